@@ -1,0 +1,87 @@
+"""Noise identification, which every task begins with."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.io.opening import Scene, open_scene
+from fieldwise.models.identification import identify
+from fieldwise.results import Array, Header, Noise
+from fieldwise.tiling.engine import serial_blas
+from fieldwise.tiling.protocols import Source
+from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.zero_border import without_zero_border
+
+
+def estimate_noise(
+    image: Any, *, noise: Noise | None = None, nodata: float | None = None, variable: str | None = None
+) -> Noise:
+    """Identify the kind, level and correlation of an image's noise, band by band.
+
+    The kind follows from how the variance of flat blocks grows with their mean, and from their skew. The level and
+    correlation come from fitting a noise spectrum plus a scene term to the flattest blocks.
+
+    `image` is `(row, col)` or `(band, row, col)`: a numpy, masked or xarray array, a path, or a list of paths that
+    are bands of one scene. Fields set in `noise` are kept, and the rest estimated. `nodata` replaces the input's own
+    value for missing pixels, and `variable` chooses one from a NetCDF file.
+
+    >>> found = estimate_noise(np.random.default_rng(0).gamma(4, 0.01, (256, 256)))
+    >>> found.kind, found.units, round(found.looks)
+    ('speckle', 'intensity', 4)
+    """
+    return describe(image, noise=noise, nodata=nodata, variable=variable).noise
+
+
+@dataclass(frozen=True)
+class Description:
+    shape: tuple[int, int, int]
+    header: Header
+    noise: Noise
+
+
+def describe(
+    image: Any, *, noise: Noise | None = None, nodata: float | None = None, variable: str | None = None
+) -> Description:
+    """`estimate_noise`, with the scene's shape and header."""
+    with open_scene(image, nodata, variable) as scene:
+        return Description(scene.shape, scene.header, survey(scene, noise).reported)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a task is fitted on, and the source that it then runs over."""
+
+    source: Source
+    sample: Array
+    noise: Noise
+
+    @property
+    def reported(self) -> Noise:
+        """The noise as users get it: in plain floats, if there is one band."""
+        return self.noise.band(0) if len(self.sample) == 1 else self.noise
+
+
+def survey(scene: Scene, given: Noise | None) -> Survey:
+    if not isinstance(given, Noise | None):
+        raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
+    sample = draw_sample(scene)
+    given = _with_declared(given or Noise(), scene.declared, sample)
+    with serial_blas():
+        noise = identify(sample, given)
+        if noise.kind != "speckle" or (source := without_zero_border(scene)) is scene:
+            return Survey(scene, sample, noise)
+        inside = draw_sample(source)
+        if not np.array_equal(inside, sample, equal_nan=True):
+            noise = identify(inside, replace(given, kind="speckle"))
+        return Survey(source, inside, noise)
+
+
+def _with_declared(given: Noise, declared: Noise, sample: Array) -> Noise:
+    """The user's word comes first, then the metadata's, unless the pixels show that they were converted to dB since."""
+    if not declared.kind or given.kind not in (None, declared.kind):
+        return given
+    units = "db" if declared.units and np.sum(sample < 0) > 2 * np.sum(sample > 0) else declared.units
+    looks = declared.looks if given.looks is None else given.looks
+    return replace(given, kind=declared.kind, units=given.units or units, looks=looks)

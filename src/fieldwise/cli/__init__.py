@@ -1,0 +1,46 @@
+"""The command line. Each verb imports its libraries when it runs, so that help answers at once."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from fieldwise import __version__
+from fieldwise.cli.demo import demo
+from fieldwise.cli.denoise import denoise
+from fieldwise.cli.info import info
+from fieldwise.errors import FieldwiseError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for verb in (denoise, info, demo):
+    app.command()(verb)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fieldwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Identify the noise of a raster and remove it, with nothing to tune."""
+
+
+def main() -> None:
+    # Tiles are the unit of parallel work, and BLAS would start idle, spinning threads as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Leave by an exception, as Ctrl-C does, so that unfinished files are removed.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="fieldwise")
+    except FieldwiseError as error:
+        sys.exit(f"fieldwise: {error}")
+    except MemoryError:
+        sys.exit("fieldwise: Memory ran out: lower --jobs or --tile.")

@@ -1,0 +1,53 @@
+"""fieldwise info"""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from fieldwise.cli import options
+
+if TYPE_CHECKING:
+    from fieldwise.results import Header
+
+
+def info(
+    inputs: Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")],
+    kind: options.Kind = None,
+    units: options.Units = None,
+    looks: options.Looks = None,
+    sigma: options.Sigma = None,
+    gain: options.Gain = None,
+    offset: options.Offset = None,
+    correlation: options.Correlation = None,
+    nodata: options.Nodata = None,
+    variable: options.Variable = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what noise a raster has, band by band."""
+    given = options.given_noise(
+        kind, units, looks=looks, sigma=sigma, gain=gain, offset=offset, correlation=correlation
+    )
+    from fieldwise.api.noise import describe
+
+    found = describe(inputs, noise=given, nodata=nodata, variable=variable)
+    (bands, rows, cols), names, place = found.shape, found.header.band_names, _georeferencing(found.header)
+    if as_json:
+        scene = {"bands": bands, "rows": rows, "columns": cols, "band_names": names, "georeferencing": place}
+        print(json.dumps(scene | {"complex": found.header.complex, "noise": found.noise.to_dict()}))
+        return
+    samples = " of complex samples, read as intensity" * found.header.complex
+    print(f"{rows} rows, {cols} columns, {bands} band{'s' * (bands > 1)}{samples}; {place}")
+    print(f"Identified {found.noise}.")
+    for band, name in enumerate(names if bands > 1 else ()):
+        print(f"  band {band + 1}{f' {name!r}' if name else ''}: {found.noise.band(band)}")
+
+
+def _georeferencing(header: "Header") -> str:
+    if header.gcps:
+        return f"{len(header.gcps)} ground control points"
+    if header.crs and header.transform:
+        return ":".join(header.crs.to_authority() or ["a coordinate system of its own"])
+    if header.rpcs:
+        return "RPCs"
+    return "a grid with no coordinate system" if header.transform else "not georeferenced"

@@ -1,0 +1,25 @@
+"""The family of errors. Each message is one sentence with the cause and the remedy."""
+
+
+class FieldwiseError(Exception):
+    """Base of every refusal. Each subclass is also the matching built-in error."""
+
+
+class InputError(FieldwiseError, ValueError):
+    """The image or an option cannot be used as given."""
+
+
+class InputNotFoundError(FieldwiseError, FileNotFoundError):
+    """An input file does not exist."""
+
+
+class ReadError(FieldwiseError, OSError):
+    """An input file is damaged or is not a raster."""
+
+
+class OutputExistsError(FieldwiseError, FileExistsError):
+    """Writing would replace a file that must be kept."""
+
+
+class WriteError(FieldwiseError, OSError):
+    """An output could not be written in full."""

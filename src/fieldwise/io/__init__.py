@@ -1,0 +1,1 @@
+"""Files, numpy and xarray, as the tiler's sources and sinks."""

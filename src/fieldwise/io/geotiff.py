@@ -1,0 +1,84 @@
+"""A compressed, tiled, single-precision GeoTIFF, written tile by tile."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp
+
+from fieldwise import __version__
+from fieldwise.io.raster_file import open_dataset
+from fieldwise.results import Array, Header
+from fieldwise.tiling.engine import tile_side
+from fieldwise.tiling.window import Window
+
+SOFTWARE_TAG = "TIFFTAG_SOFTWARE"
+SOFTWARE = "fieldwise"
+MOST_BLOCK_SIDE = 256
+# Every GIS reads DEFLATE. On floats its first level is within 3% of its best, and several times faster.
+COMPRESSION = {"compress": "deflate", "num_threads": "all_cpus", "bigtiff": "if_safer"}
+
+
+class GeoTiffSink:
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+    def write(self, window: Window, values: Array) -> None:
+        span = (window.top, window.bottom), (window.left, window.right)
+        limit = np.finfo(np.float32).max
+        single = values if values.dtype == np.float32 else np.clip(values, -limit, limit).astype(np.float32)
+        self._dataset.write(single, window=span)
+
+
+@contextmanager
+def geotiff_sink(path: Path, shape: tuple[int, int, int], header: Header) -> Iterator[GeoTiffSink]:
+    block = min(MOST_BLOCK_SIDE, tile_side(shape))
+    layout = {"tiled": True, "blockxsize": block, "blockysize": block, "interleave": "band"}
+    with create(path, shape, header, dtype="float32", nodata=np.nan, predictor=3, zlevel=1, **layout) as dataset:
+        if sorted(header.band_colours[:3]) == ["blue", "green", "red"]:
+            dataset.colorinterp = [ColorInterp[name] for name in header.band_colours[:3]] + [ColorInterp.undefined] * (
+                shape[0] - 3
+            )
+        yield GeoTiffSink(dataset)
+    check_whole(path)
+
+
+def create(path: Path, shape: tuple[int, int, int], header: Header, **options: Any) -> Any:
+    """A new GeoTIFF that carries the header."""
+    bands, rows, cols = shape
+    geometry = {"crs": header.crs, "transform": header.transform, "rpcs": header.rpcs}
+    if header.gcps:
+        geometry |= {"gcps": header.gcps, "crs": header.crs or CRS()}
+    dataset = open_dataset(
+        path, "w", driver="GTiff", count=bands, height=rows, width=cols, **geometry, **COMPRESSION, **options
+    )
+    dataset.update_tags(**_writable(header.tags) | {SOFTWARE_TAG: f"{SOFTWARE} {__version__}"})
+    for band, name in enumerate(header.band_names, 1):
+        dataset.set_band_description(band, name or "")
+    for band, units in enumerate(header.band_units, 1):
+        dataset.set_band_unit(band, units or "")
+    for band, tags in enumerate(header.band_tags, 1):
+        dataset.update_tags(band, **_writable(tags))
+    return dataset
+
+
+def check_whole(path: Path) -> None:
+    """GDAL writes its last blocks on closing, where a full disk raises nothing; so look for each in the file."""
+    size = path.stat().st_size
+    with open_dataset(path) as dataset:
+        for band in dataset.indexes:
+            for (row, col), _ in dataset.block_windows(band):
+                start, length = (
+                    int(dataset.get_tag_item(f"BLOCK_{what}_{col}_{row}", "TIFF", band) or 0)
+                    for what in ("OFFSET", "SIZE")
+                )
+                if not length or start + length > size:
+                    raise OSError("it was cut short")
+
+
+def _writable(tags: dict[str, str]) -> dict[str, str]:
+    """rasterio takes tags as keywords, beside two of its own."""
+    return {tag: text for tag, text in tags.items() if tag not in ("bidx", "ns")}

@@ -1,0 +1,48 @@
+"""From stored numbers to physical values, the same for files and arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.results import Array
+
+MOST_BANDS = 1024
+# Fifty Sentinel-1 scenes, and 80 GB as output.
+MOST_VALUES = 2 * 10**10
+MOST_SIDE = 10**6
+
+
+def check_size(shape: tuple[int, int, int], name: str) -> None:
+    bands, rows, cols = shape
+    if not bands * rows * cols:
+        raise InputError(f"{name} is empty: give an image with at least one pixel.")
+    if bands > MOST_BANDS or max(rows, cols) > MOST_SIDE or bands * rows * cols > MOST_VALUES:
+        raise InputError(
+            f"{name} declares {bands:,} x {rows:,} x {cols:,} values, past the limit of {MOST_BANDS:,} bands, "
+            f"{MOST_SIDE:,} pixels a side or {MOST_VALUES:,} values: check that it is sound, and cut it into parts."
+        )
+
+
+def working_dtype(stored: np.dtype[Any], *, scaled: bool) -> np.dtype[np.floating]:
+    """The narrowest floating-point type that holds the values exactly."""
+    single = not scaled and np.can_cast(stored, np.complex64)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def equals(stored: Array, nodata: float) -> Array:
+    """Where the stored numbers are the nodata value, which users type with fewer digits than a huge float has."""
+    if stored.dtype.kind == "f" and 1e30 < abs(nodata) < np.inf:
+        return np.isclose(stored.astype(float), nodata, rtol=1e-2)
+    return np.asarray(stored == nodata)
+
+
+def physical(stored: Array, dtype: np.dtype[np.floating], scale: float, offset: float) -> Array:
+    """A new array of scaled values. Complex samples become intensity."""
+    if stored.dtype.kind == "c":
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                np.square(physical(stored.real, dtype, scale, offset)) + np.square(stored.imag * scale), dtype
+            )
+    values = stored.astype(dtype, order="C")
+    return values if (scale, offset) == (1, 0) else values * scale + offset

@@ -1,0 +1,1 @@
+"""Statistical models that can be fitted, scored and sampled. None of them knows a task."""

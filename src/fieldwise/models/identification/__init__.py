@@ -1,0 +1,120 @@
+"""Identify an image's noise from a sample of its pixels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fieldwise.models import speckle
+from fieldwise.models.identification import between_bands
+from fieldwise.models.identification.blocks import EVIDENT, Blocks, floor_share
+from fieldwise.models.identification.law import Evidence, has_gaussian_floor, poisson_offset
+from fieldwise.models.identification.level import Level, measure
+from fieldwise.results import RANGES, Array, Noise
+
+# Bands that vote on the law. More change no verdict.
+VOTING_BANDS = 8
+# An image with no more distinct values than this is a mask, a dither or a map, unless it holds photon counts.
+FEW_VALUES = 12
+# The scene alone correlates the fine detail of speckled bands by less than this.
+LEAST_BAND_CORRELATION = 0.2
+# Fine detail is scene, not noise, where other bands leave less than this share of it unexplained.
+OWN_SHARE = 0.6
+# A fitted gain this close to 1 means that integer pixels are plain counts.
+UNIT_GAIN = 0.15
+LOG_INTENSITY_PER_UNIT = {"intensity": 1.0, "amplitude": 2.0, "db": 1 / speckle.DB_PER_NEPER}
+
+
+def identify(sample: Array, given: Noise) -> Noise:
+    """Fill in the unset fields of `given` from a `(band, window, row, col)` sample, NaN where missing.
+
+    The numbers of the result are arrays over the bands, even for one band.
+    """
+    given = given.for_bands(len(sample))
+    bands = [Blocks.measurable(windows) for windows in sample]
+    covariance = between_bands.fine_covariance(sample)
+    own_variances = between_bands.unexplained_variance(covariance)
+    shared = own_variances < OWN_SHARE * covariance.diagonal()
+    textured = bool(shared.mean() > 0.5)
+
+    given, counts = _law(sample, bands, given, textured)
+    if given.kind == "gaussian" and _few_values(sample):
+        bands = [None] * len(bands)
+    found = [
+        _speckle(blocks, given.band(n))
+        if given.kind == "speckle"
+        else _additive(blocks, given.band(n), counts, own_variances[n] if shared[n] or textured else None)
+        for n, blocks in enumerate(bands)
+    ]
+    fields: dict[str, Any] = {
+        name: np.array([getattr(band, name) for band in found])
+        for name in RANGES
+        if getattr(found[0], name) is not None
+    }
+    if given.kind == "speckle" and len(sample) > 1:
+        logs = sample if given.units == "db" else np.log(np.where(sample > 0, sample, np.nan))
+        fields["band_correlation"] = between_bands.correlation(
+            between_bands.fine_covariance(logs), LEAST_BAND_CORRELATION
+        )
+    else:
+        fields["band_correlation"] = between_bands.correlation(covariance, between_bands.COPIES)
+    return replace(given, **{name: value for name, value in fields.items() if getattr(given, name) is None})
+
+
+def _law(sample: Array, bands: list[Blocks | None], given: Noise, textured: bool) -> tuple[Noise, bool]:
+    """`given` with its kind and units filled in, and whether the pixels are plain counts."""
+    if given.kind == "gaussian" or given.units:
+        return given, False
+    measurable = [blocks for blocks in bands if blocks]
+    if not measurable:
+        if given.kind == "speckle":
+            return replace(given, units="db" if np.nanmedian(sample) < 0 else "intensity"), False
+        return replace(given, kind=given.kind or "gaussian"), False
+    evidence = Evidence.pooled([Evidence.of(blocks) for blocks in measurable[:: -(-len(measurable) // VOTING_BANDS)]])
+    kind = given.kind or evidence.kind(textured)
+    if not given.kind and not evidence.counts and _few_values(sample):
+        kind = "gaussian"
+    return replace(given, kind=kind, units=evidence.units() if kind == "speckle" else None), evidence.counts
+
+
+def _few_values(sample: Array) -> bool:
+    some = sample[0].ravel()[::7]
+    return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
+
+
+def _additive(blocks: Blocks | None, given: Noise, counts: bool, own_variance: float | None) -> Noise:
+    """One band's Gaussian or Poisson noise. `own_variance` bounds it, if other bands predict much of its detail."""
+    level, offset = Level(0), float(given.offset or 0)
+    if blocks:
+        blocks = blocks if counts else blocks.unclipped()
+        if given.kind == "poisson":
+            offset = offset if counts or given.offset is not None else poisson_offset(blocks)[0]
+            blocks = blocks.standardised(offset)
+        correlated = given.kind == "gaussian" and own_variance is None and has_gaussian_floor(blocks)
+        level = measure(blocks, given.correlation, may_be_correlated=correlated)
+    if given.kind == "poisson":
+        gain = 1 if counts and abs(level.variance - 1) < UNIT_GAIN else level.variance
+        return Noise(gain=gain, offset=offset, correlation=level.correlation, falloff=level.falloff)
+    variance = level.variance if own_variance is None else min(level.variance, own_variance)
+    return Noise(sigma=np.sqrt(variance), correlation=level.correlation, falloff=level.falloff)
+
+
+def _speckle(blocks: Blocks | None, given: Noise) -> Noise:
+    """Measure the log of the speckle, and carry its variance and correlation over to intensity."""
+    assert given.units
+    level = Level(0)
+    if blocks:
+        logs = blocks if given.units == "db" else blocks.logarithm()
+        level = measure(logs, given.correlation, may_be_correlated=floor_share(logs.roughness) > 0.6 * EVIDENT)
+    variance = level.variance * LOG_INTENSITY_PER_UNIT[given.units] ** 2
+    if variance < 1e-10:
+        return Noise(looks=np.inf, correlation=level.correlation, falloff=level.falloff)
+    looks = max(speckle.looks_from_log_variance(variance), RANGES["looks"][0])
+    log_near = np.array(level.correlation)
+    near, far = (
+        speckle.intensity_correlation(looks, rho) for rho in (log_near, log_near**2 ** np.array(level.falloff))
+    )
+    inside = (far > 1e-12) & (near > 0)
+    falloff = np.log2(np.log(np.where(inside, far, 1 / 16)) / np.log(np.where(inside, near, 1 / 2)))
+    correlation = np.minimum(near, RANGES["correlation"][1])
+    return Noise(looks=looks, correlation=correlation, falloff=np.clip(falloff, *RANGES["falloff"]))

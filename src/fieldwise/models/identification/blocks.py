@@ -1,0 +1,145 @@
+"""Small square blocks of one band, and the statistics that identification reads from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fieldwise.models.patch_prior import cosine_basis
+from fieldwise.results import Array
+
+SIDE = 16
+COSINES = cosine_basis(SIDE)
+FREQUENCY = np.hypot(*np.indices((SIDE, SIDE)))
+# Fewer blocks than this say nothing about noise.
+LEAST_BLOCKS = 4
+# With fewer than this, blocks overlap and imperfect ones are used too.
+AMPLE_BLOCKS = 32
+# The valid share of a block that is asked for, in turn, until there are enough blocks.
+VALID_SHARES = (1.0, 0.9, 0.6, 0.25)
+# Where more neighbours than this are equal, a block is drawn or saturated, not measured.
+MOST_TIES = 0.8
+# The scatter of the log energy among blocks of pure noise, with room for correlation and heavy tails.
+FLOOR_WIDTH = 0.2
+# Clean photographs and optical scenes mostly stay under this floor share, and real speckle stays over it.
+EVIDENT = 0.25
+
+
+def cut(windows: Array) -> Array:
+    """All blocks of one band's `(window, row, col)` sample, as `(block, row, col)`."""
+    few = np.isfinite(windows).sum() < 2 * AMPLE_BLOCKS * SIDE**2
+    step = SIDE // 2 if few else SIDE
+    return sliding_window_view(windows, (SIDE, SIDE), axis=(1, 2))[:, ::step, ::step].reshape(-1, SIDE, SIDE)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Blocks that may show noise. Missing pixels are NaN."""
+
+    pixels: Array
+
+    @classmethod
+    def measurable(cls, windows: Array) -> Self | None:
+        """The blocks of a band in which noise can be measured, or None if it is constant, drawn or tiny."""
+        pixels = cut(windows)
+        valid = np.isfinite(pixels).mean(axis=(1, 2))
+        steps = np.diff(pixels, axis=2)
+        changes, ties = (np.abs(steps) > 0).sum(axis=(1, 2)), (steps == 0).sum(axis=(1, 2))
+        varied = changes > (1 - MOST_TIES) * (changes + ties)
+        if varied.sum() < 0.2 * np.count_nonzero(changes):
+            return None
+        most = min(AMPLE_BLOCKS, np.sum(varied & (valid >= VALID_SHARES[-1])) / 4)
+        usable = next(u for u in (varied & (valid >= share) for share in VALID_SHARES) if u.sum() >= most)
+        return cls(pixels[usable]) if usable.sum() >= LEAST_BLOCKS else None
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def preferring(self, wanted: Array) -> "Blocks":
+        """Only the wanted blocks, if they are enough."""
+        enough = max(LEAST_BLOCKS, min(AMPLE_BLOCKS, len(self) / 4))
+        return Blocks(self.pixels[wanted]) if enough <= wanted.sum() < len(self) else self
+
+    @cached_property
+    def valid(self) -> Array:
+        return np.isfinite(self.pixels)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.asarray(self.valid.sum(axis=(1, 2)))
+
+    @cached_property
+    def means(self) -> Array:
+        return np.asarray(self.pixels.sum(axis=(1, 2), where=self.valid) / self.counts)
+
+    @cached_property
+    def residuals(self) -> Array:
+        return np.where(self.valid, self.pixels - self.means[:, None, None], 0)
+
+    @cached_property
+    def power(self) -> Array:
+        """Squared cosine coefficients, corrected as if missing pixels were scattered at random."""
+        power = np.square(COSINES @ self.residuals @ COSINES.T)
+        share = (self.counts / SIDE**2)[:, None, None]
+        if share.min() < 1:
+            power = (power - (1 - share) * power.mean(axis=(1, 2), keepdims=True)) / share**2
+        return np.asarray(power)
+
+    @cached_property
+    def variances(self) -> Array:
+        return np.asarray(np.square(self.residuals).sum(axis=(1, 2)) / self.counts)
+
+    @cached_property
+    def skews(self) -> Array:
+        cubes = (np.square(self.residuals) * self.residuals).sum(axis=(1, 2)) / self.counts
+        return np.asarray(cubes / self.variances**1.5)
+
+    @cached_property
+    def roughness(self) -> Array:
+        """Power above the lowest frequencies, where a scene shows least, with each frequency counting alike."""
+        fine = self.power[:, FREQUENCY >= 4]
+        typical = np.maximum((fine / self.variances[:, None]).mean(axis=0), 0)
+        return np.maximum(fine @ (1 / (typical + 0.3 * typical.mean() + 1e-12)), 1e-6 * self.variances)
+
+    def logarithm(self) -> "Blocks":
+        """The log of blocks with a positive mean, if possible only of those without zeros."""
+        blocks = self.preferring(~np.any(self.pixels <= 0, axis=(1, 2)))
+        blocks = blocks.preferring(blocks.means > 0)
+        floors = np.abs(blocks.residuals).mean(axis=(1, 2), keepdims=True) / 4
+        return Blocks(np.log(np.where(blocks.pixels <= 0, floors, blocks.pixels)))
+
+    def standardised(self, offset: float) -> "Blocks":
+        """Residuals over the root of their mean count, whose variance is then the Poisson gain."""
+        blocks = self.preferring(self.means > offset)
+        level = np.maximum(blocks.means - offset, 1e-3 * np.sqrt(blocks.variances))
+        return Blocks((blocks.pixels - blocks.means[:, None, None]) / np.sqrt(level)[:, None, None])
+
+    def unclipped(self) -> "Blocks":
+        """If possible, only blocks that do not pile up at either end of the range, where noise is cut off."""
+        ends = (self.pixels == np.nanmin(self.pixels)) | (self.pixels == np.nanmax(self.pixels))
+        return self.preferring(ends.mean(axis=(1, 2)) < 0.02)
+
+    @cached_property
+    def flattest(self) -> "Blocks":
+        """The blocks with least power at the lowest frequencies."""
+        slow = self.power[:, FREQUENCY < 3].sum(axis=1)
+        return Blocks(self.pixels[np.argsort(slow)[: max(LEAST_BLOCKS, len(self) // 4, min(len(self) // 2, 64))]])
+
+    @cached_property
+    def detrended(self) -> "Blocks":
+        """The same blocks without their slopes, which belong to the scene."""
+        trend = COSINES.T @ ((COSINES @ self.residuals @ COSINES.T) * (FREQUENCY < 1.5)) @ COSINES
+        return Blocks(self.pixels - trend)
+
+
+def floor_share(energies: Array) -> float:
+    """The share of blocks that lie together at the lowest energy, less twice the share that lie under it.
+
+    Noise of one level lays a floor under the energies of all blocks; the energies of a clean scene spread widely.
+    """
+    logs = np.log(energies)
+    floors = np.linspace(*np.quantile(logs, [0.02, 0.5]), 24)
+    distances = (logs - floors[:, None]) / FLOOR_WIDTH
+    return float(np.max(np.exp(-0.5 * np.minimum(distances**2, 50)).mean(axis=1) - 2 * (distances < -3).mean(axis=1)))

@@ -1,0 +1,185 @@
+"""Which law the noise follows: its kind and, for speckle, its units.
+
+Two things tell the laws apart. The noise floor is level across the scene once block energies are divided
+by the right power of the mean: 0 for Gaussian noise and decibels, 1 for Poisson noise, 2 for speckle.
+And each law has its own skew.
+"""
+
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.models.identification.blocks import EVIDENT, FREQUENCY, Blocks, floor_share
+from fieldwise.models.speckle import DB_PER_NEPER
+from fieldwise.results import Array, Kind, Units
+
+# Floor shares that differ by less than this are a tie, which the skew decides.
+TIE = 0.08
+# Speckle weaker than this, as a standard deviation of the log, passes for additive noise.
+LEAST_SPECKLE = 0.09
+# The texture of optical scenes reaches this, so speckle under it needs more proof.
+WEAK_SPECKLE = 0.2
+# Noise of about one step in integer data is rounding, whatever its skew.
+ROUNDING = 1.5
+# Standard deviations in dB, from 50 looks to one look on textured ground.
+DB_SPREAD = (0.6, 7.0)
+# The median of a calibrated radar scene, in dB.
+DB_BACKSCATTER = (-35.0, -4.0)
+# -skew / std of the log is near 0.9 for intensity and 1.8 for amplitude. Texture lowers it, the more so the weaker
+# the speckle, and no amplitude spreads wider than one look's 0.64. The bound between them, by the std of the log:
+AMPLITUDE_BOUND = {0.2: 1.0, 0.45: 1.25, 0.58: 1.4, 0.65: 1.45, 0.7: 2.5}
+# Integers under weaker speckle than this are amplitude: multi-look products are stored so.
+INTEGER_AMPLITUDE = 0.4
+# Photon counts are independent from pixel to pixel, so over this correlation speckle is likelier; twice it rules them out.
+CORRELATED = 0.15
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one band, or several pooled, says about the law."""
+
+    gaussian: float
+    """The floor share under this law, as are the next two."""
+    poisson: float
+    speckle: float
+    logarithmic: float
+    """The floor share of the log, the steadier sign of speckle."""
+    median: float
+    std: float
+    skew: float
+    skew_error: float
+    log_std: float
+    log_skew: float
+    integers: float
+    dispersion: float
+    """Variance of the finest detail over mean."""
+    correlation: float
+    """Between neighbours on flat ground, along the axis where it is greater."""
+
+    @classmethod
+    def of(cls, blocks: Blocks) -> Self:
+        integers = holds_integers(blocks)
+        blocks = blocks.unclipped()
+        std, skew, skew_error = _moments(blocks)
+        gaussian, median = floor_share(blocks.roughness), float(np.median(blocks.means))
+        poisson = poisson_offset(blocks)[1]
+        speckle = logarithmic = log_std = log_skew = dispersion = 0.0
+        if np.mean(blocks.means > 0) > 0.9:
+            logs = blocks.logarithm()
+            speckle = floor_share(blocks.roughness / np.maximum(blocks.means, 1e-6 * median) ** 2)
+            logarithmic = floor_share(logs.roughness)
+            log_std, log_skew, _ = _moments(logs)
+            flat = blocks.flattest
+            dispersion = float(
+                np.median(flat.power[:, FREQUENCY >= 8].mean(axis=1) / np.maximum(flat.means, 1e-6 * median))
+            )
+        shares = gaussian, poisson, speckle, logarithmic
+        return cls(
+            *shares, median, std, skew, skew_error, log_std, log_skew, integers, dispersion, _correlation(blocks)
+        )
+
+    @classmethod
+    def pooled(cls, bands: list["Evidence"]) -> Self:
+        """The bands of one product share a law, so each votes by how plainly it shows noise."""
+        votes = np.array([max(band.gaussian, band.poisson, band.logarithmic, 0.01) ** 2 for band in bands])
+        return cls(*(votes @ np.array([astuple(band) for band in bands]) / votes.sum()).tolist())
+
+    @property
+    def counts(self) -> bool:
+        """Whether the pixels look like plain photon counts."""
+        unlike_speckle = self.correlation < CORRELATED or self.poisson > self.speckle + TIE / 2
+        return self.integers > 0.9 and 0.8 < self.dispersion < 1.25 and unlike_speckle
+
+    def kind(self, textured: bool) -> Kind:
+        """The likeliest kind. `textured` says that the bands share their fine detail, as optical ones do."""
+        if textured and self.log_std < WEAK_SPECKLE and self.median > 0 and not self.counts:
+            return "gaussian"
+        if self._in_decibels():
+            return "speckle"
+        speckle = self.speckle if self._may_be_speckle() else -np.inf
+        independent = self.correlation < (CORRELATED if speckle > -np.inf else 2 * CORRELATED)
+        poisson = self.poisson if self.counts or (independent and self.poisson > EVIDENT) else -np.inf
+        rival = max(self.gaussian, poisson, speckle) - TIE
+        # Poisson noise and amplitude have a skew of std / mean, and intensity has twice that.
+        skewed = self.skew > max(3 * self.skew_error, self.log_std * (0.5 if independent else 0.25))
+        if self.gaussian > rival and not (skewed or (self.counts and self.skew > self.skew_error)):
+            return "gaussian"
+        if speckle > rival and not (poisson > rival and self.counts):
+            return "speckle"
+        return "poisson" if poisson > rival and (self.counts or self.gaussian < rival) else "gaussian"
+
+    def units(self) -> Units:
+        """The units, given that the noise is speckle."""
+        if self._in_decibels() or not self.log_std or (self.skew < 0 and self.gaussian > self.speckle + TIE):
+            return "db"
+        if self.integers > 0.9 and self.log_std < INTEGER_AMPLITUDE:
+            return "amplitude"
+        # Texture hides the skew, but products that are oversampled have few looks, and so weak speckle is amplitude.
+        if self.logarithmic < 0.45 and self.correlation > 0.5 and WEAK_SPECKLE < self.log_std < 0.33:
+            return "amplitude"
+        bound = np.interp(self.log_std, list(AMPLITUDE_BOUND), list(AMPLITUDE_BOUND.values()))
+        return "amplitude" if -self.log_skew / self.log_std > bound else "intensity"
+
+    def _may_be_speckle(self) -> bool:
+        if self.log_std < LEAST_SPECKLE or (self.integers > 0.9 and self.std < ROUNDING):
+            return False
+        # Even texture in an optical scene has a floor too, but its log lacks speckle's dark tail.
+        dark_tail = self.log_std > WEAK_SPECKLE or -self.log_skew > 0.08
+        return dark_tail and max(self.speckle, self.logarithmic) > EVIDENT
+
+    def _in_decibels(self) -> bool:
+        if not DB_SPREAD[0] < self.std < DB_SPREAD[1] or abs(self.median) > 120:
+            return False
+        expected_skew = -self.std / DB_PER_NEPER
+        if DB_BACKSCATTER[0] < self.median < DB_BACKSCATTER[1]:
+            # Texture can hide the skew of real decibels, but then it also roughens their floor.
+            plain_gaussian = self.gaussian > 0.6 and self.correlation < 2 * CORRELATED
+            return self.skew < 0.4 * expected_skew or not plain_gaussian
+        skewed = self.skew < min(0.5 * expected_skew, -3 * self.skew_error)
+        return skewed and self.gaussian > EVIDENT and self.integers < 0.9
+
+
+def holds_integers(blocks: Blocks) -> bool:
+    some = blocks.pixels[:: max(1, len(blocks) // 16)]
+    return not np.any(np.abs(some - np.round(some)) > 0)
+
+
+def has_gaussian_floor(blocks: Blocks) -> bool:
+    """Whether flat blocks hold Gaussian noise and not an even texture, whose steps have heavier tails."""
+    share = floor_share(blocks.roughness)
+    steps = Blocks(np.diff(blocks.flattest.pixels, axis=2, append=np.nan))
+    kurtosis = np.median(
+        np.square(np.square(steps.residuals)).sum(axis=(1, 2)) / steps.counts / (steps.variances**2 + 1e-300)
+    )
+    return share > 0.8 * EVIDENT and bool(kurtosis < 3 + 0.9 * share)
+
+
+def poisson_offset(blocks: Blocks) -> tuple[float, float]:
+    """The value of no counts that levels the noise floor best, and the floor share that it gives."""
+
+    def share(offset: float) -> float:
+        counts = blocks.means - offset
+        return floor_share(blocks.roughness / np.maximum(counts, 1e-6 * np.abs(counts).max() + 1e-300))
+
+    darkest, bright = np.quantile(blocks.means, [0.005, 0.95])
+    offsets: Array = darkest - (bright - darkest) * np.geomspace(0.003, 0.5, 16)
+    # A free offset fits a little better than zero even where zero is right, so it must win by more than a tie.
+    candidates = [(float(offset), share(offset) - TIE) for offset in offsets]
+    return max([(0.0, share(0) if darkest > 0 else -np.inf), *candidates], key=lambda pair: pair[1])
+
+
+def _moments(blocks: Blocks) -> tuple[float, float, float]:
+    """The standard deviation, the skew and the skew's standard error, on flat ground."""
+    flat = blocks.flattest.detrended
+    # Trimmed, because one bright target would outweigh all the speckle.
+    skews = np.clip(flat.skews, *np.quantile(flat.skews, [0.1, 0.95]))
+    # The few blocks of a small image overlap, and so agree more than their error warrants.
+    error = max(skews.std(), 0.2) / np.sqrt(len(flat) - 2)
+    return float(np.sqrt(np.median(flat.variances))), float(skews.mean()), float(error)
+
+
+def _correlation(blocks: Blocks) -> float:
+    flat = blocks.flattest.detrended
+    unit = flat.residuals / np.sqrt(flat.variances)[:, None, None]
+    return float(max(np.mean(unit[:, 1:] * unit[:, :-1]), np.mean(unit[:, :, 1:] * unit[:, :, :-1])))

@@ -1,0 +1,169 @@
+"""The cluster-based probability model: one Gaussian for each cell of a clustered sample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from fieldwise.errors import InputError
+from fieldwise.results import Array, Seed
+
+# Whitened values held at once while scoring: 4 MB, which stays in cache.
+SCORING_BLOCK = 2**19
+# A cell is split on its leading principal axes; further ones add noise to the choice, not structure.
+SPLIT_AXES = 8
+# Passes of reassignment after each round of splits. More gain little until the last round.
+PASSES_BETWEEN_SPLITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianMixture:
+    """The density p(x) = sum_m w_m N(x; mu_m, C_m).
+
+    After Popat and Picard (1997), "Cluster-based probability model and its application to image and
+    texture processing", IEEE Transactions on Image Processing 6(2).
+
+    >>> truth = GaussianMixture(np.array([0.25, 0.75]), np.array([[-5.0], [5.0]]), np.ones((2, 1, 1)))
+    >>> found = GaussianMixture.fit(truth.sample(4000, rng=0), 2)
+    >>> np.sort(found.means.ravel()).round().tolist()
+    [-5.0, 5.0]
+    """
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+    @classmethod
+    def fit(
+        cls,
+        samples: Array,
+        components: int,
+        *,
+        separable: bool = False,
+        zero_mean: bool = False,
+        floor: float | None = None,
+        passes: int = 10,
+    ) -> "GaussianMixture":
+        """Cluster `(count, dimension)` samples into at most `components` cells, by splitting and reassigning.
+
+        `separable` keeps covariances diagonal. `zero_mean` tells cells apart by covariance alone.
+        `floor` is a variance added to every cell, below which differences do not count; by default
+        it is a millionth of the sample's. `passes` of reassignment follow the last split.
+        """
+        samples = np.asarray(samples, float)
+        if samples.ndim != 2 or not samples.size or not np.isfinite(samples).all() or components < 1:
+            raise InputError("A mixture needs finite samples of shape (count, dimension) and at least one component.")
+        if floor is None:
+            floor = 1e-6 * float(samples.var(axis=0).mean()) or 1e-12
+        clustering = _Clustering(samples, separable, zero_mean, floor)
+        cells = [np.arange(len(samples))]
+        while (before := len(cells)) < components:
+            cells = clustering.split(cells, min(components - before, (before + 1) // 2))
+            cells = clustering.reassign(cells, PASSES_BETWEEN_SPLITS)
+            if len(cells) <= before:
+                break
+        return clustering.mixture(clustering.reassign(cells, passes))
+
+    def score(self, samples: Array) -> Array:
+        """The log density of each sample, in nats."""
+        return np.asarray(logsumexp(self.log_joint(samples), axis=1))
+
+    def responsibilities(self, samples: Array) -> Array:
+        """The posterior probability of each component, `(count, component)`."""
+        return np.asarray(softmax(self.log_joint(samples), axis=1))
+
+    def log_joint(self, samples: Array) -> Array:
+        """log w_m + log N(x; mu_m, C_m), `(count, component)`."""
+        components, dimension = self.means.shape
+        roots = np.linalg.cholesky(self.covariances)
+        whiteners = np.linalg.inv(roots)
+        stacked = whiteners.reshape(-1, dimension).T
+        centres = np.einsum("mij,mj->mi", whiteners, self.means).ravel()
+        distances = np.empty((len(samples), components))
+        step = max(1, SCORING_BLOCK // centres.size)
+        for start in range(0, len(samples), step):
+            white = (samples[start : start + step] @ stacked - centres).reshape(-1, components, dimension)
+            distances[start : start + step] = np.vecdot(white, white)
+        volumes = np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return np.asarray(np.log(self.weights) - volumes - distances / 2)
+
+    def marginal(self, dimension: int) -> Self:
+        """The law of the first `dimension` coordinates."""
+        return replace(self, means=self.means[:, :dimension], covariances=self.covariances[:, :dimension, :dimension])
+
+    def sample(self, count: int, *, rng: Seed = None) -> Array:
+        """Draw `(count, dimension)` samples."""
+        return self.sample_given(np.empty((count, 0)), rng=rng)
+
+    def sample_given(self, known: Array, *, rng: Seed = None) -> Array:
+        """For each row of first coordinates in `known`, draw the remaining ones."""
+        rng = np.random.default_rng(rng)
+        count, split = known.shape
+        odds = self.marginal(split).log_joint(known) if split else np.log(self.weights)
+        chosen = np.argmax(odds + rng.gumbel(size=(count, len(self.weights))), axis=1)
+        drawn = rng.standard_normal((count, self.means.shape[1] - split))
+        for component, (mean, root) in enumerate(zip(self.means, np.linalg.cholesky(self.covariances), strict=True)):
+            rows = chosen == component
+            white = np.linalg.solve(root[:split, :split], (known[rows] - mean[:split]).T).T
+            drawn[rows] = mean[split:] + np.hstack([white, drawn[rows]]) @ root[split:].T
+        return drawn
+
+
+@dataclass(frozen=True)
+class _Clustering:
+    """Divisive clustering by likelihood. A cell is an array of sample numbers."""
+
+    samples: Array
+    separable: bool
+    zero_mean: bool
+    floor: float
+
+    def moments(self, cell: Array) -> tuple[Array, Array]:
+        points = self.samples[cell]
+        mean = np.zeros(points.shape[1]) if self.zero_mean else points.mean(axis=0)
+        points -= mean
+        scatter = np.diag(np.square(points).sum(axis=0)) if self.separable else points.T @ points
+        return mean, scatter / len(cell) + self.floor * np.eye(len(mean))
+
+    def mixture(self, cells: list[Array]) -> GaussianMixture:
+        means, covariances = zip(*map(self.moments, cells), strict=True)
+        sizes = np.array([len(cell) for cell in cells])
+        return GaussianMixture(sizes / sizes.sum(), np.array(means), np.array(covariances))
+
+    def reassign(self, cells: list[Array], passes: int) -> list[Array]:
+        for _ in range(passes):
+            mixture = self.mixture(cells)
+            # The expected score if the samples carried the floor as noise, which is what the cells are fitted to.
+            blur = self.floor * np.trace(np.linalg.inv(mixture.covariances), axis1=1, axis2=2) / 2
+            labels = np.argmax(mixture.log_joint(self.samples) - blur, axis=1)
+            cells = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        return cells
+
+    def split(self, cells: list[Array], count: int) -> list[Array]:
+        """Halve the `count` cells that gain most by it."""
+        halves = [min(self.halvings(cell), key=self.cost, default=[cell]) for cell in cells]
+        gains = [self.cost([cell]) - self.cost(parts) for cell, parts in zip(cells, halves, strict=True)]
+        best = set(np.argsort(gains)[-count:])
+        return [part for n, cell in enumerate(cells) for part in (halves[n] if n in best else [cell])]
+
+    def cost(self, cells: list[Array]) -> float:
+        return sum(len(cell) * float(np.linalg.slogdet(self.moments(cell)[1])[1]) for cell in cells)
+
+    def halvings(self, cell: Array) -> Iterator[list[Array]]:
+        """Ways to halve a cell: by position, by energy, and by the direction that the energy takes."""
+        mean, covariance = self.moments(cell)
+        variances, axes = np.linalg.eigh(covariance)
+        white = (self.samples[cell] - mean) @ (axes / np.sqrt(variances))
+        leading = white[:, -SPLIT_AXES:]
+        products = np.einsum("ni,nj->nij", leading, leading).reshape(len(cell), -1)
+        products /= 1 + np.square(leading).sum(axis=1, keepdims=True)
+        products -= products.mean(axis=0)
+        direction = products @ np.linalg.eigh(products.T @ products)[1][:, -1]
+        sides = [np.log1p(np.square(white).sum(axis=1)), direction, *([] if self.zero_mean else leading.T)]
+        for side in sides:
+            above = side > side.mean()
+            # A cell with no more points than dimensions has a singular covariance.
+            if min(above.sum(), (~above).sum()) > len(mean):
+                yield [cell[above], cell[~above]]

@@ -1,0 +1,44 @@
+"""The shipped prior: a mixture of Gaussian fields on small patches, in units of the noise level."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from fieldwise.models.mixture import GaussianMixture
+from fieldwise.results import Array
+
+SIDE = 8
+PRIOR_FILE = Path(__file__).with_name("patch_prior.npz")
+
+
+def cosine_basis(side: int) -> Array:
+    """The orthonormal DCT-II matrix, one frequency a row."""
+    basis = np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side)
+    return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
+
+
+@cache
+def patch_basis() -> Array:
+    """The `(63, 64)` cosine transform of a flattened patch, low frequencies first, without its mean."""
+    down, across = np.indices((SIDE, SIDE))
+    # The product term brings forward the axes' own frequencies, where scenes hold more energy than on diagonals.
+    order = np.argsort((5 * down**2 + 5 * across**2 + 3 * down * across).ravel(), kind="stable")
+    return np.kron(cosine_basis(SIDE), cosine_basis(SIDE))[order[1:]]
+
+
+@cache
+def load_prior(name: str) -> GaussianMixture:
+    """The prior "large" or "small", on the coefficients of `patch_basis`."""
+    with np.load(PRIOR_FILE, allow_pickle=False) as stored:
+        weights, roots = stored[f"{name}_weights"], stored[f"{name}_roots"].astype(float)
+    return GaussianMixture(weights, np.zeros(roots.shape[:2]), roots @ roots.mT)
+
+
+def save_priors(priors: dict[str, GaussianMixture], path: Path = PRIOR_FILE) -> None:
+    """Store Cholesky factors, whose product stays a covariance however they are rounded."""
+    arrays = {}
+    for name, prior in priors.items():
+        arrays[f"{name}_weights"] = prior.weights
+        arrays[f"{name}_roots"] = np.linalg.cholesky(prior.covariances).astype(np.float16)
+    np.savez_compressed(path, allow_pickle=False, **arrays)

@@ -1,0 +1,88 @@
+"""The stochastic pyramid: a wavelet pyramid whose levels are modelled given the coarser one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fieldwise.errors import InputError
+from fieldwise.models import wavelet
+from fieldwise.models.mixture import GaussianMixture
+from fieldwise.results import Array, Seed
+
+# A place's context is the steps from its coarse pixel to the eight around it.
+CONTEXT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class StochasticPyramid:
+    """The density p(image) = p(top) prod_levels prod_places p(details | context).
+
+    At each place of each level, the three wavelet details and their context in the coarser approximation
+    follow one cluster-based mixture. Pixels of the top approximation are independent. After Datcu, Seidel and
+    Schwarz (1999), "Information mining in remote sensing image archives".
+
+    >>> rng = np.random.default_rng(0)
+    >>> rough, smooth = rng.normal(size=(64, 64)), rng.normal(size=(64, 64)).cumsum(0).cumsum(1) / 30
+    >>> model = StochasticPyramid.fit(smooth, levels=2, components=2)
+    >>> model.score(smooth) > model.score(rough)
+    True
+    >>> model.sample((32, 48), rng=1).shape
+    (32, 48)
+    """
+
+    levels: tuple[GaussianMixture, ...]
+    """The joint law of context and details, the finest level first."""
+    top: GaussianMixture
+
+    @classmethod
+    def fit(cls, image: Array, *, levels: int = 3, components: int = 8) -> Self:
+        """Fit to a `(row, col)` image without missing pixels, whose sides are multiples of 2^levels."""
+        places, top = _analyse(image, levels)
+        mixtures = tuple(GaussianMixture.fit(level, components, zero_mean=True) for level in places)
+        return cls(mixtures, GaussianMixture.fit(top, components))
+
+    def score(self, image: Array) -> float:
+        """The log density of an image, in nats. The wavelet transform keeps volume, so it adds no term."""
+        places, top = _analyse(image, len(self.levels))
+        total = self.top.score(top).sum()
+        for mixture, level in zip(self.levels, places, strict=True):
+            total += np.sum(mixture.score(level) - mixture.marginal(CONTEXT).score(level[:, :CONTEXT]))
+        return float(total)
+
+    def sample(self, shape: tuple[int, int], *, rng: Seed = None) -> Array:
+        """Draw an image, from the top level down."""
+        _check_shape(shape, len(self.levels))
+        rng = np.random.default_rng(rng)
+        rows, cols = (side >> len(self.levels) for side in shape)
+        image = self.top.sample(rows * cols, rng=rng).reshape(rows, cols)
+        for mixture in reversed(self.levels):
+            details = mixture.sample_given(_context(image), rng=rng).T.reshape(-1, *image.shape)
+            image = wavelet.rebuild(image, list(details), (2 * len(image), 2 * image.shape[1]))
+        return image
+
+
+def _analyse(image: Array, levels: int) -> tuple[list[Array], Array]:
+    """The context and details of every place at each level, and the pixels of the top."""
+    image = np.asarray(image)
+    _check_shape(image.shape, levels)
+    if not np.isfinite(image).all():
+        raise InputError("A stochastic pyramid needs an image without missing pixels: crop or fill it first.")
+    places = []
+    for _ in range(levels):
+        details, image = wavelet.details(image), wavelet.reduce(image)
+        places.append(np.column_stack([_context(image), *(band.ravel() for band in details)]))
+    return places, image.reshape(-1, 1)
+
+
+def _context(approximation: Array) -> Array:
+    around = sliding_window_view(np.pad(approximation, 1, "edge"), (3, 3)).reshape(-1, 9)
+    return np.asarray(np.delete(around, 4, axis=1) - around[:, 4:5])
+
+
+def _check_shape(shape: tuple[int, ...], levels: int) -> None:
+    if levels < 1 or len(shape) != 2 or any(side < 1 or side % 2**levels for side in shape):
+        raise InputError(
+            f"A pyramid needs one level or more, and two sides that are multiples of 2^levels, not {shape}."
+        )

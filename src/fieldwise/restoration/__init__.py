@@ -1,0 +1,1 @@
+"""Restoration tasks, on plain numpy arrays."""

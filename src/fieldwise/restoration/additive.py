@@ -1,0 +1,84 @@
+"""Removal of Gaussian noise, and of Poisson noise after a root has made it nearly Gaussian."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.restoration import gaps
+from fieldwise.restoration.effort import Plan
+from fieldwise.restoration.joint_filter import BandRotation, JointFilter
+from fieldwise.results import Array, Noise
+
+# Further from the centre than this many standard deviations, single precision no longer resolves the noise.
+MOST_CONTRAST = 2e5
+ANSCOMBE_SHIFT = 3 / 8
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianFilter:
+    centre: Array
+    sigma: Array
+    joint: JointFilter
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, plan: Plan) -> Self:
+        sigma = per_band(noise.sigma)
+        rotation = BandRotation.fit(sample / sigma[..., None], np.asarray(noise.band_correlation))
+        return cls(typical(sample), sigma, JointFilter.design(rotation, noise, plan.main, plan.faint))
+
+    def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        centre, sigma = self.centre.astype(tile.dtype), self.sigma.astype(tile.dtype)
+        known = np.isfinite(tile)
+        standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
+        noise, variance = self.joint(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
+        return tile - sigma * noise, sigma * np.sqrt(variance * gaps.variance_factor(known))
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonFilter:
+    gain: Array
+    offset: Array
+    gaussian: GaussianFilter
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, plan: Plan) -> Self:
+        gain, offset = per_band(noise.gain), per_band(noise.offset)
+        unit = Noise(
+            sigma=np.ones(len(gain)),
+            correlation=noise.correlation,
+            falloff=noise.falloff,
+            band_correlation=noise.band_correlation,
+        )
+        return cls(
+            gain, offset, GaussianFilter.fit(_anscombe((sample - offset[..., None]) / gain[..., None]), unit, plan)
+        )
+
+    def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)
+        root, std = self.gaussian(_anscombe((tile - offset) / gain), origin)
+        return offset + gain * _mean_count(root), gain * std * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
+
+
+def _anscombe(counts: Array) -> Array:
+    """2 sqrt(counts + 3/8), continued as a straight line under zero, where read noise takes some pixels."""
+    return np.asarray(2 * np.sqrt(np.maximum(counts, 0) + ANSCOMBE_SHIFT) + np.minimum(counts, 0) / ANSCOMBE_SHIFT**0.5)
+
+
+def _mean_count(root: Array) -> Array:
+    """The Poisson mean whose `_anscombe` has the mean `root`, in the closed form of Makitalo and Foi (2011)."""
+    least = 2 * ANSCOMBE_SHIFT**0.5
+    inverse, k = 1 / np.maximum(root, least), 1.5**0.5
+    mean = 1 / (4 * inverse**2) - 1 / 8 + inverse * (k / 4 + inverse * (-11 / 8 + inverse * 5 / 8 * k))
+    return np.asarray(mean + np.minimum(root - least, 0) * ANSCOMBE_SHIFT**0.5)
+
+
+def per_band(values: object) -> Array:
+    """Numbers of a `Noise`, shaped to broadcast over `(band, row, col)`."""
+    return np.asarray(values, float).reshape(-1, 1, 1)
+
+
+def typical(sample: Array) -> Array:
+    """Each band's median, or zero for a band with nothing in the sample."""
+    valid = (band[np.isfinite(band)] for band in sample)
+    return per_band([np.median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])

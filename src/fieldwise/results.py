@@ -1,0 +1,175 @@
+"""What the public functions return."""
+
+import os
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from fieldwise.errors import InputError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Seed: TypeAlias = int | np.random.Generator | None
+PathLike: TypeAlias = str | os.PathLike[str]
+Kind: TypeAlias = Literal["gaussian", "speckle", "poisson"]
+Units: TypeAlias = Literal["intensity", "amplitude", "db"]
+Method: TypeAlias = Literal["auto", "fast"]
+PerBand: TypeAlias = float | Array
+PerAxis: TypeAlias = tuple[float, float] | Array
+
+KIND_OF_FIELD: dict[str, Kind] = {
+    "sigma": "gaussian",
+    "units": "speckle",
+    "looks": "speckle",
+    "gain": "poisson",
+    "offset": "poisson",
+}
+# The least and the most that each number of a `Noise` may be.
+RANGES = {
+    "sigma": (0, np.inf),
+    "looks": (0.25, np.inf),
+    "gain": (0, np.inf),
+    "offset": (-np.inf, np.inf),
+    "correlation": (0, 0.95),
+    "falloff": (0.5, 10),
+}
+PER_AXIS = ("correlation", "falloff")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise:
+    """The noise of an image. Pass one to any task to fix some fields; those left as `None` are estimated.
+
+    In a result, fields that do not apply are `None`, and numbers are floats for one band and arrays for
+    several. A band without noise has `sigma` or `gain` zero, or infinite `looks`.
+
+    >>> print(Noise(looks=4.4, units="amplitude", correlation=(0.5, 0.4)))
+    speckle in amplitude, 4.4 looks, correlation 0.50 between rows and 0.40 between columns
+    """
+
+    kind: Kind | None = None
+    """Implied by any field that belongs to one kind."""
+    sigma: PerBand | None = None
+    """Gaussian: the standard deviation, in the image's units."""
+    units: Units | None = None
+    """Speckle: what the pixels hold. Complex pixels are read as intensity."""
+    looks: PerBand | None = None
+    """Speckle: the equivalent number of looks of the intensity."""
+    gain: PerBand | None = None
+    """Poisson: the value of one count. The variance is gain * (mean - offset)."""
+    offset: PerBand | None = None
+    """Poisson: the value of no counts."""
+    correlation: PerAxis | None = None
+    """Lag-1 correlation (of intensity, for speckle) between rows, then between columns: `(2,)` or `(band, 2)`."""
+    falloff: PerAxis | None = None
+    """Along each axis, the correlation at lag k is correlation^(k^falloff)."""
+    band_correlation: Array | None = field(default=None, repr=False)
+    """The `(band, band)` correlation of the noise between bands."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("kind", get_args(Kind)), ("units", get_args(Units))):
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(f"Unknown {name} {getattr(self, name)!r}: choose {', '.join(choices)}.")
+        for name, kind in KIND_OF_FIELD.items():
+            if getattr(self, name) is not None:
+                if self.kind not in (None, kind):
+                    raise InputError(f"{name} describes {kind} noise, not {self.kind}: leave one of them out.")
+                object.__setattr__(self, "kind", kind)
+        for name, (least, most) in RANGES.items():
+            value = getattr(self, name)
+            if value is None:
+                continue
+            value = np.asarray(value, float)
+            if not np.all((value >= least) & (value <= most) & (np.isfinite(value) | (name == "looks"))):
+                bounds = f" from {least} to {most}" if most < np.inf else f" of {least} or more" * (least > -np.inf)
+                raise InputError(f"{name} must be a number{bounds}, not {value}.")
+
+    def for_bands(self, bands: int) -> Self:
+        """The same noise with every number as an array over the bands."""
+        spread: dict[str, Any] = {}
+        for name in RANGES:
+            if (value := getattr(self, name)) is not None:
+                try:
+                    spread[name] = np.broadcast_to(np.asarray(value, float), (bands, 2) if name in PER_AXIS else bands)
+                except ValueError:
+                    each = "pair" if name in PER_AXIS else "value"
+                    raise InputError(f"Give {name} as one {each}, or one for each of the {bands} bands.") from None
+        if self.band_correlation is not None and np.shape(self.band_correlation) != (bands, bands):
+            raise InputError(f"Give band_correlation as a {bands} by {bands} matrix.")
+        return replace(self, **spread)
+
+    def band(self, index: int) -> Self:
+        """The noise of one band of several, in plain floats."""
+        numbers: dict[str, Any] = {
+            name: tuple(value[index].tolist()) if name in PER_AXIS else float(value[index])
+            for name in RANGES
+            if (value := getattr(self, name)) is not None
+        }
+        return replace(self, band_correlation=None, **numbers)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON values. Infinite looks become `None`."""
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return {
+            name: value
+            if isinstance(value, str | None)
+            else np.where(np.isfinite(value), value, np.array(None)).tolist()
+            for name, value in values.items()
+        }
+
+    def __str__(self) -> str:
+        if np.all(self.sigma == 0) or np.all(self.looks == np.inf):
+            return "no measurable noise"
+        names = {None: "noise", "gaussian": "Gaussian noise", "poisson": "Poisson noise", "speckle": "speckle"}
+        parts = [names[self.kind] + (f" in {self.units.replace('db', 'dB')}" if self.units else "")]
+        for name, words in (("sigma", "sigma {}"), ("looks", "{} looks"), ("gain", "gain {}"), ("offset", "offset {}")):
+            if (value := getattr(self, name)) is not None and (name != "offset" or np.any(value)):
+                parts.append(words.format(_span(value, ".3g")))
+        if self.correlation is not None:
+            rows, cols = (_span(axis, ".2f") for axis in (self.correlation * np.ones(2)).T)
+            correlated = f"correlation {rows} between rows and {cols} between columns"
+            parts.append(correlated if np.any(self.correlation) else "uncorrelated")
+        return ", ".join(parts)
+
+
+def _span(values: PerBand, form: str) -> str:
+    least, most = format(np.min(values), form), format(np.max(values), form)
+    return least if least == most else f"{least} to {most}"
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a raster says beside its pixels, and what its results carry on. The geometry is rasterio's."""
+
+    crs: Any = None
+    transform: Any = None
+    gcps: tuple[Any, ...] = ()
+    rpcs: Any = None
+    band_names: tuple[str | None, ...] = ()
+    band_units: tuple[str | None, ...] = ()
+    band_colours: tuple[Any, ...] = ()
+    band_tags: tuple[dict[str, str], ...] = ()
+    tags: dict[str, str] = field(default_factory=dict)
+    complex: bool = False
+    """Whether the stored samples are complex."""
+    picture_dtype: str | None = None
+    """The integer type of an input that is already a picture, whose grey levels a PNG then keeps."""
+    files: tuple[str, ...] = ()
+    """Every file that the raster is read from, none of which may be overwritten."""
+
+
+@dataclass(frozen=True, eq=False)
+class Restoration:
+    """A restored image with its error bars, in the input's units and in the kind of array that went in."""
+
+    image: Any
+    std: Any
+    """The standard deviation of each pixel's error."""
+    noise: Noise
+    header: Header = field(default_factory=Header, repr=False)
+
+    def save(self, path: PathLike, *, std: PathLike | None = None, cog: bool = False, overwrite: bool = False) -> None:
+        """Write the image, and the error bars to `std`, with the input's georeferencing."""
+        from fieldwise.io.saving import save_restoration
+
+        save_restoration(self, path, std, cog=cog, overwrite=overwrite)

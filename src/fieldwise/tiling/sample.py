@@ -1,0 +1,85 @@
+"""The bounded sample on which a task is fitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.results import Array
+from fieldwise.tiling.protocols import Source
+from fieldwise.tiling.window import Window
+
+SIDE = 64
+# A quarter of a million pixels fix a noise level to better than 1%.
+MOST_WINDOWS = 64
+# Fewer windows are taken of many bands, so that the sample stays under 64 MB.
+MOST_VALUES = 2**23
+LEAST_WINDOWS = 6
+# Single windows tried for each one wanted, before the scene is searched in large reads.
+ATTEMPTS = 8
+SEARCH_VALUES = 2**22
+
+
+def draw_sample(source: Source) -> Array:
+    """Windows spread over the scene, as `(band, window, row, col)` in double precision, NaN where missing.
+
+    The order in which windows are tried depends on the scene's shape alone. Empty and constant ones are passed over.
+    """
+    bands = source.shape[0]
+    wanted = int(np.clip(MOST_VALUES // (bands * SIDE**2), LEAST_WINDOWS, MOST_WINDOWS))
+    scene = Window.covering(source.shape)
+    places = _spread(scene, SIDE, ATTEMPTS * wanted)
+    varied, constant = _collect((source.read(window) for window in places), wanted)
+    if len(varied) < LEAST_WINDOWS and len(places) == ATTEMPTS * wanted:
+        varied, constant = _collect(_search(source), wanted)
+    windows = varied or constant
+    if not windows:
+        raise InputError("Every pixel is missing: check the nodata value, or choose a scene that holds data.")
+    sample = np.full((bands, len(windows), SIDE, SIDE), np.nan)
+    for n, values in enumerate(windows):
+        sample[:, n, : values.shape[1], : values.shape[2]] = values
+    sample[np.isinf(sample)] = np.nan
+    return sample
+
+
+def _spread(scene: Window, side: int, most: int) -> list[Window]:
+    """Up to `most` tiles, in an order whose every beginning covers the scene evenly."""
+    rows, cols = (-(-length // side) for length in scene.shape)
+    # The R2 low-discrepancy sequence, whose steps are powers of the plastic number's reciprocal.
+    points = np.outer(np.arange(8 * min(most, rows * cols)), [0.7548776662466927, 0.5698402909980532]) % 1
+    numbers = (points * (rows, cols)).astype(int) @ (cols, 1)
+    order = list(dict.fromkeys([*numbers.tolist(), *range(min(most, rows * cols))]))[:most]
+    corners = [(number // cols * side, number % cols * side) for number in order]
+    return [Window(top, left, min(top + side, scene.bottom), min(left + side, scene.right)) for top, left in corners]
+
+
+def _search(source: Source) -> Iterator[Array]:
+    """Every window of the scene, for those in which data is rare."""
+    side = SIDE * max(1, int(np.sqrt(SEARCH_VALUES / source.shape[0]) / SIDE))
+    for tile in _spread(Window.covering(source.shape), side, np.iinfo(np.int32).max):
+        values = source.read(tile)
+        if _varies(values):
+            yield from (values[part.index] for part in Window.covering(values.shape).tiles(SIDE))
+        elif (finite := np.isfinite(values).any(axis=0)).any():
+            row, col = np.unravel_index(np.argmax(finite), finite.shape)
+            yield values[:, row : row + SIDE, col : col + SIDE]
+
+
+def _collect(windows: Iterator[Array], wanted: int) -> tuple[list[Array], list[Array]]:
+    """Windows that vary, and one that is at least not empty."""
+    varied: list[Array] = []
+    constant: list[Array] = []
+    for values in windows:
+        if _varies(values):
+            varied.append(values.copy())
+            if len(varied) == wanted:
+                break
+        elif not constant and np.isfinite(values).any():
+            constant.append(values.copy())
+    return varied, constant
+
+
+def _varies(values: Array) -> bool:
+    finite = np.isfinite(values)
+    most = values.max(axis=(1, 2), where=finite, initial=-np.inf)
+    return bool(np.any(most > values.min(axis=(1, 2), where=finite, initial=np.inf)))

@@ -1,0 +1,42 @@
+"""Rectangles of pixels."""
+
+from dataclasses import dataclass
+from types import EllipsisType
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows `top` to `bottom` and columns `left` to `right`, the ends left out."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def covering(cls, shape: tuple[int, ...]) -> "Window":
+        return cls(0, 0, *shape[-2:])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def index(self) -> tuple[EllipsisType, slice, slice]:
+        return ..., slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, outer: "Window") -> "Window":
+        """The same pixels, counted from the corner of `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+
+    def grown(self, halo: int, alignment: int, scene: "Window") -> "Window":
+        top, left = (max(start - halo, 0) // alignment * alignment for start in (self.top, self.left))
+        return Window(top, left, min(self.bottom + halo, scene.bottom), min(self.right + halo, scene.right))
+
+    def tiles(self, side: int) -> list["Window"]:
+        """Squares that cover this window, row by row, cut short at its far edges."""
+        return [
+            Window(top, left, min(top + side, self.bottom), min(left + side, self.right))
+            for top in range(self.top, self.bottom, side)
+            for left in range(self.left, self.right, side)
+        ]

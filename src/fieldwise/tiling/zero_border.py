@@ -1,0 +1,65 @@
+"""The untagged border of a radar product: zeros that run unbroken from an edge, in every band."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldwise.results import Array
+from fieldwise.tiling.engine import tile_side
+from fieldwise.tiling.protocols import Source
+from fieldwise.tiling.window import Window
+
+# Runs are followed inwards by reads that start this deep and double, since most scenes have little or no border.
+FIRST_DEPTH = 16
+
+
+@dataclass(frozen=True, eq=False)
+class WithoutZeroBorder:
+    """A source whose border reads as missing. The four arrays hold the length of the run from each edge."""
+
+    source: Source
+    left: Array
+    right: Array
+    top: Array
+    bottom: Array
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.source.shape
+
+    @property
+    def dtype(self) -> np.dtype[np.floating]:
+        return self.source.dtype
+
+    def read(self, window: Window) -> Array:
+        _, height, width = self.shape
+        rows, cols = np.ogrid[window.index[1:]]
+        values = self.source.read(window)
+        across = (cols < self.left[rows]) | (cols >= width - self.right[rows])
+        values[:, across | (rows < self.top[cols]) | (rows >= height - self.bottom[cols])] = np.nan
+        return values
+
+
+def without_zero_border(source: Source) -> Source:
+    """Mask the border. Finding it reads little more than the border itself."""
+    runs = [_runs(source, along_rows, backwards) for along_rows in (True, False) for backwards in (False, True)]
+    return WithoutZeroBorder(source, *runs) if any(run.any() for run in runs) else source
+
+
+def _runs(source: Source, along_rows: bool, backwards: bool) -> Array:
+    """For each row or column, how many pixels from one end are zero or missing."""
+    lines, length = source.shape[1:] if along_rows else source.shape[:0:-1]
+    side = tile_side(source.shape)
+    runs = np.zeros(lines, int)
+    for first in range(0, lines, side):
+        last, near = min(first + side, lines), 0
+        strip = runs[first:last]
+        while near < length and (strip == near).any():
+            far = min(near + int(np.clip(near, FIRST_DEPTH, side)), length)
+            start, stop = (length - far, length - near) if backwards else (near, far)
+            values = source.read(Window(first, start, last, stop) if along_rows else Window(start, first, stop, last))
+            data = (np.isfinite(values) & (values != 0)).any(axis=0)
+            data = (data if along_rows else data.T)[:, :: -1 if backwards else 1]
+            strip += np.where(data.any(axis=1), data.argmax(axis=1), far - near) * (strip == near)
+            near = far
+    return runs

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from fieldwise.restoration import gaps
-from fieldwise.restoration.effort import Plan
-from fieldwise.restoration.joint_filter import BandRotation, JointFilter
+from fieldwise.restoration.effort import Effort
+from fieldwise.restoration.pyramid_filter import PyramidFilter, fit_rotations
 from fieldwise.results import Array, Noise
 
 # Further from the centre than this many standard deviations, single precision no longer resolves the noise.
@@ -19,19 +19,19 @@ ANSCOMBE_SHIFT = 3 / 8
 class GaussianFilter:
     centre: Array
     sigma: Array
-    joint: JointFilter
+    pyramid: PyramidFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, plan: Plan) -> Self:
+    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
         sigma = per_band(noise.sigma)
-        rotation = BandRotation.fit(sample / sigma[..., None], np.asarray(noise.band_correlation))
-        return cls(typical(sample), sigma, JointFilter.design(rotation, noise, plan.main, plan.faint))
+        rotations = fit_rotations(sample / sigma[..., None], noise, len(efforts))
+        return cls(typical(sample), sigma, PyramidFilter.design(rotations, noise, efforts))
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         centre, sigma = self.centre.astype(tile.dtype), self.sigma.astype(tile.dtype)
         known = np.isfinite(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
-        noise, variance = self.joint(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
+        noise, variance = self.pyramid(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
         return tile - sigma * noise, sigma * np.sqrt(variance * gaps.variance_factor(known))
 
 
@@ -42,7 +42,7 @@ class PoissonFilter:
     gaussian: GaussianFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, plan: Plan) -> Self:
+    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
         gain, offset = per_band(noise.gain), per_band(noise.offset)
         unit = Noise(
             sigma=np.ones(len(gain)),
@@ -51,7 +51,7 @@ class PoissonFilter:
             band_correlation=noise.band_correlation,
         )
         return cls(
-            gain, offset, GaussianFilter.fit(_anscombe((sample - offset[..., None]) / gain[..., None]), unit, plan)
+            gain, offset, GaussianFilter.fit(_anscombe((sample - offset[..., None]) / gain[..., None]), unit, efforts)
         )
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.restoration.additive import GaussianFilter, PoissonFilter
 from fieldwise.restoration.despeckle import SpeckleFilter
-from fieldwise.restoration.effort import PLANS
+from fieldwise.restoration.effort import EFFORTS
 from fieldwise.results import RANGES, Array, Method, Noise
 
 BandFilter = GaussianFilter | PoissonFilter | SpeckleFilter
@@ -29,8 +29,8 @@ class Denoiser:
     @classmethod
     def fit(cls, sample: Array, noise: Noise, method: Method) -> Self:
         """`sample` is `(band, window, row, col)`, and `noise` is identified in full."""
-        if method not in PLANS:
-            raise InputError(f"Unknown method {method!r}: choose {' or '.join(PLANS)}.")
+        if method not in EFFORTS:
+            raise InputError(f"Unknown method {method!r}: choose {' or '.join(EFFORTS)}.")
         kind: type[BandFilter]
         if noise.kind == "speckle":
             kind, noisy = SpeckleFilter, np.asarray(noise.looks) < MOST_LOOKS
@@ -42,7 +42,7 @@ class Denoiser:
             return cls(noisy, None, halo=0)
         numbers: dict[str, Any] = {name: vars(noise)[name][noisy] for name in RANGES if vars(noise)[name] is not None}
         numbers["band_correlation"] = np.asarray(noise.band_correlation)[np.ix_(noisy, noisy)]
-        return cls(noisy, kind.fit(sample[noisy], replace(noise, **numbers), PLANS[method]))
+        return cls(noisy, kind.fit(sample[noisy], replace(noise, **numbers), EFFORTS[method]))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The estimate and its standard deviation, both NaN wherever the tile is not finite."""

@@ -10,8 +10,8 @@ from fieldwise.models import speckle
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps, radar_anomalies
 from fieldwise.restoration.additive import per_band, typical
-from fieldwise.restoration.effort import Plan
-from fieldwise.restoration.joint_filter import VARIANCE_CALIBRATION, BandRotation, JointFilter
+from fieldwise.restoration.effort import PILOT, Effort
+from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, PyramidFilter, fit_rotations
 from fieldwise.results import Array, Noise, Units
 
 # The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail
@@ -19,6 +19,8 @@ from fieldwise.results import Array, Noise, Units
 POWER = 0.45
 # Smoothing keeps the pilot's error from following the noise.
 PILOT_SMOOTHING = gaussian(0.6)
+# It moves no pixel by more than this share of the noise level, which spares edges and thin lines.
+MOST_SMOOTHING = 0.2
 # A pixel this improbable under the pilot is detail that the pilot missed, and the step would overshoot it.
 SURPRISE = 1e-3
 # Relative to a band's median, the range of intensity that single precision handles with room to spare.
@@ -35,21 +37,21 @@ class SpeckleFilter:
     looks: Array
     scale: Array
     """Each band's median intensity."""
-    pilot: JointFilter
-    scoring: JointFilter
+    pilot: PyramidFilter
+    scoring: PyramidFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, plan: Plan) -> Self:
+    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
         assert noise.units
         looks = np.asarray(noise.looks)
         intensity = speckle.to_intensity(np.clip(sample, -300, 300) if noise.units == "db" else sample, noise.units)
         positive = np.where(intensity > 0, intensity, np.nan)
         scale = typical(positive)
-        logs = np.log(positive) / _std(looks, 0)[..., None] if len(sample) > 1 else sample[:, :1]
-        rotation = BandRotation.fit(logs, np.asarray(noise.band_correlation))
+        logs = np.log(positive) / _std(looks, 0)[..., None]
+        rotations = fit_rotations(logs, noise, len(efforts))
         pilot, scoring = (
-            JointFilter.design(rotation, noise, *efforts, partial(speckle.power_covariance, np.median(looks), power))
-            for power, *efforts in ((0, plan.pilot, plan.pilot), (POWER, plan.main, plan.faint))
+            PyramidFilter.design(rotations, noise, levels, partial(speckle.power_covariance, np.median(looks), power))
+            for power, levels in ((0, PILOT), (POWER, efforts))
         )
         return cls(noise.units, looks, np.where(scale > 0, scale, 1), pilot, scoring)
 
@@ -79,12 +81,9 @@ class SpeckleFilter:
 
         pilot_std, step_std = _std(self.looks, 0), _std(self.looks, POWER)
         pilot = logs - pilot_std * self.pilot(logs / pilot_std, origin)[0]
-        pilot = np.stack(
-            [
-                smooth(band, PILOT_SMOOTHING) - speckle.log_mean(n)
-                for band, n in zip(pilot, self.looks.tolist(), strict=True)
-            ]
-        )
+        smoothing = np.stack([smooth(band, PILOT_SMOOTHING) for band in pilot]) - pilot
+        pilot += np.clip(smoothing, -MOST_SMOOTHING * pilot_std, MOST_SMOOTHING * pilot_std)
+        pilot -= per_band([speckle.log_mean(n) for n in self.looks]).astype(np.float32)
         working = pilot + _score(logs - pilot, self.looks) * ground
         noise, variance = self.scoring(working / step_std, origin)
         variance *= np.square(step_std)
@@ -127,9 +126,11 @@ def _score(log_ratio: Array, looks: Array) -> Array:
 
 
 def _restore_mean(estimate: Array, observed: Array, ground: Array) -> None:
-    """Scale the estimate, in place, so that the ratio image has a local mean of one.
+    """Give the estimate, in place, the local mean of what was observed.
 
-    Real speckle and texture do not follow the gamma law exactly, and would leave the estimate a few percent low.
+    Smoothing a logarithm loses a few percent of the power on bright, textured ground. It goes back to the brighter
+    pixels, so that dark water beside a town stays dark.
     """
-    excess = np.minimum(observed / estimate - 1, np.float32(20)) * ground
-    estimate *= 1 + gaps.blur(excess, MEAN_LEVELS) / np.maximum(gaps.blur(ground, MEAN_LEVELS), 1e-3)
+    share = ground * np.square(estimate) / (estimate + gaps.blur(estimate, MEAN_LEVELS))
+    lost = gaps.blur((observed - estimate) * ground, MEAN_LEVELS) / np.maximum(gaps.blur(share, MEAN_LEVELS), DARKEST)
+    estimate += share * np.clip(lost, -0.5, 1)

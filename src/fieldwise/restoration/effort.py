@@ -1,22 +1,25 @@
-"""How hard each method works. The entries of a tuple are the levels of the pyramid, the finest first."""
+"""How hard each method works."""
 
 from dataclasses import dataclass
 
-from fieldwise.restoration.patch_filter import Effort
 from fieldwise.results import Method
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The work that one level of the pyramid does for each pixel."""
+
+    prior: str
+    coupled: int
+    """Components are told apart by the full covariance of this many low frequencies, and the rest's variances."""
+    pixels_per_patch: int
+
 
 SPARSE = Effort("small", coupled=15, pixels_per_patch=16)
 DENSE = Effort("large", coupled=24, pixels_per_patch=8)
 FINE = Effort("large", coupled=32, pixels_per_patch=8)
 
-
-@dataclass(frozen=True)
-class Plan:
-    main: tuple[Effort, ...]
-    faint: tuple[Effort, ...] = (SPARSE, SPARSE, SPARSE)
-    """For the components of a multi-band image that are nearly all noise."""
-    pilot: tuple[Effort, ...] = (SPARSE, SPARSE)
-    """For the first pass over speckle, whose quality matters little."""
-
-
-PLANS: dict[Method, Plan] = {"auto": Plan((FINE, DENSE, DENSE)), "fast": Plan((SPARSE, SPARSE, SPARSE))}
+# An effort for each level, the finest first. A fourth level gains nothing.
+EFFORTS: dict[Method, tuple[Effort, ...]] = {"auto": (FINE, DENSE, DENSE), "fast": (SPARSE, SPARSE, SPARSE)}
+# The first pass over speckle, whose quality matters little.
+PILOT = (SPARSE, SPARSE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fieldwise.models.patch_prior import SIDE, load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum
+from fieldwise.restoration.effort import Effort
 from fieldwise.restoration.patch_kernels import filter_patches
 from fieldwise.results import Array
 
@@ -22,16 +23,6 @@ PRIOR_SCALE = 0.75
 WINDOW_SHAPE = 2.5
 # Overlapping patches err together, so their weights follow only this power of their precision.
 PRECISION_POWER = 0.25
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How much work a filter does for each pixel."""
-
-    prior: str
-    coupled: int
-    """Components are told apart by the full covariance of this many low frequencies, and the rest's variances."""
-    pixels_per_patch: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +57,7 @@ class PatchFilter:
         )
 
     def __call__(self, image: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The estimate and its variance. Cells are anchored to the scene, in which `image` starts at `origin`."""
+        """The noise, and its error's variance. Cells are anchored to the scene, in which `image` starts at `origin`."""
         top, left = (SIDE - 1 + (start + 1) % CELL for start in origin)
         height, width = image.shape
         cell_rows, cell_cols = np.arange(0, top + height, CELL), np.arange(0, left + width, CELL)
@@ -78,7 +69,7 @@ class PatchFilter:
         sums = np.zeros((padded.size, 3), np.float32)
         filter_patches(padded, corners.ravel(), len(self.cell_corners), self.scoring, self.filters, self.votes, sums)
         noise, weight, variance = sums.T.reshape(3, *padded.shape)[:, top : top + height, left : left + width]
-        return image - noise / weight, variance / weight
+        return noise / weight, variance / weight
 
 
 def _quadratic_forms(covariances: Array, coupled: int) -> tuple[Array, Array]:

@@ -1,15 +1,20 @@
 """The patch filter applied through a wavelet pyramid, each level given the estimate of the coarser one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
 
 from fieldwise.models import wavelet
 from fieldwise.models.separable import smooth
-from fieldwise.models.spectrum import Spectrum, response
-from fieldwise.restoration.patch_filter import Effort, PatchFilter
-from fieldwise.results import Array
+from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
+from fieldwise.restoration.band_rotation import BandRotation, mix
+from fieldwise.restoration.effort import SPARSE, Effort
+from fieldwise.restoration.patch_filter import PatchFilter
+from fieldwise.restoration.shared_detail import shared_detail
+from fieldwise.results import Array, Noise
 
 # Only the lower frequencies of a coarse estimate are passed on, since its upper ones ring at edges.
 HANDOVER = np.array([0.25, 0.5, 0.25])
@@ -17,35 +22,112 @@ HANDOVER = np.array([0.25, 0.5, 0.25])
 COARSE_ERROR = 0.1
 # Filtering a level smooths those frequencies a second time, so they are drawn this far back to the coarse estimate.
 COARSE_TRUST = 0.8
+# Components after this many are nearly all noise, and gain nothing from more than the least effort.
+STRONG_COMPONENTS = 8
+# Components whose noise correlations agree to this share one filter.
+CORRELATION_STEP = 0.1
+# The mixture's posterior variance knows nothing of a wrong component or of the coarser levels' error.
+# With this factor, 95% intervals hold the truth at 93 to 97% of the pixels of simulated scenes.
+VARIANCE_CALIBRATION = 1.8
+
+Covariance = Callable[[Array], Array]
+"""Maps the correlation that a `Noise` states to the covariance of the quantity that is filtered."""
 
 
 @dataclass(frozen=True, eq=False)
 class PyramidFilter:
-    level: PatchFilter
+    """Removes stationary noise of unit variance from every band. Each level has its own principal components."""
+
+    rotation: BandRotation
+    filters: tuple[PatchFilter, ...]
     coarser: "PyramidFilter | None"
 
     @classmethod
-    def design(cls, noise: Spectrum, efforts: tuple[Effort, ...]) -> Self:
-        """`efforts` has one entry for each level, the finest first."""
-        if len(efforts) == 1:
-            return cls(PatchFilter.design(noise, efforts[0]), None)
-        handed_over = response(wavelet.ANALYSIS_LOW) * response(wavelet.SYNTHESIS_LOW / 2)
-        handed_over *= response(np.insert(HANDOVER, [1, 2], 0))
-        kept = (1 - handed_over) ** 2
-        remaining = noise.scaled(kept + COARSE_ERROR * (1 - kept))
-        coarser = cls.design(noise.decimated(wavelet.ANALYSIS_LOW), efforts[1:])
-        return cls(PatchFilter.design(remaining, efforts[0]), coarser)
+    def design(
+        cls, rotations: list[BandRotation], noise: Noise, efforts: tuple[Effort, ...], covariance: Covariance | None = None
+    ) -> Self:
+        """`efforts` has an entry for each level, the finest first, and `rotations` has at least as many."""
+        falloff = tuple(np.mean(np.asarray(noise.falloff), axis=0).round(2))
+        # Hundreds of components share a few filters, though maybe more than the cache across calls holds.
+        design, pyramid = cache(_patch_filter), None
+        for level in reversed(range(len(efforts))):
+            filters = tuple(
+                design(
+                    _NoiseShape(tuple(correlation), falloff, covariance, level, level + 1 < len(efforts)),
+                    efforts[level] if component < STRONG_COMPONENTS else SPARSE,
+                )
+                for component, correlation in enumerate(_correlations(rotations[level], np.asarray(noise.correlation)))
+            )
+            pyramid = cls(rotations[level], filters, pyramid)
+        assert pyramid
+        return pyramid
 
-    def __call__(self, image: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The estimate and its variance. `origin` must be a whole pixel of the coarsest level."""
+    def __call__(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The noise in each band, and the variance of its error. `origin` is a whole pixel of the coarsest level."""
+        components, noise, variance = self._filter(bands, origin)
+        if len(components) > 1:
+            noise -= shared_detail(components - noise, noise)
+        backward = self.rotation.backward
+        return mix(backward, noise), mix(VARIANCE_CALIBRATION * np.square(backward), variance)
+
+    def _filter(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array, Array]:
+        """This level's components, their noise and its variance."""
+        components = mix(self.rotation.forward, bands)
+        noise, variance = np.empty_like(components), np.empty_like(components)
         if self.coarser is None:
-            return self.level(image, origin)
-        approximation = wavelet.reduce(image)
-        coarse, _ = self.coarser(approximation, (origin[0] // 2, origin[1] // 2))
-        estimate, variance = self.level(image + _hand_over(coarse - approximation, image.shape), origin)
-        estimate += _hand_over(COARSE_TRUST * (coarse - wavelet.reduce(estimate)), image.shape)
-        return estimate, variance
+            for n, patches in enumerate(self.filters):
+                noise[n], variance[n] = patches(components[n], origin)
+            return components, noise, variance
+        halved = np.stack([wavelet.reduce(band) for band in bands])
+        coarse = self.coarser._filter(halved, (origin[0] // 2, origin[1] // 2))[1]
+        coarse = mix(self.rotation.forward @ self.coarser.rotation.backward, coarse)
+        for n, patches in enumerate(self.filters):
+            slow = _hand_over(coarse[n], bands.shape[1:])
+            noise[n], variance[n] = patches(components[n] - slow, origin)
+            noise[n] += slow
+            noise[n] += _hand_over(COARSE_TRUST * (coarse[n] - wavelet.reduce(noise[n])), bands.shape[1:])
+        return components, noise, variance
 
 
-def _hand_over(correction: Array, shape: tuple[int, ...]) -> Array:
-    return wavelet.expand(smooth(correction, (HANDOVER, HANDOVER)), shape)
+def fit_rotations(sample: Array, noise: Noise, levels: int) -> list[BandRotation]:
+    """A rotation for each level, from a sample in units of the noise. Bands agree less in fine detail than in coarse."""
+    return [BandRotation.fit(sample, np.asarray(noise.band_correlation), 2**level) for level in range(levels)]
+
+
+def _hand_over(coarse: Array, shape: tuple[int, ...]) -> Array:
+    return wavelet.expand(smooth(coarse, (HANDOVER, HANDOVER)), shape)
+
+
+def _correlations(rotation: BandRotation, of_bands: Array) -> Array:
+    """The spatial correlation of each component's noise, in steps from the bands' mean."""
+    shares, usual = np.square(rotation.forward, dtype=float), of_bands.mean(axis=0)
+    steps = np.round((shares @ of_bands / shares.sum(axis=1, keepdims=True) - usual) / CORRELATION_STEP)
+    return np.asarray(np.clip(usual + CORRELATION_STEP * steps, 0, 0.95).round(3))
+
+
+@dataclass(frozen=True)
+class _NoiseShape:
+    """The noise that one level meets, in a form that can key a cache."""
+
+    correlation: tuple[float, float]
+    falloff: tuple[float, float]
+    covariance: Covariance | None
+    level: int
+    has_coarser: bool
+
+    def spectrum(self) -> Spectrum:
+        kernel = correlation_kernel(self.correlation, self.falloff)
+        kernel = self.covariance(kernel) if self.covariance else kernel
+        spectrum = Spectrum.from_covariance(kernel / kernel[0, 0])
+        for _ in range(self.level):
+            spectrum = spectrum.decimated(wavelet.ANALYSIS_LOW)
+        if not self.has_coarser:
+            return spectrum
+        handed_over = response(wavelet.ANALYSIS_LOW) * response(wavelet.SYNTHESIS_LOW / 2)
+        kept = (1 - handed_over * response(np.insert(HANDOVER, [1, 2], 0))) ** 2
+        return spectrum.scaled(kept + COARSE_ERROR * (1 - kept))
+
+
+@lru_cache(maxsize=12)
+def _patch_filter(shape: _NoiseShape, effort: Effort) -> PatchFilter:
+    return PatchFilter.design(shape.spectrum(), effort)

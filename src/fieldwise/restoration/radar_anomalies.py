@@ -7,10 +7,10 @@ from fieldwise.models.separable import smooth
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
 
-# Speckle alone passes for a target this rarely: once in several scenes of a megapixel.
-FALSE_ALARMS = 1e-7
+# Speckle alone passes for a target this rarely: less than once in a Sentinel-1 scene.
+FALSE_ALARMS = 1e-10
 # With many looks even faint detail is improbable. That is the filter's to keep; a target is at least this bright.
-LEAST_TARGET_CONTRAST = 6.0
+LEAST_TARGET_CONTRAST = 10.0
 # The background is the 9 x 9 square about a pixel, less the 5 x 5 square that a target may spill into.
 OUTER = np.ones(9)
 INNER = np.pad(np.ones(5), 2)

@@ -43,7 +43,7 @@ def identify(sample: Array, given: Noise) -> Noise:
     found = [
         _speckle(blocks, given.band(n))
         if given.kind == "speckle"
-        else _additive(blocks, given.band(n), counts, own_variances[n] if shared[n] or textured else None)
+        else _additive(blocks, given.band(n), counts, own_variances[n], shared[n] or textured)
         for n, blocks in enumerate(bands)
     ]
     fields: dict[str, Any] = {
@@ -82,20 +82,21 @@ def _few_values(sample: Array) -> bool:
     return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
 
 
-def _additive(blocks: Blocks | None, given: Noise, counts: bool, own_variance: float | None) -> Noise:
-    """One band's Gaussian or Poisson noise. `own_variance` bounds it, if other bands predict much of its detail."""
+def _additive(blocks: Blocks | None, given: Noise, counts: bool, own_variance: float, shared: bool) -> Noise:
+    """One band's Gaussian or Poisson noise. `shared` says that other bands predict much of its fine detail."""
     level, offset = Level(0), float(given.offset or 0)
     if blocks:
         blocks = blocks if counts else blocks.unclipped()
         if given.kind == "poisson":
             offset = offset if counts or given.offset is not None else poisson_offset(blocks)[0]
             blocks = blocks.standardised(offset)
-        correlated = given.kind == "gaussian" and own_variance is None and has_gaussian_floor(blocks)
+        correlated = given.kind == "gaussian" and not shared and has_gaussian_floor(blocks)
         level = measure(blocks, given.correlation, may_be_correlated=correlated)
     if given.kind == "poisson":
         gain = 1 if counts and abs(level.variance - 1) < UNIT_GAIN else level.variance
         return Noise(gain=gain, offset=offset, correlation=level.correlation, falloff=level.falloff)
-    variance = level.variance if own_variance is None else min(level.variance, own_variance)
+    bounded = own_variance > 0 and not any(level.correlation)
+    variance = min(level.variance, own_variance) if bounded else level.variance
     return Noise(sigma=np.sqrt(variance), correlation=level.correlation, falloff=level.falloff)
 
 

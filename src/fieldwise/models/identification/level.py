@@ -20,6 +20,8 @@ CORRELATIONS, FALLOFFS = np.array(
 ).T
 # A fitted correlation under this is the scene's texture showing through white noise.
 LEAST_CORRELATION = 0.1
+# Correlated noise has four more parameters than white, and must cut the misfit to this share.
+BETTER_FIT = 0.7
 # A scene's power falls with one of these powers of frequency. With no noise floor in sight, it is given the
 # benefit of the doubt: a slow fall counts more of the fine detail as scene. Beside correlated noise only the
 # steep fall can be told apart.
@@ -51,7 +53,7 @@ def measure(blocks: Blocks, correlation: PerAxis | None, *, may_be_correlated: b
     if correlation is not None or not may_be_correlated:
         return white
     level = _fit(power, np.arange(len(CORRELATIONS)), np.arange(len(CORRELATIONS)), SCENE_EXPONENTS[:1])
-    return level if max(level.correlation) >= LEAST_CORRELATION and level.misfit < white.misfit else white
+    return level if max(level.correlation) >= LEAST_CORRELATION and level.misfit < BETTER_FIT * white.misfit else white
 
 
 def _flat_spectrum(blocks: Blocks, share: float) -> Array:

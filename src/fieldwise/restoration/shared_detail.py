@@ -1,0 +1,59 @@
+"""Recover detail that is too faint to survive in one component, from the same detail in the strongest ones."""
+
+import numpy as np
+
+from fieldwise.models.separable import gaussian, smooth
+from fieldwise.results import Array
+
+GUIDES = 3
+# Bands of one sensor differ in sharpness, so the guides' detail is split at these widths and each part has its gain.
+WIDTHS = (0.7, 2.0)
+CELL = 8
+# The precision of the prior on a gain. Gains are small, since the components are uncorrelated over the whole scene.
+RIDGE = 200.0
+
+
+def shared_detail(estimates: Array, residuals: Array) -> Array:
+    """The part of each `(component, row, col)` residual that a local regression on the guides' detail explains.
+
+    Materials differ in spectrum, so components that are uncorrelated over a scene are correlated in each place.
+    The noise of different components is independent, so what another's detail explains is scene.
+    """
+    guides = min(GUIDES, len(estimates))
+    smoothed = [estimates[:guides], *(np.stack([smooth(e, gaussian(w)) for e in estimates[:guides]]) for w in WIDTHS)]
+    features = _to_cells(-np.diff(smoothed, axis=0).reshape(-1, *estimates.shape[1:]))
+    normal = _pooled(np.matmul(features, features.mT, dtype=float))
+    right = _pooled(features @ _to_cells(residuals).mT)
+    gains = np.zeros_like(right)
+    owner = np.tile(np.arange(guides), len(WIDTHS))
+    # A guide's estimate holds some of its own noise, so it is explained by the other guides alone.
+    for component in range(min(guides + 1, len(estimates))):
+        used = np.flatnonzero(owner != component)
+        explained = slice(component, component + 1 if component < guides else None)
+        system = normal[..., used[:, None], used] + RIDGE * np.eye(len(used))
+        gains[..., used, explained] = np.linalg.solve(system, right[..., used, explained])
+    return _from_cells(gains.mT @ features, residuals.shape)
+
+
+def _to_cells(images: Array) -> Array:
+    """From `(image, row, col)` to `(cell row, cell col, image, pixel)`, padded with zeros."""
+    padded = np.pad(images, [(0, 0), *((0, -side % CELL) for side in images.shape[1:])])
+    count, rows, cols = padded.shape
+    cells = padded.reshape(count, rows // CELL, CELL, cols // CELL, CELL).transpose(1, 3, 0, 2, 4)
+    return cells.reshape(*cells.shape[:3], CELL**2)
+
+
+def _from_cells(cells: Array, shape: tuple[int, ...]) -> Array:
+    rows, cols, count, _ = cells.shape
+    images = cells.reshape(rows, cols, count, CELL, CELL).transpose(2, 0, 3, 1, 4)
+    return images.reshape(count, rows * CELL, cols * CELL)[:, : shape[1], : shape[2]]
+
+
+def _pooled(sums: Array) -> Array:
+    """Add to each cell's sums most of its neighbours'."""
+    for _ in range(2):
+        pooled = sums.copy()
+        pooled[1:] += 0.75 * sums[:-1]
+        pooled[:-1] += 0.75 * sums[1:]
+        sums = pooled.swapaxes(0, 1)
+    return sums

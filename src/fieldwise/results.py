@@ -34,6 +34,8 @@ RANGES = {
     "falloff": (0.5, 10),
 }
 PER_AXIS = ("correlation", "falloff")
+# Beyond this many looks, speckle is lost in the rounding of single precision.
+MOST_LOOKS = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +109,13 @@ class Noise:
         }
         return replace(self, band_correlation=None, **numbers)
 
+    def bands(self, chosen: Array) -> Self:
+        """The noise of the bands that a boolean array chooses."""
+        numbers = {name: value[chosen] for name in RANGES if (value := getattr(self, name)) is not None}
+        if self.band_correlation is not None:
+            numbers["band_correlation"] = np.asarray(self.band_correlation)[np.ix_(chosen, chosen)]
+        return replace(self, **numbers)
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values. Infinite looks become `None`."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
@@ -117,19 +126,30 @@ class Noise:
             for name, value in values.items()
         }
 
+    @property
+    def noisy(self) -> Array:
+        """Which bands have noise to remove."""
+        if self.looks is not None:
+            return np.asarray(np.less(self.looks, MOST_LOOKS))
+        level = self.gain if self.sigma is None else self.sigma
+        return np.asarray(level is None or np.greater(level, 0))
+
     def __str__(self) -> str:
-        if np.all(self.sigma == 0) or np.all(self.looks == np.inf):
+        noisy = self.noisy
+        if not noisy.any():
             return "no measurable noise"
+        if not noisy.all():
+            return f"{self.for_bands(len(noisy)).bands(noisy)}; none in {np.sum(~noisy)} of {len(noisy)} bands"
         names = {None: "noise", "gaussian": "Gaussian noise", "poisson": "Poisson noise", "speckle": "speckle"}
         parts = [names[self.kind] + (f" in {self.units.replace('db', 'dB')}" if self.units else "")]
         for name, words in (("sigma", "sigma {}"), ("looks", "{} looks"), ("gain", "gain {}"), ("offset", "offset {}")):
-            if (value := getattr(self, name)) is not None and (name != "offset" or np.any(value)):
+            if (value := getattr(self, name)) is not None and np.any(value):
                 parts.append(words.format(_span(value, ".3g")))
         if self.correlation is not None:
             rows, cols = (_span(axis, ".2f") for axis in (self.correlation * np.ones(2)).T)
             correlated = f"correlation {rows} between rows and {cols} between columns"
             parts.append(correlated if np.any(self.correlation) else "uncorrelated")
-        return ", ".join(parts)
+        return ", ".join(parts).replace(", 1 looks", ", 1 look")
 
 
 def _span(values: PerBand, form: str) -> str:

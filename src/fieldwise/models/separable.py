@@ -1,5 +1,7 @@
 """Separable filters in single precision, with mirrored borders: smoothing, and halving or doubling a grid."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from fieldwise.models.compiled import kernel
@@ -33,15 +35,15 @@ def interpolate(image: Array, taps: Taps, shape: tuple[int, ...], phase: tuple[i
 def _resample(image: Array, taps: Taps, grid: tuple[int, ...], spread: int, step: int, phase: tuple[int, int]) -> Array:
     """The input lies on every `spread`-th point of `grid`, and the output on every `step`-th."""
     first_row, first_col = phase if step > 1 else (0, 0)
-    rows, cols = (
-        _mirrored(n, len(t) // 2, spread, p * (spread > 1)) for n, t, p in zip(grid, taps, phase, strict=True)
-    )
-    out = np.empty((len(range(first_row, grid[0], step)), len(range(first_col, grid[1], step))), np.float32)
     down, across = (np.asarray(t, np.float32) for t in taps)
-    _filter(np.ascontiguousarray(image, np.float32), rows[first_row:], cols[first_col:], down, across, step, out)
+    rows = _mirrored(grid[0], len(down) // 2, spread, phase[0] - first_row)
+    cols = _mirrored(grid[1], len(across) // 2, spread, phase[1] - first_col)
+    out = np.empty((len(range(first_row, grid[0], step)), len(range(first_col, grid[1], step))), np.float32)
+    _filter(np.ascontiguousarray(image, np.float32), rows[first_row:], cols, down, across, spread, step, first_col, out)
     return out
 
 
+@lru_cache(maxsize=256)
 def _mirrored(length: int, reach: int, spread: int, phase: int) -> Array:
     """The input index at each point of the extended axis, or -1 between inputs."""
     period = max(2 * length - 2, 1)
@@ -51,24 +53,43 @@ def _mirrored(length: int, reach: int, spread: int, phase: int) -> Array:
 
 
 @kernel
-def _filter(image: Array, rows: Array, cols: Array, down: Array, across: Array, step: int, out: Array) -> None:
-    # One more element, always zero, for the index -1 to find.
-    column_sums = np.zeros(image.shape[1] + 1, np.float32)
-    extended = np.empty(len(cols), np.float32)
-    line = np.empty(len(cols) - len(across) + 1, np.float32)
+def _filter(
+    image: Array, rows: Array, cols: Array, down: Array, across: Array, spread: int, step: int, first: int, out: Array
+) -> None:
+    """Each output row is filtered down into `sums`, laid out with its mirrored margins, and filtered across."""
+    reach = len(across) // 2
+    extended = np.zeros(len(cols), np.float32)
+    inside = extended[reach + (cols[reach] < 0) :]
+    sums = inside[: image.shape[1]] if spread == 1 else np.empty(image.shape[1], np.float32)
+    whole_line = np.empty(len(cols) - 2 * reach - first, np.float32)
     for row in range(out.shape[0]):
-        column_sums[:] = 0
+        _clear(sums)
         for tap in range(len(down)):
             if rows[row * step + tap] >= 0:
-                source, weight = image[rows[row * step + tap]], down[tap]
-                for col in range(len(source)):
-                    column_sums[col] += weight * source[col]
-        for col in range(len(cols)):
-            extended[col] = column_sums[cols[col]]
-        line[:] = 0
+                _add_scaled(sums, image[rows[row * step + tap]], down[tap])
+        if spread == 2:
+            for col in range(len(sums)):
+                inside[2 * col] = sums[col]
+        for col in range(reach):
+            for place in (col, len(cols) - 1 - col):
+                extended[place] = sums[cols[place]] if cols[place] >= 0 else 0
+        line = out[row] if step == 1 else whole_line
+        _clear(line)
         for tap in range(len(across)):
-            shifted, weight = extended[tap:], across[tap]
-            for col in range(len(line)):
-                line[col] += weight * shifted[col]
-        for col in range(out.shape[1]):
-            out[row, col] = line[col * step]
+            _add_scaled(line, extended[first + tap :], across[tap])
+        if step == 2:
+            for col in range(out.shape[1]):
+                out[row, col] = line[2 * col]
+
+
+@kernel
+def _clear(line: Array) -> None:
+    for n in range(len(line)):
+        line[n] = 0
+
+
+@kernel
+def _add_scaled(target: Array, source: Array, weight: float) -> None:
+    if weight:
+        for n in range(len(target)):
+            target[n] += weight * source[n]

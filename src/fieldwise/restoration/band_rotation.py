@@ -1,5 +1,6 @@
 """Turn bands into components that are uncorrelated in both noise and scene."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,13 +28,34 @@ class BandRotation:
         real = variances > LEAST_NOISE
         axes, roots = axes[:, real], np.sqrt(variances[real])
         whiten = (axes / roots).T
-        turn = np.linalg.eigh(whiten @ _step_covariance(sample, scale) @ whiten.T)[1][:, ::-1]
+        places = np.isfinite(sample).sum() / len(sample) / scale**2
+        turn = _principal_axes(whiten @ _step_covariance(sample, scale) @ whiten.T, places)
         return cls((turn.T @ whiten).astype(np.float32), (axes * roots @ turn).astype(np.float32))
 
 
 def mix(matrix: Array, bands: Array) -> Array:
-    """Apply a matrix across the bands of every pixel."""
-    return matrix[0, 0] * bands if matrix.size == 1 else np.tensordot(matrix, bands, 1)
+    """Apply a matrix across the bands of every pixel. That of a single band is 1."""
+    return bands if matrix.size == 1 else np.tensordot(matrix, bands, 1)
+
+
+def stack(bands: Sequence[Array]) -> Array:
+    """`np.stack`, without a copy in the common case of one band."""
+    return bands[0][None] if len(bands) == 1 else np.stack(bands)
+
+
+def _principal_axes(covariance: Array, places: float) -> Array:
+    """The axes that stand out from the noise, strongest first, then any that complete them.
+
+    With many bands and few places, the other principal axes follow the noise itself and would pass it off as scene.
+    Marchenko and Pastur's law says how far noise alone spreads the eigenvalues.
+    """
+    variances, axes = np.linalg.eigh(covariance)
+    edge = (1 + np.sqrt(len(variances) / max(places, 1))) ** 2
+    noise = len(variances)
+    while 0 < (fewer := np.searchsorted(variances, edge * variances[:noise].mean())) < noise:
+        noise = int(fewer)
+    arbitrary = np.random.default_rng(0).standard_normal((len(variances), noise))
+    return np.asarray(np.linalg.qr(np.hstack([axes[:, noise:][:, ::-1], arbitrary]))[0])
 
 
 def _step_covariance(sample: Array, scale: int) -> Array:

@@ -10,6 +10,7 @@ from fieldwise.models import speckle
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps, radar_anomalies
 from fieldwise.restoration.additive import per_band, typical
+from fieldwise.restoration.band_rotation import stack
 from fieldwise.restoration.effort import PILOT, Effort
 from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, PyramidFilter, fit_rotations
 from fieldwise.results import Array, Noise, Units
@@ -61,7 +62,7 @@ class SpeckleFilter:
             relative = speckle.to_intensity(tile - unit if self.units == "db" else tile / unit, self.units)
             intensity = relative.astype(np.float32, copy=False)
         known = (intensity > MOST_NEGATIVE) & (intensity < BRIGHTEST)
-        known &= ~np.stack([radar_anomalies.solid(band <= 0) for band in intensity])
+        known &= ~stack([radar_anomalies.solid(band <= 0) for band in intensity])
         estimate, std = speckle.from_intensity(*self._estimate(intensity, known, origin), self.units)
         estimate, std = (estimate + unit, std) if self.units == "db" else (estimate * unit, std * unit)
         if known.all():
@@ -70,35 +71,32 @@ class SpeckleFilter:
 
     def _estimate(self, intensity: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The mean intensity and its standard deviation."""
-        positive = _positive(intensity, known)
-        logs = gaps.fill(np.log(positive), known)
-        targets = np.stack(
-            [radar_anomalies.point_targets(*band) for band in zip(np.exp(logs), self.looks, strict=True)]
-        )
-        ground = known & ~targets
-        if targets.any():
-            logs = gaps.fill(logs, ground)
-
-        pilot_std, step_std = _std(self.looks, 0), _std(self.looks, POWER)
-        pilot = logs - pilot_std * self.pilot(logs / pilot_std, origin)[0]
-        smoothing = np.stack([smooth(band, PILOT_SMOOTHING) for band in pilot]) - pilot
-        pilot += np.clip(smoothing, -MOST_SMOOTHING * pilot_std, MOST_SMOOTHING * pilot_std)
-        pilot -= per_band([speckle.log_mean(n) for n in self.looks]).astype(np.float32)
-        working = pilot + _score(logs - pilot, self.looks) * ground
-        noise, variance = self.scoring(working / step_std, origin)
-        variance *= np.square(step_std)
-        # The mean of a log-normal estimate lies above its median by half the variance, taken here before calibration.
-        estimate = np.exp(working - step_std * noise + variance / (2 * VARIANCE_CALIBRATION))
-        for band, observed, weights in zip(estimate, positive, ground, strict=True):
-            _restore_mean(band, observed, weights)
-
+        ground = _positive(intensity, known)
+        targets = stack([radar_anomalies.remove_point_targets(*band) for band in zip(ground, self.looks, strict=True)])
+        targets &= known
+        estimate, variance = self._filter(np.log(ground), known, origin)
+        # The mean to keep is that of the true values, but without the targets.
+        for band in zip(estimate, np.minimum(ground, intensity, out=ground, where=known), known, strict=True):
+            _restore_mean(*band)
         std = estimate * np.sqrt(variance * gaps.variance_factor(known))
         for band in zip(estimate, std, intensity, known, strict=True):
             radar_anomalies.restore_floor(*band)
-        if targets.any():
-            estimate[targets] = positive[targets]
-            std[targets] = positive[targets] / np.sqrt(self.looks[np.nonzero(targets)[0]])
+        places = np.unravel_index(np.flatnonzero(targets), targets.shape)
+        estimate[places], std[places] = intensity[places], intensity[places] / np.sqrt(self.looks[places[0]])
         return estimate, std
+
+    def _filter(self, logs: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The mean intensity, and the variance of its log."""
+        pilot_std, step_std = _std(self.looks, 0), _std(self.looks, POWER)
+        pilot = logs - pilot_std * self.pilot.noise(logs / pilot_std, origin)
+        smoothing = stack([smooth(band, PILOT_SMOOTHING) for band in pilot]) - pilot
+        for band, change, std, looks in zip(pilot, smoothing, pilot_std.ravel(), self.looks, strict=True):
+            band += np.clip(change, -MOST_SMOOTHING * std, MOST_SMOOTHING * std) - speckle.log_mean(looks)
+        working = pilot + _score(logs - pilot, self.looks) * known
+        noise, variance = self.scoring(working / step_std, origin)
+        variance *= np.square(step_std)
+        # The mean of a log-normal estimate lies above its median by half the variance, taken here before calibration.
+        return np.exp(working - step_std * noise + variance / (2 * VARIANCE_CALIBRATION)), variance
 
 
 def _std(looks: Array, power: float) -> Array:
@@ -107,14 +105,11 @@ def _std(looks: Array, power: float) -> Array:
 
 
 def _positive(intensity: Array, known: Array) -> Array:
-    """The intensity, with something that has a logarithm in place of what is missing or not above zero."""
-    positive = intensity if known.all() else np.where(known, intensity, np.float32(1))
-    if positive.min() > DARKEST:
-        return positive
-    sizes = [
-        gaps.local_mean(np.abs(band), mask.astype(np.float32), 1) for band, mask in zip(positive, known, strict=True)
-    ]
-    return np.maximum(np.where(positive > 0, positive, np.stack(sizes) / 3), np.float32(DARKEST))
+    """A copy of the intensity, with something that has a logarithm in place of what is missing or not above zero."""
+    positive = np.where(known, intensity, np.float32(1))
+    if positive.min() < DARKEST:
+        positive = np.maximum(stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), DARKEST)
+    return positive if known.all() else np.exp(gaps.fill(np.log(positive), known))
 
 
 def _score(log_ratio: Array, looks: Array) -> Array:
@@ -125,12 +120,12 @@ def _score(log_ratio: Array, looks: Array) -> Array:
     return np.asarray(np.minimum(score, np.maximum(log_ratio, (surprising / mean - 1) / POWER)))
 
 
-def _restore_mean(estimate: Array, observed: Array, ground: Array) -> None:
+def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
     """Give the estimate, in place, the local mean of what was observed.
 
     Smoothing a logarithm loses a few percent of the power on bright, textured ground. It goes back to the brighter
     pixels, so that dark water beside a town stays dark.
     """
-    share = ground * np.square(estimate) / (estimate + gaps.blur(estimate, MEAN_LEVELS))
-    lost = gaps.blur((observed - estimate) * ground, MEAN_LEVELS) / np.maximum(gaps.blur(share, MEAN_LEVELS), DARKEST)
+    share = known * np.square(estimate) / (estimate + gaps.blur(estimate, MEAN_LEVELS))
+    lost = gaps.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
     estimate += share * np.clip(lost, -0.5, 1)

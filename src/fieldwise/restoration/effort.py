@@ -13,13 +13,17 @@ class Effort:
     coupled: int
     """Components are told apart by the full covariance of this many low frequencies, and the rest's variances."""
     pixels_per_patch: int
+    least_odds: float
+    """A component that is less probable than this, relative to the best, is dropped from a patch."""
 
 
-SPARSE = Effort("small", coupled=15, pixels_per_patch=16)
-DENSE = Effort("large", coupled=24, pixels_per_patch=8)
-FINE = Effort("large", coupled=32, pixels_per_patch=8)
+SPARSE = Effort("small", coupled=15, pixels_per_patch=16, least_odds=0.7)
+DENSE = Effort("large", coupled=24, pixels_per_patch=8, least_odds=0.25)
+FINE = Effort("large", coupled=32, pixels_per_patch=8, least_odds=0.25)
 
 # An effort for each level, the finest first. A fourth level gains nothing.
 EFFORTS: dict[Method, tuple[Effort, ...]] = {"auto": (FINE, DENSE, DENSE), "fast": (SPARSE, SPARSE, SPARSE)}
+# Speckle hides the frequencies that FINE adds, so it gains nothing from them.
+SPECKLE_EFFORTS = EFFORTS | {"auto": (DENSE, DENSE, DENSE)}
 # The first pass over speckle, whose quality matters little.
-PILOT = (SPARSE, SPARSE)
+PILOT = (SPARSE,)

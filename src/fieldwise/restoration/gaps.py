@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fieldwise.models.separable import decimate, interpolate
+from fieldwise.models.separable import decimate, gaussian, interpolate, smooth
+from fieldwise.restoration.band_rotation import stack
 from fieldwise.results import Array
 
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
@@ -10,6 +11,8 @@ BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 FILL_LEVELS = 4
 # A stand-in comes from a level only as far as this share of the pixels there is known; the rest is from wider ones.
 TRUSTED_SHARE = 0.6
+# Borrowed detail is smoothed, or the same noise in two bands would pass for scene.
+GUIDE_SMOOTHING = gaussian(1.5)
 
 
 def blur(image: Array, levels: int) -> Array:
@@ -19,7 +22,13 @@ def blur(image: Array, levels: int) -> Array:
 
 def local_mean(image: Array, weights: Array, levels: int) -> Array:
     """A weighted `blur`, zero where there is no weight."""
-    return np.asarray(blur(image * weights, levels) / np.maximum(blur(weights, levels), 1e-12))
+    return ratio_of_blurs(image * weights, weights, levels)
+
+
+def ratio_of_blurs(above: Array, below: Array, levels: int) -> Array:
+    """Both are smooth, so they are divided on a grid of half the side."""
+    above_blur, below_blur = (blur(_halve(image), levels - 1) for image in (above, below))
+    return _double(above_blur / np.maximum(below_blur, 1e-12), above.shape)
 
 
 def fill(bands: Array, known: Array) -> Array:
@@ -34,7 +43,8 @@ def fill(bands: Array, known: Array) -> Array:
     if np.any(known != known[0]):
         # A band's own gap borrows the others' detail; a smooth stand-in would blur them when all are filtered together.
         guide = _fill_band(bands.sum(axis=0) / np.maximum(known.sum(axis=0), 1, dtype=np.float32), known.any(axis=0))
-    return np.stack([_fill_band(band - guide, mask) + guide for band, mask in zip(bands, known, strict=True)])
+        guide = smooth(guide, GUIDE_SMOOTHING)
+    return stack([_fill_band(band - guide, mask) + guide for band, mask in zip(bands, known, strict=True)])
 
 
 def _fill_band(band: Array, known: Array) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fieldwise.models.patch_prior import SIDE, load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum
@@ -33,6 +34,7 @@ class PatchFilter:
     filters: Array
     votes: Array
     cell_corners: Array
+    least_odds: float
 
     @classmethod
     def design(cls, noise: Spectrum, effort: Effort) -> Self:
@@ -42,22 +44,25 @@ class PatchFilter:
         coefficient_noise = cross @ basis.T
         unit = coefficient_noise.diagonal()[:UNIT_FREQUENCIES].mean()
         observed = PRIOR_SCALE * unit * prior.covariances + coefficient_noise
-        gains = np.linalg.solve(observed, cross)
-        variances = pixel_noise.diagonal() - np.einsum("ip,kip->kp", cross, gains)
+        roots = [lapack.dpotrf(covariance, lower=True)[0] for covariance in observed]
+        whiteners = np.array([lapack.dtrtri(root, lower=True)[0] for root in roots])
+        white_cross = whiteners @ cross
+        variances = pixel_noise.diagonal() - np.square(white_cross).sum(axis=1)
         window = np.kaiser(SIDE, WINDOW_SHAPE)
         weights = np.outer(window, window).ravel() / variances**PRECISION_POWER
-        forms, log_volumes = _quadratic_forms(observed, effort.coupled)
+        forms, log_volumes = _quadratic_forms(observed, whiteners[:, : effort.coupled, : effort.coupled])
         rows, cols = np.indices((CELL, CELL))
         on_lattice = (cols + LATTICE_SLOPES[effort.pixels_per_patch] * rows) % effort.pixels_per_patch == 0
         return cls(
             (_single(basis), effort.coupled, _single(forms), _single(log_volumes), _single(prior.weights)),
-            _single(basis.T @ gains * weights[:, None]),
+            _single(whiteners @ basis).mT @ _single(white_cross * weights[:, None]),
             _single(np.stack([weights, weights * variances], axis=1)),
             np.argwhere(on_lattice),
+            effort.least_odds,
         )
 
-    def __call__(self, image: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The noise, and its error's variance. Cells are anchored to the scene, in which `image` starts at `origin`."""
+    def __call__(self, image: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
+        """The noise and, if asked, its error's variance. Cells are anchored to the scene, where `image` is at `origin`."""
         top, left = (SIDE - 1 + (start + 1) % CELL for start in origin)
         height, width = image.shape
         cell_rows, cell_cols = np.arange(0, top + height, CELL), np.arange(0, left + width, CELL)
@@ -66,19 +71,19 @@ class PatchFilter:
         padded = np.pad(image, margins, "symmetric")
         stride = padded.shape[1]
         corners = np.add.outer(np.add.outer(cell_rows * stride, cell_cols), self.cell_corners @ (stride, 1))
-        sums = np.zeros((padded.size, 3), np.float32)
-        filter_patches(padded, corners.ravel(), len(self.cell_corners), self.scoring, self.filters, self.votes, sums)
-        noise, weight, variance = sums.T.reshape(3, *padded.shape)[:, top : top + height, left : left + width]
-        return noise / weight, variance / weight
+        sums = np.zeros((3 if with_variance else 2, *padded.shape), np.float32)
+        filter_patches(padded, corners.ravel(), len(self.cell_corners), self.least_odds, self.scoring, self.filters, self.votes, sums)
+        noise, weight, *variance = sums[:, top : top + height, left : left + width]
+        return [total / weight for total in (noise, *variance)]
 
 
-def _quadratic_forms(covariances: Array, coupled: int) -> tuple[Array, Array]:
-    """Log likelihood as `features @ forms - log_volumes`, with the log volumes shifted to be positive."""
-    head = covariances[:, :coupled, :coupled]
+def _quadratic_forms(covariances: Array, head: Array) -> tuple[Array, Array]:
+    """Log likelihood as `features @ forms - log_volumes`, both terms negative. `head` whitens the coupled frequencies."""
+    coupled = head.shape[1]
     tail = covariances.diagonal(axis1=1, axis2=2)[:, coupled:]
     i, j = np.triu_indices(coupled)
-    forms = np.hstack([np.linalg.inv(head)[:, i, j] * np.where(i == j, 1, 2), 1 / tail])
-    log_volumes = (np.linalg.slogdet(head)[1] + np.log(tail).sum(axis=1)) / 2
+    forms = np.hstack([(head.mT @ head)[:, i, j] * np.where(i == j, 1, 2), 1 / tail])
+    log_volumes = np.log(tail).sum(axis=1) / 2 - np.log(head.diagonal(axis1=1, axis2=2)).sum(axis=1)
     return -forms.T / 2, log_volumes - log_volumes.min()
 
 

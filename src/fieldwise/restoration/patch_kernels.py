@@ -1,6 +1,11 @@
 """The inner loops of the patch filter, which works on one cache-sized batch of patches at a time."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
@@ -11,10 +16,30 @@ AREA = SIDE * SIDE
 SCORING_BATCH = 256
 # Patches filtered at once: enough that each component's matrix product is worth its call.
 FILTERING_BATCH = 2048
-# A component this much less probable than the best is dropped. Keeping more gains under 0.01 dB.
-LEAST_ODDS = 0.1
 # How far a cell's own patches, not the prior, set its mixture weights.
 LOCAL_SHARE = 0.9
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_row(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
+    """target.flat[at : at + SIDE] += scale * source.flat[start : start + SIDE], as one vector operation.
+
+    numba unrolls a loop this short into scalar code.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), SIDE)
+
+        def row(n: int) -> Any:
+            data = context.make_array(signature.args[n])(context, builder, arguments[n]).data
+            return builder.bitcast(builder.gep(data, [arguments[n + 1]]), vector.as_pointer())
+
+        first = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
+        scales = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), SIDE)(None))
+        scaled = builder.fmul(scales, builder.load(row(2), align=4))
+        builder.store(builder.fadd(builder.load(row(0), align=4), scaled), row(0), align=4)
+
+    return types.void(target, types.int64, source, types.int64, types.float32), generate
 
 
 @kernel
@@ -22,14 +47,16 @@ def filter_patches(
     image: Array,
     corners: Array,
     cell_size: int,
+    least_odds: float,
     scoring: tuple[Array, int, Array, Array, Array],
     filters: Array,
     votes: Array,
     sums: Array,
 ) -> None:
-    """Add each patch's weighted estimate of the noise, its weight and its weighted variance to `sums`.
+    """Add each patch's weighted estimate of the noise, its weight and, if there is a third plane, its variance to `sums`.
 
-    `corners` are flat indices into `image`, and each run of `cell_size` of them is one cell.
+    `corners` are flat indices into `image`, and each run of `cell_size` of them is one cell. A component takes
+    part in a patch if its probability is at least `least_odds` times the best one's.
     """
     basis, coupled, forms, log_volumes, weights = scoring
     components = len(weights)
@@ -48,7 +75,7 @@ def filter_patches(
             scores = np.dot(_quadratic_features(np.dot(basis, patches[first:last].T), coupled).T, forms)
             _to_likelihoods(scores, log_volumes)
             for cell in range(0, last - first, cell_size):
-                _choose(scores[cell : cell + cell_size], weights, first + cell, chosen, shares, counts)
+                _choose(scores[cell : cell + cell_size], weights, least_odds, first + cell, chosen, shares, counts)
         for component in range(components):
             members = chosen[component, : counts[component]]
             if len(members):
@@ -57,7 +84,7 @@ def filter_patches(
                     for pixel in range(len(source)):
                         target[pixel] = source[pixel]
                 np.dot(group[: len(members)], filters[component], noise[: len(members)])
-                _scatter(noise, votes[component], batch, members, shares[component], image.shape[1], sums)
+                _scatter(noise, votes[component], batch, members, shares[component], sums)
 
 
 @kernel
@@ -65,10 +92,11 @@ def _gather(image: Array, corners: Array, patches: Array) -> None:
     """Copy out patches, less one of their pixels so that single precision is spent on contrast."""
     pixels, width = image.ravel(), image.shape[1]
     for n in range(len(corners)):
-        level = pixels[corners[n]]
+        patch, level = patches[n], -pixels[corners[n]]
+        for pixel in range(len(patch)):
+            patch[pixel] = level
         for row in range(SIDE):
-            for col in range(SIDE):
-                patches[n, row * SIDE + col] = pixels[np.uint64(corners[n] + row * width + col)] - level
+            _add_row(patches, n * AREA + row * SIDE, image, corners[n] + row * width, np.float32(1))
 
 
 @kernel
@@ -108,7 +136,7 @@ def _to_likelihoods(scores: Array, log_volumes: Array) -> None:
 
 
 @kernel
-def _choose(likelihoods: Array, weights: Array, first: int, chosen: Array, shares: Array, counts: Array) -> None:
+def _choose(likelihoods: Array, weights: Array, least_odds: float, first: int, chosen: Array, shares: Array, counts: Array) -> None:
     """Fit mixture weights to one cell by a step of EM, then list each patch under its probable components."""
     size, components = likelihoods.shape
     local = np.zeros(components, np.float32)
@@ -128,7 +156,7 @@ def _choose(likelihoods: Array, weights: Array, first: int, chosen: Array, share
         most = np.uint32(0)
         for k in range(components):
             most = max(most, bits[k])
-        threshold = np.float32(LEAST_ODDS) * np.uint32(most).view(np.float32)
+        threshold = np.float32(least_odds) * np.uint32(most).view(np.float32)
         found, total = 0, np.float32(0)
         for k in range(components):
             if row[k] >= threshold:
@@ -151,14 +179,12 @@ def _inner(left: Array, right: Array) -> np.float32:
 
 
 @kernel
-def _scatter(
-    noise: Array, votes: Array, corners: Array, members: Array, shares: Array, width: int, sums: Array
-) -> None:
+def _scatter(noise: Array, votes: Array, corners: Array, members: Array, shares: Array, sums: Array) -> None:
+    planes, height, width = sums.shape
     for n in range(len(members)):
         corner, share = corners[members[n]], shares[n]
         for row in range(SIDE):
-            for col in range(SIDE):
-                pixel, place = row * SIDE + col, np.uint64(corner + row * width + col)
-                sums[place, 0] += share * noise[n, pixel]
-                sums[place, 1] += share * votes[0, pixel]
-                sums[place, 2] += share * votes[1, pixel]
+            _add_row(sums, corner + row * width, noise, n * AREA + row * SIDE, share)
+        for plane in range(1, planes):
+            for row in range(SIDE):
+                _add_row(sums, corner + (plane * height + row) * width, votes, (plane - 1) * AREA + row * SIDE, share)

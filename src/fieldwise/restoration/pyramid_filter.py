@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.models import wavelet
 from fieldwise.models.separable import smooth
 from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
-from fieldwise.restoration.band_rotation import BandRotation, mix
+from fieldwise.restoration.band_rotation import BandRotation, mix, stack
 from fieldwise.restoration.effort import SPARSE, Effort
 from fieldwise.restoration.patch_filter import PatchFilter
 from fieldwise.restoration.shared_detail import shared_detail
@@ -64,29 +64,32 @@ class PyramidFilter:
 
     def __call__(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The noise in each band, and the variance of its error. `origin` is a whole pixel of the coarsest level."""
-        components, noise, variance = self._filter(bands, origin)
+        components = mix(self.rotation.forward, bands)
+        noise, variance = self._filter(components, origin, with_variance=True)
         if len(components) > 1:
             noise -= shared_detail(components - noise, noise)
-        backward = self.rotation.backward
-        return mix(backward, noise), mix(VARIANCE_CALIBRATION * np.square(backward), variance)
+        variance *= VARIANCE_CALIBRATION
+        return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
 
-    def _filter(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array, Array]:
-        """This level's components, their noise and its variance."""
-        components = mix(self.rotation.forward, bands)
-        noise, variance = np.empty_like(components), np.empty_like(components)
+    def noise(self, bands: Array, origin: tuple[int, int]) -> Array:
+        """The noise alone, for a first pass or a coarser level."""
+        (noise,) = self._filter(mix(self.rotation.forward, bands), origin, with_variance=False)
+        return mix(self.rotation.backward, noise)
+
+    def _filter(self, components: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
         if self.coarser is None:
-            for n, patches in enumerate(self.filters):
-                noise[n], variance[n] = patches(components[n], origin)
-            return components, noise, variance
-        halved = np.stack([wavelet.reduce(band) for band in bands])
-        coarse = self.coarser._filter(halved, (origin[0] // 2, origin[1] // 2))[1]
-        coarse = mix(self.rotation.forward @ self.coarser.rotation.backward, coarse)
-        for n, patches in enumerate(self.filters):
-            slow = _hand_over(coarse[n], bands.shape[1:])
-            noise[n], variance[n] = patches(components[n] - slow, origin)
-            noise[n] += slow
-            noise[n] += _hand_over(COARSE_TRUST * (coarse[n] - wavelet.reduce(noise[n])), bands.shape[1:])
-        return components, noise, variance
+            results = [patches(image, origin, with_variance) for patches, image in zip(self.filters, components, strict=True)]
+            return [stack(planes) for planes in zip(*results, strict=True)]
+        halved = mix(self.rotation.backward, stack([wavelet.reduce(image) for image in components]))
+        coarse_noise = mix(self.rotation.forward, self.coarser.noise(halved, (origin[0] // 2, origin[1] // 2)))
+        results = []
+        for patches, image, coarse in zip(self.filters, components, coarse_noise, strict=True):
+            slow = _hand_over(coarse, image.shape)
+            noise, *variance = patches(image - slow, origin, with_variance)
+            noise += slow
+            noise += _hand_over(COARSE_TRUST * (coarse - wavelet.reduce(noise)), image.shape)
+            results.append([noise, *variance])
+        return [stack(planes) for planes in zip(*results, strict=True)]
 
 
 def fit_rotations(sample: Array, noise: Noise, levels: int) -> list[BandRotation]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.models.separable import smooth
+from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
 
@@ -16,42 +16,64 @@ OUTER = np.ones(9)
 INNER = np.pad(np.ones(5), 2)
 RING_AREA = OUTER.sum() ** 2 - INNER.sum() ** 2
 # Thermal-noise removal leaves zeros scattered. A solid square of this side was filled in, not measured.
-SOLID = np.ones(7)
-# Where this share of nearby pixels is at or under zero, the ground is at the sensor's noise floor.
-FLOOR_SHARE = 0.03
-# Ground this many times brighter than the floor beside it is the shore.
-SHORE_CONTRAST = 2.0
+SOLID_SIDE = 11
+# Ground is at the sensor's noise floor if no square of this side fits between its zeros.
+FLOOR_SIDE = 13
+# Ground this many times brighter than the geometric mean of the floor about it is an island, a dyke or a ship.
+ISLAND_CONTRAST = 12.0
+# The floor is averaged over a `gaps.blur` of this many levels, which holds about this many independent pixels.
+FLOOR_LEVELS, FLOOR_PIXELS = 3, 100
 
 
-def point_targets(intensity: Array, looks: float) -> Array:
-    """Where a pixel is too bright to be speckle on the ring of ground about it."""
-    ring = smooth(intensity, (OUTER - INNER, OUTER)) + smooth(intensity, (INNER, OUTER - INNER))
+def remove_point_targets(intensity: Array, looks: float) -> Array:
+    """Replace pixels too bright to be speckle by the mean of the ring about them, in place. Returns where they were."""
+    ring = smooth(intensity, (OUTER - INNER, OUTER / RING_AREA))
+    ring += smooth(intensity, (INNER, (OUTER - INNER) / RING_AREA))
     # The ring's own mean is uncertain, which the margin allows for.
-    contrast = max(1.2 * speckle.exceeded(looks, FALSE_ALARMS), LEAST_TARGET_CONTRAST)
-    return np.asarray(intensity > ring * np.float32(contrast / RING_AREA))
+    targets = intensity > ring * max(1.2 * speckle.exceeded(looks, FALSE_ALARMS), LEAST_TARGET_CONTRAST)
+    np.copyto(intensity, ring, where=targets)
+    return targets
 
 
 def solid(mask: Array) -> Array:
     """The part of a mask that whole squares cover."""
-    if not mask.any():
-        return mask
-    return np.asarray(smooth(smooth(~mask, (SOLID, SOLID)) == 0, (SOLID, SOLID)) > 0)
+    return _dilated(~_dilated(~mask, SOLID_SIDE), SOLID_SIDE) if mask.any() else mask
+
+
+def lift_zeros(intensity: Array, known: Array) -> Array:
+    """Raise zeros, and the nearly zero pixels about them, to where their logarithm does not pass for detail."""
+    near = _dilated(known & (intensity <= 0), FLOOR_SIDE)
+    size = _geometric_mean(intensity, known, 1)
+    return np.where(near, np.maximum(intensity, size / 2), intensity)
 
 
 def restore_floor(estimate: Array, std: Array, intensity: Array, known: Array) -> None:
     """Give ground at the noise floor its plain local mean, in place.
 
-    Its law is not speckle's and it has no logarithm, so the filter's level is wrong there and its detail is noise.
+    Its law is not speckle's, so the filter's level is wrong there and the detail that it keeps is noise.
     """
-    under = (known & (intensity <= 0)).astype(np.float32)
+    under = known & (intensity <= 0)
     if not under.any():
         return
-    near = gaps.local_mean(under, known.astype(np.float32), 2) > FLOOR_SHARE
-    floor = known & near & ((estimate < SHORE_CONTRAST * gaps.local_mean(estimate, under, 2)) | (under > 0))
-    weights = floor.astype(np.float32)
+    # Closing fills the space between the zeros without creeping up the shore. A lone zero closes to itself.
+    floor = known & ~_dilated(~_dilated(under, FLOOR_SIDE), FLOOR_SIDE)
+    floor &= gaps.blur(floor, 2) > 0.15
     values = np.where(floor, intensity, np.float32(0))
-    mean = gaps.local_mean(values, weights, 3)
-    spread = np.sqrt(gaps.local_mean(np.square(values - mean), weights, 3))
-    # An average over this width holds some 500 pixels, of which correlation leaves about 100 independent.
-    error = spread / np.sqrt(np.maximum(100 * gaps.blur(weights, 3), 1))
+    floor &= smooth(values, gaussian(0.8)) < ISLAND_CONTRAST * _geometric_mean(values, floor, FLOOR_LEVELS)
+    mean = gaps.local_mean(values, floor, FLOOR_LEVELS)
+    variance = gaps.local_mean(np.square(values - mean), floor, FLOOR_LEVELS)
+    error = np.sqrt(variance / np.maximum(FLOOR_PIXELS * gaps.blur(floor, FLOOR_LEVELS), 1))
     estimate[floor], std[floor] = mean[floor], error[floor]
+
+
+def _geometric_mean(intensity: Array, where: Array, levels: int) -> Array:
+    """The local size of the pixels that are not zero, which bright ground nearby sways little."""
+    sized = where & (intensity != 0)
+    logs = np.log(np.where(sized, np.abs(intensity), np.float32(1)))
+    # Among nothing but zeros, a mean over a wider area stands in.
+    wide = gaps.local_mean(logs, sized, levels + 2)
+    return np.asarray(np.exp(gaps.ratio_of_blurs(logs * sized + 0.01 * wide, sized + np.float32(0.01), levels)))
+
+
+def _dilated(mask: Array, side: int) -> Array:
+    return smooth(mask, (np.ones(side), np.ones(side))) > 0

@@ -5,12 +5,12 @@ import numpy as np
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array
 
-GUIDES = 3
+GUIDES = 4
 # Bands of one sensor differ in sharpness, so the guides' detail is split at these widths and each part has its gain.
 WIDTHS = (0.7, 2.0)
 CELL = 8
 # The precision of the prior on a gain. Gains are small, since the components are uncorrelated over the whole scene.
-RIDGE = 200.0
+RIDGE = 100.0
 
 
 def shared_detail(estimates: Array, residuals: Array) -> Array:

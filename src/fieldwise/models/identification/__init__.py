@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.models.identification import between_bands
+from fieldwise.models.identification.between_bands import COPIES, FineDetail
 from fieldwise.models.identification.blocks import EVIDENT, Blocks, floor_share
 from fieldwise.models.identification.law import Evidence, has_gaussian_floor, poisson_offset
 from fieldwise.models.identification.level import Level, measure
@@ -20,6 +20,8 @@ FEW_VALUES = 12
 LEAST_BAND_CORRELATION = 0.2
 # Fine detail is scene, not noise, where other bands leave less than this share of it unexplained.
 OWN_SHARE = 0.6
+# Where this many bands leave less than this share, as in a hyperspectral cube, what they leave is the noise.
+MANY_BANDS, TIGHT_SHARE = 16, 0.2
 # A fitted gain this close to 1 means that integer pixels are plain counts.
 UNIT_GAIN = 0.15
 LOG_INTENSITY_PER_UNIT = {"intensity": 1.0, "amplitude": 2.0, "db": 1 / speckle.DB_PER_NEPER}
@@ -32,32 +34,30 @@ def identify(sample: Array, given: Noise) -> Noise:
     """
     given = given.for_bands(len(sample))
     bands = [Blocks.measurable(windows) for windows in sample]
-    covariance = between_bands.fine_covariance(sample)
-    own_variances = between_bands.unexplained_variance(covariance)
-    shared = own_variances < OWN_SHARE * covariance.diagonal()
-    textured = bool(shared.mean() > 0.5)
-
+    detail = FineDetail.of(sample)
+    own_shares = detail.own_shares()
+    textured = bool(np.median(own_shares) < OWN_SHARE)
     given, counts = _law(sample, bands, given, textured)
     if given.kind == "gaussian" and _few_values(sample):
         bands = [None] * len(bands)
-    found = [
-        _speckle(blocks, given.band(n))
-        if given.kind == "speckle"
-        else _additive(blocks, given.band(n), counts, own_variances[n], shared[n] or textured)
-        for n, blocks in enumerate(bands)
-    ]
-    fields: dict[str, Any] = {
-        name: np.array([getattr(band, name) for band in found])
-        for name in RANGES
-        if getattr(found[0], name) is not None
-    }
-    if given.kind == "speckle" and len(sample) > 1:
-        logs = sample if given.units == "db" else np.log(np.where(sample > 0, sample, np.nan))
-        fields["band_correlation"] = between_bands.correlation(
-            between_bands.fine_covariance(logs), LEAST_BAND_CORRELATION
-        )
+
+    if given.kind == "speckle":
+        found = [_speckle(blocks, given.band(n)) for n, blocks in enumerate(bands)]
+        if given.units != "db" and len(sample) > 1:
+            detail = FineDetail.of(np.log(np.where(sample > 0, sample, np.nan)))
+    elif given.kind == "poisson":
+        found = [_poisson(blocks, given.band(n), counts) for n, blocks in enumerate(bands)]
     else:
-        fields["band_correlation"] = between_bands.correlation(covariance, between_bands.COPIES)
+        shared = textured | (own_shares < OWN_SHARE)
+        tight = (len(bands) >= MANY_BANDS) & (own_shares < TIGHT_SHARE)
+        bounds = own_shares * detail.covariance.diagonal()
+        found = [_gaussian(blocks, given.band(n), bounds[n], shared[n], tight[n]) for n, blocks in enumerate(bands)]
+
+    fields: dict[str, Any] = {
+        name: np.array([getattr(band, name) for band in found]) for name in RANGES if getattr(found[0], name) is not None
+    }
+    # Additive noise is taken to be each band's own, for what optical bands share is scene.
+    fields["band_correlation"] = detail.correlation(LEAST_BAND_CORRELATION if given.kind == "speckle" else COPIES)
     return replace(given, **{name: value for name, value in fields.items() if getattr(given, name) is None})
 
 
@@ -82,22 +82,26 @@ def _few_values(sample: Array) -> bool:
     return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
 
 
-def _additive(blocks: Blocks | None, given: Noise, counts: bool, own_variance: float, shared: bool) -> Noise:
-    """One band's Gaussian or Poisson noise. `shared` says that other bands predict much of its fine detail."""
+def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool) -> Noise:
+    """`bound` is the variance that other bands cannot predict; `shared` says they predict much, and `tight` nearly all."""
+    level = Level(0)
+    if blocks:
+        blocks = blocks.unclipped()
+        level = measure(blocks, given.correlation, may_be_correlated=not shared and has_gaussian_floor(blocks))
+        if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):
+            level = Level(bound)
+    return Noise(sigma=np.sqrt(level.variance), correlation=level.correlation, falloff=level.falloff)
+
+
+def _poisson(blocks: Blocks | None, given: Noise, counts: bool) -> Noise:
     level, offset = Level(0), float(given.offset or 0)
     if blocks:
-        blocks = blocks if counts else blocks.unclipped()
-        if given.kind == "poisson":
-            offset = offset if counts or given.offset is not None else poisson_offset(blocks)[0]
-            blocks = blocks.standardised(offset)
-        correlated = given.kind == "gaussian" and not shared and has_gaussian_floor(blocks)
-        level = measure(blocks, given.correlation, may_be_correlated=correlated)
-    if given.kind == "poisson":
-        gain = 1 if counts and abs(level.variance - 1) < UNIT_GAIN else level.variance
-        return Noise(gain=gain, offset=offset, correlation=level.correlation, falloff=level.falloff)
-    bounded = own_variance > 0 and not any(level.correlation)
-    variance = min(level.variance, own_variance) if bounded else level.variance
-    return Noise(sigma=np.sqrt(variance), correlation=level.correlation, falloff=level.falloff)
+        if not counts:
+            blocks = blocks.unclipped()
+            offset = poisson_offset(blocks)[0] if given.offset is None else offset
+        level = measure(blocks.standardised(offset), given.correlation, may_be_correlated=False)
+    gain = 1 if counts and abs(level.variance - 1) < UNIT_GAIN else level.variance
+    return Noise(gain=gain, offset=offset, correlation=level.correlation, falloff=level.falloff)
 
 
 def _speckle(blocks: Blocks | None, given: Noise) -> Noise:

@@ -99,6 +99,10 @@ class Blocks:
     @cached_property
     def roughness(self) -> Array:
         """Power above the lowest frequencies, where a scene shows least, with each frequency counting alike."""
+        if self.counts.mean() < 0.7 * SIDE**2:
+            # With this much missing the spectrum is unsure, but steps between valid neighbours are not.
+            steps = np.hstack([np.diff(self.pixels, axis=axis).reshape(len(self), -1) for axis in (1, 2)])
+            return np.asarray(np.nanmean(np.square(steps), axis=1) + 1e-6 * self.variances)
         fine = self.power[:, FREQUENCY >= 4]
         typical = np.maximum((fine / self.variances[:, None]).mean(axis=0), 0)
         return np.maximum(fine @ (1 / (typical + 0.3 * typical.mean() + 1e-12)), 1e-6 * self.variances)

@@ -14,6 +14,8 @@ from fieldwise.models.identification.blocks import EVIDENT, FREQUENCY, Blocks, f
 from fieldwise.models.speckle import DB_PER_NEPER
 from fieldwise.results import Array, Kind, Units
 
+# A law is plain from this many blocks, which is fewer than a level needs.
+MOST_BLOCKS = 512
 # Floor shares that differ by less than this are a tie, which the skew decides.
 TIE = 0.08
 # Speckle weaker than this, as a standard deviation of the log, passes for additive noise.
@@ -53,17 +55,17 @@ class Evidence:
     log_skew: float
     integers: float
     dispersion: float
-    """Variance of the finest detail over mean."""
+    """Variance of the finest detail over mean, or zero if the variance is far from growing in proportion to the mean."""
     correlation: float
     """Between neighbours on flat ground, along the axis where it is greater."""
 
     @classmethod
     def of(cls, blocks: Blocks) -> Self:
         integers = holds_integers(blocks)
-        blocks = blocks.unclipped()
+        blocks = Blocks(blocks.pixels[:: -(-len(blocks) // MOST_BLOCKS)]).unclipped()
         std, skew, skew_error = _moments(blocks)
         gaussian, median = floor_share(blocks.roughness), float(np.median(blocks.means))
-        poisson = poisson_offset(blocks)[1]
+        offset, poisson = poisson_offset(blocks)
         speckle = logarithmic = log_std = log_skew = dispersion = 0.0
         if np.mean(blocks.means > 0) > 0.9:
             logs = blocks.logarithm()
@@ -74,6 +76,8 @@ class Evidence:
             dispersion = float(
                 np.median(flat.power[:, FREQUENCY >= 8].mean(axis=1) / np.maximum(flat.means, 1e-6 * median))
             )
+        if offset and poisson > _poisson_share(blocks, 0) + 1.5 * TIE:
+            dispersion = 0
         shares = gaussian, poisson, speckle, logarithmic
         return cls(
             *shares, median, std, skew, skew_error, log_std, log_skew, integers, dispersion, _correlation(blocks)
@@ -157,16 +161,16 @@ def has_gaussian_floor(blocks: Blocks) -> bool:
 
 def poisson_offset(blocks: Blocks) -> tuple[float, float]:
     """The value of no counts that levels the noise floor best, and the floor share that it gives."""
-
-    def share(offset: float) -> float:
-        counts = blocks.means - offset
-        return floor_share(blocks.roughness / np.maximum(counts, 1e-6 * np.abs(counts).max() + 1e-300))
-
     darkest, bright = np.quantile(blocks.means, [0.005, 0.95])
     offsets: Array = darkest - (bright - darkest) * np.geomspace(0.003, 0.5, 16)
     # A free offset fits a little better than zero even where zero is right, so it must win by more than a tie.
-    candidates = [(float(offset), share(offset) - TIE) for offset in offsets]
-    return max([(0.0, share(0) if darkest > 0 else -np.inf), *candidates], key=lambda pair: pair[1])
+    candidates = [(float(offset), _poisson_share(blocks, offset) - TIE) for offset in offsets]
+    return max([(0.0, _poisson_share(blocks, 0) if darkest > 0 else -np.inf), *candidates], key=lambda pair: pair[1])
+
+
+def _poisson_share(blocks: Blocks, offset: float) -> float:
+    counts = blocks.means - offset
+    return floor_share(blocks.roughness / np.maximum(counts, 1e-6 * np.abs(counts).max() + 1e-150))
 
 
 def _moments(blocks: Blocks) -> tuple[float, float, float]:

@@ -54,7 +54,7 @@ def _grid_difference(one: RasterFile, other: RasterFile) -> str | None:
         if np.abs(moved - corners).max() > GRID_TOLERANCE:
             return "position or pixel size"
     points = [np.array([(point.row, point.col, point.x, point.y) for point in header.gcps]) for header in (a, b)]
-    if points[0].shape != points[1].shape or not np.allclose(*points, rtol=1e-7):
+    if points[0].shape != points[1].shape or not np.allclose(points[0], points[1], rtol=1e-7):
         return "ground control points"
     return "RPCs" if a.transform is None and a.rpcs != b.rpcs else None
 

@@ -33,7 +33,7 @@ def working_dtype(stored: np.dtype[Any], *, scaled: bool) -> np.dtype[np.floatin
 def equals(stored: Array, nodata: float) -> Array:
     """Where the stored numbers are the nodata value, which users type with fewer digits than a huge float has."""
     if stored.dtype.kind == "f" and 1e30 < abs(nodata) < np.inf:
-        return np.isclose(stored.astype(float), nodata, rtol=1e-2)
+        return np.asarray(np.isclose(stored.astype(float), nodata, rtol=1e-2))
     return np.asarray(stored == nodata)
 
 

@@ -56,7 +56,7 @@ class PoissonFilter:
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)
-        root, std = self.gaussian(_anscombe((tile - offset) / gain), origin)
+        root, std = self.gaussian(_anscombe(np.where(np.isinf(tile), np.nan, tile - offset) / gain), origin)
         return offset + gain * _mean_count(root), gain * std * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
 
 

@@ -21,7 +21,7 @@ class BandRotation:
 
     @classmethod
     def fit(cls, sample: Array, band_correlation: Array, scale: int) -> Self:
-        """The principal components of the scene's detail at `scale` pixels, from a `(band, window, row, col)` sample."""
+        """The principal components of a `(band, window, row, col)` sample's detail at `scale` pixels."""
         if len(sample) == 1:
             return cls(*np.ones((2, 1, 1), np.float32))
         variances, axes = np.linalg.eigh(band_correlation)

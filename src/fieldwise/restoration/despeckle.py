@@ -76,11 +76,12 @@ class SpeckleFilter:
         targets &= known
         estimate, variance = self._filter(np.log(ground), known, origin)
         # The mean to keep is that of the true values, but without the targets.
-        for band in zip(estimate, np.minimum(ground, intensity, out=ground, where=known), known, strict=True):
-            _restore_mean(*band)
+        np.minimum(ground, intensity, out=ground, where=known)
+        for n in range(len(estimate)):
+            _restore_mean(estimate[n], ground[n], known[n])
         std = estimate * np.sqrt(variance * gaps.variance_factor(known))
-        for band in zip(estimate, std, intensity, known, strict=True):
-            radar_anomalies.restore_floor(*band)
+        for n in range(len(estimate)):
+            radar_anomalies.restore_floor(estimate[n], std[n], intensity[n], known[n])
         places = np.unravel_index(np.flatnonzero(targets), targets.shape)
         estimate[places], std[places] = intensity[places], intensity[places] / np.sqrt(self.looks[places[0]])
         return estimate, std
@@ -108,7 +109,9 @@ def _positive(intensity: Array, known: Array) -> Array:
     """A copy of the intensity, with something that has a logarithm in place of what is missing or not above zero."""
     positive = np.where(known, intensity, np.float32(1))
     if positive.min() < DARKEST:
-        positive = np.maximum(stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), DARKEST)
+        positive = np.maximum(
+            stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), DARKEST
+        )
     return positive if known.all() else np.exp(gaps.fill(np.log(positive), known))
 
 

@@ -1,4 +1,4 @@
-"""Averages that leave out missing pixels, and the filling of gaps, so that filters meet neither NaN nor a false edge."""
+"""Averages that leave out missing pixels, and gaps filled so that filters meet neither NaN nor a false edge."""
 
 import numpy as np
 
@@ -39,10 +39,12 @@ def fill(bands: Array, known: Array) -> Array:
     if known.all():
         return bands
     bands = np.where(known, bands, np.float32(0))
-    guide = np.float32(0)
+    guide: Array = np.zeros((), np.float32)
     if np.any(known != known[0]):
         # A band's own gap borrows the others' detail; a smooth stand-in would blur them when all are filtered together.
-        guide = _fill_band(bands.sum(axis=0) / np.maximum(known.sum(axis=0), 1, dtype=np.float32), known.any(axis=0))
+        guide = _fill_band(
+            bands.sum(axis=0) / np.maximum(known.sum(axis=0), 1, dtype=np.float32), np.asarray(known.any(axis=0))
+        )
         guide = smooth(guide, GUIDE_SMOOTHING)
     return stack([_fill_band(band - guide, mask) + guide for band, mask in zip(bands, known, strict=True)])
 

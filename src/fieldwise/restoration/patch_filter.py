@@ -62,7 +62,7 @@ class PatchFilter:
         )
 
     def __call__(self, image: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
-        """The noise and, if asked, its error's variance. Cells are anchored to the scene, where `image` is at `origin`."""
+        """The noise and, if asked, its error's variance. `origin` anchors the cells to the scene."""
         top, left = (SIDE - 1 + (start + 1) % CELL for start in origin)
         height, width = image.shape
         cell_rows, cell_cols = np.arange(0, top + height, CELL), np.arange(0, left + width, CELL)
@@ -72,13 +72,22 @@ class PatchFilter:
         stride = padded.shape[1]
         corners = np.add.outer(np.add.outer(cell_rows * stride, cell_cols), self.cell_corners @ (stride, 1))
         sums = np.zeros((3 if with_variance else 2, *padded.shape), np.float32)
-        filter_patches(padded, corners.ravel(), len(self.cell_corners), self.least_odds, self.scoring, self.filters, self.votes, sums)
+        filter_patches(
+            padded,
+            corners.ravel(),
+            len(self.cell_corners),
+            self.least_odds,
+            self.scoring,
+            self.filters,
+            self.votes,
+            sums,
+        )
         noise, weight, *variance = sums[:, top : top + height, left : left + width]
         return [total / weight for total in (noise, *variance)]
 
 
 def _quadratic_forms(covariances: Array, head: Array) -> tuple[Array, Array]:
-    """Log likelihood as `features @ forms - log_volumes`, both terms negative. `head` whitens the coupled frequencies."""
+    """Log likelihood as `features @ forms - log_volumes`, never positive. `head` whitens the coupled frequencies."""
     coupled = head.shape[1]
     tail = covariances.diagonal(axis1=1, axis2=2)[:, coupled:]
     i, j = np.triu_indices(coupled)

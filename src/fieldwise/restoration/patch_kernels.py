@@ -53,7 +53,7 @@ def filter_patches(
     votes: Array,
     sums: Array,
 ) -> None:
-    """Add each patch's weighted estimate of the noise, its weight and, if there is a third plane, its variance to `sums`.
+    """Add to the planes of `sums` each patch's weighted noise, its weight and, if there is a third, its variance.
 
     `corners` are flat indices into `image`, and each run of `cell_size` of them is one cell. A component takes
     part in a patch if its probability is at least `least_odds` times the best one's.
@@ -136,7 +136,9 @@ def _to_likelihoods(scores: Array, log_volumes: Array) -> None:
 
 
 @kernel
-def _choose(likelihoods: Array, weights: Array, least_odds: float, first: int, chosen: Array, shares: Array, counts: Array) -> None:
+def _choose(
+    likelihoods: Array, weights: Array, least_odds: float, first: int, chosen: Array, shares: Array, counts: Array
+) -> None:
     """Fit mixture weights to one cell by a step of EM, then list each patch under its probable components."""
     size, components = likelihoods.shape
     local = np.zeros(components, np.float32)

@@ -27,7 +27,7 @@ STRONG_COMPONENTS = 8
 # Components whose noise correlations agree to this share one filter.
 CORRELATION_STEP = 0.1
 # The mixture's posterior variance knows nothing of a wrong component or of the coarser levels' error.
-# With this factor, 95% intervals hold the truth at 93 to 97% of the pixels of simulated scenes.
+# With this factor, 95% intervals hold the truth at over 90% of pixels, on edges too.
 VARIANCE_CALIBRATION = 1.8
 
 Covariance = Callable[[Array], Array]
@@ -44,7 +44,11 @@ class PyramidFilter:
 
     @classmethod
     def design(
-        cls, rotations: list[BandRotation], noise: Noise, efforts: tuple[Effort, ...], covariance: Covariance | None = None
+        cls,
+        rotations: list[BandRotation],
+        noise: Noise,
+        efforts: tuple[Effort, ...],
+        covariance: Covariance | None = None,
     ) -> Self:
         """`efforts` has an entry for each level, the finest first, and `rotations` has at least as many."""
         falloff = tuple(np.mean(np.asarray(noise.falloff), axis=0).round(2))
@@ -78,7 +82,9 @@ class PyramidFilter:
 
     def _filter(self, components: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
         if self.coarser is None:
-            results = [patches(image, origin, with_variance) for patches, image in zip(self.filters, components, strict=True)]
+            results = [
+                patches(image, origin, with_variance) for patches, image in zip(self.filters, components, strict=True)
+            ]
             return [stack(planes) for planes in zip(*results, strict=True)]
         halved = mix(self.rotation.backward, stack([wavelet.reduce(image) for image in components]))
         coarse_noise = mix(self.rotation.forward, self.coarser.noise(halved, (origin[0] // 2, origin[1] // 2)))
@@ -93,7 +99,7 @@ class PyramidFilter:
 
 
 def fit_rotations(sample: Array, noise: Noise, levels: int) -> list[BandRotation]:
-    """A rotation for each level, from a sample in units of the noise. Bands agree less in fine detail than in coarse."""
+    """One for each level, since bands agree less in fine detail than in coarse. The sample is in noise units."""
     return [BandRotation.fit(sample, np.asarray(noise.band_correlation), 2**level) for level in range(levels)]
 
 

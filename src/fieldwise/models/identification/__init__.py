@@ -22,6 +22,8 @@ LEAST_BAND_CORRELATION = 0.2
 OWN_SHARE = 0.6
 # Where this many bands leave less than this share, as in a hyperspectral cube, what they leave is the noise.
 MANY_BANDS, TIGHT_SHARE = 16, 0.2
+# Anything additive that is smoother than this, such as gentle terrain, is scene.
+MOST_ADDITIVE_CORRELATION = 0.8
 # A fitted gain this close to 1 means that integer pixels are plain counts.
 UNIT_GAIN = 0.15
 LOG_INTENSITY_PER_UNIT = {"intensity": 1.0, "amplitude": 2.0, "db": 1 / speckle.DB_PER_NEPER}
@@ -54,7 +56,9 @@ def identify(sample: Array, given: Noise) -> Noise:
         found = [_gaussian(blocks, given.band(n), bounds[n], shared[n], tight[n]) for n, blocks in enumerate(bands)]
 
     fields: dict[str, Any] = {
-        name: np.array([getattr(band, name) for band in found]) for name in RANGES if getattr(found[0], name) is not None
+        name: np.array([getattr(band, name) for band in found])
+        for name in RANGES
+        if getattr(found[0], name) is not None
     }
     # Additive noise is taken to be each band's own, for what optical bands share is scene.
     fields["band_correlation"] = detail.correlation(LEAST_BAND_CORRELATION if given.kind == "speckle" else COPIES)
@@ -83,11 +87,13 @@ def _few_values(sample: Array) -> bool:
 
 
 def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool) -> Noise:
-    """`bound` is the variance that other bands cannot predict; `shared` says they predict much, and `tight` nearly all."""
+    """Other bands predict all of this one's fine detail but `bound`: much of it if `shared`, nearly all if `tight`."""
     level = Level(0)
     if blocks:
         blocks = blocks.unclipped()
         level = measure(blocks, given.correlation, may_be_correlated=not shared and has_gaussian_floor(blocks))
+        if given.correlation is None and max(level.correlation) > MOST_ADDITIVE_CORRELATION:
+            level = measure(blocks, None, may_be_correlated=False)
         if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):
             level = Level(bound)
     return Noise(sigma=np.sqrt(level.variance), correlation=level.correlation, falloff=level.falloff)

@@ -36,7 +36,9 @@ class FineDetail:
         flat = (busy > 0) & (filled > filled.max() / 2)
         if flat.any():
             flat &= busy <= np.quantile(busy[flat], FLAT_SHARE)
-        values, present = (array[:, flat].reshape(bands, -1).astype(float) for array in (np.where(known, runs, 0), known))
+        values, present = (
+            array[:, flat].reshape(bands, -1).astype(float) for array in (np.where(known, runs, 0), known)
+        )
         return cls(values @ values.T / np.maximum(present @ present.T, 1), round(present.sum() / bands))
 
     def correlation(self, least: float = 0) -> Array:

@@ -105,7 +105,7 @@ class Blocks:
             return np.asarray(np.nanmean(np.square(steps), axis=1) + 1e-6 * self.variances)
         fine = self.power[:, FREQUENCY >= 4]
         typical = np.maximum((fine / self.variances[:, None]).mean(axis=0), 0)
-        return np.maximum(fine @ (1 / (typical + 0.3 * typical.mean() + 1e-12)), 1e-6 * self.variances)
+        return np.asarray(np.maximum(fine @ (1 / (typical + 0.3 * typical.mean() + 1e-12)), 1e-6 * self.variances))
 
     def logarithm(self) -> "Blocks":
         """The log of blocks with a positive mean, if possible only of those without zeros."""
@@ -144,6 +144,7 @@ def floor_share(energies: Array) -> float:
     Noise of one level lays a floor under the energies of all blocks; the energies of a clean scene spread widely.
     """
     logs = np.log(energies)
-    floors = np.linspace(*np.quantile(logs, [0.02, 0.5]), 24)
+    lowest, median = np.quantile(logs, [0.02, 0.5])
+    floors = np.linspace(lowest, median, 24)
     distances = (logs - floors[:, None]) / FLOOR_WIDTH
     return float(np.max(np.exp(-0.5 * np.minimum(distances**2, 50)).mean(axis=1) - 2 * (distances < -3).mean(axis=1)))

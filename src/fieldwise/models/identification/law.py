@@ -33,7 +33,8 @@ DB_BACKSCATTER = (-35.0, -4.0)
 AMPLITUDE_BOUND = {0.2: 1.0, 0.45: 1.25, 0.58: 1.4, 0.65: 1.45, 0.7: 2.5}
 # Integers under weaker speckle than this are amplitude: multi-look products are stored so.
 INTEGER_AMPLITUDE = 0.4
-# Photon counts are independent from pixel to pixel, so over this correlation speckle is likelier; twice it rules them out.
+# Photon counts are independent from pixel to pixel. Over this correlation speckle is likelier, and over a
+# multiple of it even a textured scene cannot explain it.
 CORRELATED = 0.15
 
 
@@ -55,7 +56,7 @@ class Evidence:
     log_skew: float
     integers: float
     dispersion: float
-    """Variance of the finest detail over mean, or zero if the variance is far from growing in proportion to the mean."""
+    """Variance of the finest detail over mean, or zero if the two are far from proportional."""
     correlation: float
     """Between neighbours on flat ground, along the axis where it is greater."""
 
@@ -93,7 +94,12 @@ class Evidence:
     def counts(self) -> bool:
         """Whether the pixels look like plain photon counts."""
         unlike_speckle = self.correlation < CORRELATED or self.poisson > self.speckle + TIE / 2
-        return self.integers > 0.9 and 0.8 < self.dispersion < 1.25 and unlike_speckle
+        return (
+            self.integers > 0.9
+            and 0.8 < self.dispersion < 1.25
+            and unlike_speckle
+            and self.correlation < 3 * CORRELATED
+        )
 
     def kind(self, textured: bool) -> Kind:
         """The likeliest kind. `textured` says that the bands share their fine detail, as optical ones do."""
@@ -104,9 +110,17 @@ class Evidence:
         speckle = self.speckle if self._may_be_speckle() else -np.inf
         independent = self.correlation < (CORRELATED if speckle > -np.inf else 2 * CORRELATED)
         poisson = self.poisson if self.counts or (independent and self.poisson > EVIDENT) else -np.inf
+        # Stretching a radar picture to 8 bits flattens its floor and its skew, but leaves its correlation.
+        if (
+            not independent
+            and speckle > self.gaussian - 2 * TIE
+            and self.skew > 2 * self.skew_error
+            and not self.counts
+        ):
+            return "speckle"
         rival = max(self.gaussian, poisson, speckle) - TIE
         # Poisson noise and amplitude have a skew of std / mean, and intensity has twice that.
-        skewed = self.skew > max(3 * self.skew_error, self.log_std * (0.5 if independent else 0.25))
+        skewed = self.skew > max(3 * self.skew_error, self.log_std / 2)
         if self.gaussian > rival and not (skewed or (self.counts and self.skew > self.skew_error)):
             return "gaussian"
         if speckle > rival and not (poisson > rival and self.counts):

@@ -68,7 +68,7 @@ def _flat_spectrum(blocks: Blocks, share: float) -> Array:
     for half in (EVEN, ~EVEN):
         chosen = np.argsort(blocks.power[:, half] @ emphasis[half])[:count]
         power[~half] = blocks.power[chosen].mean(axis=0)[~half]
-    return np.maximum(power, 1e-4 * np.abs(power).mean())
+    return np.asarray(np.maximum(power, 1e-4 * np.abs(power).mean()))
 
 
 @cache
@@ -76,7 +76,7 @@ def _axis_spectra() -> Array:
     """The power at each cosine frequency, for each correlation and falloff."""
     lags = np.subtract.outer(np.arange(SIDE), np.arange(SIDE))
     matrices = axis_correlation(CORRELATIONS[:, None, None], FALLOFFS[:, None, None], lags)
-    return np.maximum(np.einsum("kfi,fi->kf", COSINES @ matrices, COSINES), 0)
+    return np.asarray(np.einsum("kfi,fi->kf", COSINES @ matrices, COSINES).clip(0))
 
 
 def _fit(power: Array, down: Array, across: Array, exponents: tuple[float, ...]) -> Level:
@@ -84,10 +84,12 @@ def _fit(power: Array, down: Array, across: Array, exponents: tuple[float, ...])
     unit = power[VARYING].mean()
     power = power / unit
     rows, cols = _axis_spectra()[down], _axis_spectra()[across]
+    # Errors are relative, except where there is too little power to matter. Correlated noise has most of its variance
+    # at low frequencies, but white noise shows best at the highest, however far under the scene those lie.
+    negligible = 0.1 if len(down) > 1 else 0.1 * np.median(power)
     model = power
     for _ in range(2):
-        # Relative error, except where there is too little power to matter.
-        weight = VARYING / (model + 0.1) ** 2
+        weight = VARYING / (model + negligible) ** 2
         fits = (_least_squares(power, weight, rows, cols, exponent) for exponent in exponents)
         _, i, j, noise, scene = max(fits, key=lambda fit: fit[0])
         model = noise + scene

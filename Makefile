@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint benchmark
+
+demo: $(VENV)/demo.installed
+	$(BIN)/fieldwise demo demo --overwrite
+
+# numba checks no bounds by default, so the kernels' tests run a second time with the checks on.
+test: $(VENV)/test.installed
+	$(BIN)/pytest
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest tests/test_filters.py tests/test_any_input.py
+
+lint: $(VENV)/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/benchmark.installed
+	$(BIN)/python benchmarks/denoise.py
+	$(BIN)/python benchmarks/files.py
+
+$(VENV)/test.installed: EXTRAS := [dev]
+$(VENV)/benchmark.installed: EXTRAS := [peers]
+$(VENV)/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,43 @@
+"""Scenes, files and measures that the tests share."""
+
+import numpy as np
+import rasterio
+
+from fieldwise.models import scenes, speckle
+
+GRID = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
+FROM_INTENSITY = {"intensity": np.asarray, "amplitude": np.sqrt, "db": lambda intensity: 10 * np.log10(intensity)}
+
+
+def radar(rng, side=256, looks=4, correlation=0.4):
+    """A true intensity without point targets, and the same under speckle."""
+    clean = np.minimum(scenes.farmland((side, side), rng=rng), 0.5).astype(float)
+    return clean, clean * speckle.simulate(clean.shape, looks, correlation, rng=rng)
+
+
+def picture(rng, side=256):
+    """A clean scene in grey levels from about 20 to 230."""
+    return 250 + 10 * db(radar(rng, side)[0])
+
+
+def db(intensity):
+    return 10 * np.log10(intensity)
+
+
+def rms(values):
+    return np.sqrt(np.nanmean(np.square(values)))
+
+
+def write(path, image, driver="GTiff", edit=None, **profile):
+    bands = image.reshape(-1, *image.shape[-2:])
+    profile = {"dtype": bands.dtype} | (profile if "gcps" in profile or "rpcs" in profile else GRID | profile)
+    with rasterio.open(path, "w", driver, bands.shape[2], bands.shape[1], len(bands), **profile) as dataset:
+        dataset.write(bands)
+        if edit:
+            edit(dataset)
+    return path
+
+
+def read(path):
+    with rasterio.open(path) as dataset:
+        return dataset.read().squeeze()

@@ -1,0 +1,95 @@
+"""The mixture, the pyramid and the speckle law, against scipy and against simulation."""
+
+import numpy as np
+import pytest
+from helpers import picture
+from scipy import special, stats
+
+from fieldwise import GaussianMixture, StochasticPyramid
+from fieldwise.errors import InputError
+from fieldwise.models import speckle, wavelet
+from fieldwise.models.patch_prior import load_prior, patch_basis
+
+TRUTH = GaussianMixture(
+    np.array([0.3, 0.7]),
+    np.array([[-4.0, 1.0], [3.0, -1.0]]),
+    np.array([[[1.0, 0.8], [0.8, 1.0]], [[2.0, -0.5], [-0.5, 0.5]]]),
+)
+
+
+def test_mixture_score_is_the_weighted_sum_of_normal_densities(rng):
+    points = rng.normal(0, 3, (50, 2))
+    parts = zip(TRUTH.weights, TRUTH.means, TRUTH.covariances, strict=True)
+    density = sum(weight * stats.multivariate_normal(mean, cov).pdf(points) for weight, mean, cov in parts)
+    np.testing.assert_allclose(TRUTH.score(points), np.log(density))
+
+
+def test_mixture_fit_recovers_what_was_sampled(rng):
+    found = GaussianMixture.fit(TRUTH.sample(20_000, rng=rng), 2)
+    order = np.argsort(found.weights)
+    for name in ("weights", "means", "covariances"):
+        np.testing.assert_allclose(getattr(found, name)[order], getattr(TRUTH, name), atol=0.07)
+
+
+def test_separable_mixture_has_diagonal_covariances(rng):
+    found = GaussianMixture.fit(TRUTH.sample(2000, rng=rng), 4, separable=True)
+    assert len(found.weights) == 4
+    assert not found.covariances[:, 0, 1].any()
+
+
+def test_zero_mean_mixture_tells_cells_apart_by_direction(rng):
+    truth = GaussianMixture(np.full(2, 0.5), np.zeros((2, 2)), np.array([np.diag([100, 0.1]), np.diag([0.1, 100])]))
+    found = GaussianMixture.fit(truth.sample(10_000, rng=rng), 2, zero_mean=True)
+    variances = np.sort(found.covariances.diagonal(axis1=1, axis2=2))
+    np.testing.assert_allclose(variances, [[0.1, 100]] * 2, rtol=0.15)
+
+
+def test_mixture_of_identical_samples_has_one_component():
+    assert len(GaussianMixture.fit(np.ones((30, 2)), 5).weights) == 1
+
+
+def test_conditional_samples_follow_the_regression(rng):
+    drawn = TRUTH.sample_given(np.full((20_000, 1), -5.0), rng=rng)
+    assert drawn.mean() == pytest.approx(1 + 0.8 * (-5 + 4), abs=0.02)
+    assert drawn.var() == pytest.approx(1 - 0.8**2, abs=0.02)
+
+
+def test_pyramid_score_of_white_noise_is_near_its_entropy(rng):
+    model = StochasticPyramid.fit(rng.normal(0, 3, (256, 256)), levels=2, components=1)
+    fresh = rng.normal(0, 3, (128, 128))
+    assert model.score(fresh) / fresh.size == pytest.approx(stats.norm(0, 3).logpdf(fresh).mean(), abs=0.03)
+
+
+def test_pyramid_samples_have_the_detail_of_the_fitted_image(rng):
+    image = picture(rng)
+    drawn = StochasticPyramid.fit(image, levels=5, components=4).sample(image.shape, rng=rng)
+    for ours, theirs in zip(wavelet.details(drawn), wavelet.details(image), strict=True):
+        assert 0.6 < ours.std() / theirs.std() < 2
+        assert stats.kurtosis(ours.ravel()) > 2
+
+
+@pytest.mark.parametrize("image", [np.zeros((30, 32)), np.full((32, 32), np.nan), np.zeros((2, 32, 32))])
+def test_pyramid_refuses_what_it_cannot_split(image):
+    with pytest.raises(InputError):
+        StochasticPyramid.fit(image)
+
+
+@pytest.mark.parametrize("name", ["small", "large"])
+def test_shipped_prior_is_a_mixture_on_patches_without_their_mean(name):
+    prior, basis = load_prior(name), patch_basis()
+    assert prior.weights.sum() == pytest.approx(1)
+    assert np.linalg.eigvalsh(prior.covariances).min() > 0
+    np.testing.assert_allclose(basis.T @ basis, np.eye(64) - 1 / 64, atol=1e-12)
+
+
+@pytest.mark.parametrize(("looks", "power"), [(1, 0), (1, 0.45), (4, 0), (4, 1)])
+def test_speckle_covariance_matches_simulation(rng, looks, power):
+    noise = speckle.simulate((700, 700), looks, 0.5, rng=rng)
+    field = noise**power / speckle.power_mean(looks, power) / power if power else np.log(noise)
+    measured = np.cov(field[1:].ravel(), field[:-1].ravel())[0]
+    np.testing.assert_allclose(speckle.power_covariance(looks, power, np.array([1, 0.5])), measured, rtol=0.04)
+
+
+@pytest.mark.parametrize("looks", [0.3, 1, 4.4, 300, 1e5])
+def test_looks_are_recovered_from_the_log_variance(looks):
+    assert speckle.looks_from_log_variance(special.polygamma(1, looks)) == pytest.approx(looks)

@@ -1,0 +1,69 @@
+import pickle
+
+import numpy as np
+import pytest
+from helpers import db, radar, write
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from fieldwise import denoise
+from fieldwise.io.arrays import ArraySink, ArraySource
+from fieldwise.io.opening import open_scene
+from fieldwise.tiling import engine
+from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.window import Window
+from fieldwise.tiling.zero_border import without_zero_border
+
+
+class LocalMaximum:
+    halo, alignment = 3, 4
+
+    def apply(self, tile, origin):
+        assert origin[0] % 4 == origin[1] % 4 == 0
+        return [ndimage.maximum_filter(tile, (1, 7, 7))]
+
+
+@given(st.integers(1, 70), st.integers(5, 70), st.integers(1, 40), st.integers(1, 3))
+def test_tiles_with_halos_give_the_whole_result(rows, cols, tile, jobs):
+    image = np.random.default_rng(rows).normal(size=(2, rows, cols))
+    sink, steps = ArraySink(image.shape, image.dtype), []
+    engine.run(
+        LocalMaximum(), ArraySource(image), [sink], tile=tile, jobs=jobs, progress=lambda *step: steps.append(step)
+    )
+    np.testing.assert_array_equal(sink.values, ndimage.maximum_filter(image, (1, 7, 7)))
+    assert steps == [(done + 1, len(steps)) for done in range(len(steps))]
+
+
+@pytest.mark.parametrize("method", ["auto", "fast"])
+def test_denoising_shows_no_seams_and_ignores_threads(rng, method):
+    noisy = np.stack([radar(rng, 300)[1] for _ in range(2)])
+    noisy[:, 90:130, 70:210] = np.nan
+    tiled = denoise(noisy, method, tile=100, jobs=1).image
+    apart = np.nan_to_num(db(tiled / denoise(noisy, method).image)) ** 2
+    assert np.sqrt(max(apart.mean(axis=1).max(), apart.mean(axis=2).max())) < 0.05
+    np.testing.assert_array_equal(tiled, denoise(noisy, method, tile=100, jobs=3).image)
+
+
+@given(st.integers(1, 80), st.integers(5, 80), st.sampled_from([0.1, 0.9, 0.99]))
+def test_zero_border_is_every_run_of_zeros_from_an_edge(rows, cols, share):
+    image = 1.0 * (np.random.default_rng(cols).random((2, rows, cols)) > share)
+    zero, border = (image == 0).all(axis=0), np.zeros((rows, cols), bool)
+    for turns in range(4):
+        border |= np.rot90(np.logical_and.accumulate(np.rot90(zero, turns)), -turns)
+    source = without_zero_border(ArraySource(image))
+    for window in Window.covering(image.shape).tiles(33):
+        np.testing.assert_array_equal(np.isnan(source.read(window)[1]), border[window.index])
+
+
+def test_sample_is_bounded_and_spread_over_a_huge_scene():
+    rows = draw_sample(ArraySource(np.broadcast_to(np.arange(25_000.0)[:, None], (25_000, 17_000))))
+    assert rows.size <= 2**18
+    assert np.histogram(rows, 8, (0, 25_000))[0].min() > rows.size / 16
+
+
+def test_a_file_source_can_be_sent_to_another_process(rng, tmp_path):
+    image = rng.random((2, 20, 30))
+    with open_scene(write(tmp_path / "in.tif", image)) as scene:
+        sent = pickle.dumps(scene)
+    np.testing.assert_array_equal(pickle.loads(sent).read(Window(0, 0, 20, 30)), image)

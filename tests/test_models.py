@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import picture
-from scipy import special, stats
+from scipy import ndimage, special, stats
 
 from fieldwise import GaussianMixture, StochasticPyramid
 from fieldwise.errors import InputError
-from fieldwise.models import speckle, wavelet
+from fieldwise.models import speckle
 from fieldwise.models.patch_prior import load_prior, patch_basis
 
 TRUTH = GaussianMixture(
@@ -60,12 +59,13 @@ def test_pyramid_score_of_white_noise_is_near_its_entropy(rng):
     assert model.score(fresh) / fresh.size == pytest.approx(stats.norm(0, 3).logpdf(fresh).mean(), abs=0.03)
 
 
-def test_pyramid_samples_have_the_detail_of_the_fitted_image(rng):
-    image = picture(rng)
-    drawn = StochasticPyramid.fit(image, levels=5, components=4).sample(image.shape, rng=rng)
-    for ours, theirs in zip(wavelet.details(drawn), wavelet.details(image), strict=True):
-        assert 0.6 < ours.std() / theirs.std() < 2
-        assert stats.kurtosis(ours.ravel()) > 2
+def test_pyramid_samples_have_the_correlation_of_the_fitted_texture(rng):
+    texture = ndimage.gaussian_filter(rng.normal(size=(256, 256)), (1.2, 0.5))
+    drawn = StochasticPyramid.fit(texture, levels=3, components=2).sample(texture.shape, rng=rng)
+    assert drawn.std() == pytest.approx(texture.std(), rel=0.15)
+    for axis in (0, 1):
+        ours, theirs = (np.mean(image * np.roll(image, 1, axis)) / image.var() for image in (drawn, texture))
+        assert ours == pytest.approx(theirs, abs=0.1)
 
 
 @pytest.mark.parametrize("image", [np.zeros((30, 32)), np.full((32, 32), np.nan), np.zeros((2, 32, 32))])

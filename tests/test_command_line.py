@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import radar, read, write
 
-from fieldwise import Noise, denoise
+from fieldwise import Noise, denoise, denoise_file
 
 COMMAND = [sys.executable, "-m", "fieldwise"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -73,10 +73,23 @@ def test_compilation_is_announced_once(tmp_path, scene):
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "limit"), [("out.tif", 300), ("out.tif", 100_000), ("out.cog.tif", 100_000)])
-def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path, scene, name, limit):
+@pytest.mark.parametrize(
+    ("name", "share"),
+    [
+        ("out.tif", 0.002),
+        ("out.tif", 0.5),
+        ("out.tif", 0.9),
+        ("out.tif", 0.999),
+        ("out.cog.tif", 0.9),
+        ("out.png", 0.9),
+    ],
+)
+def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path, scene, name, share):
     import resource
 
+    denoise_file(scene, tmp_path / name)
+    limit = int(share * (tmp_path / name).stat().st_size)
+    (tmp_path / f"{name}.aux.xml").unlink(missing_ok=True)
     (tmp_path / name).write_text("earlier")
     done = run(
         "denoise",

@@ -177,3 +177,12 @@ def test_an_enormous_value_harms_nothing_near_it(rng):
     noisy = (clean + rng.normal(0, 20, clean.shape)).astype(np.float32)
     noisy[:40] = -3.4e38
     assert rms(denoise(noisy).image[42:] - clean[42:]) < 6
+
+
+def test_zero_fill_in_an_optical_image_stays_zero(rng):
+    clean = 7000 + 60 * picture(rng)
+    noisy = (clean + rng.normal(0, 600, clean.shape)).astype(np.uint16)
+    noisy[:, :90] = 0
+    result = denoise(noisy).image
+    assert not result[:, :90].any()
+    assert abs((result - clean)[:, 90:93].mean()) < 60

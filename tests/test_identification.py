@@ -127,3 +127,33 @@ def test_impossible_noise_is_refused(fields):
 def test_levels_must_match_the_bands(rng):
     with pytest.raises(InputError, match="each of the 2 bands"):
         estimate_noise(rng.normal(size=(2, 64, 64)), noise=Noise(sigma=[1, 2, 3]))
+
+
+@pytest.mark.parametrize("width", [24, 40, 41])
+def test_an_edge_through_the_middle_of_blocks_hides_no_noise(rng, width):
+    image = rng.normal(size=(256, 256))
+    image[:, width:] += 50
+    assert estimate_noise(image).sigma == pytest.approx(1, rel=0.03)
+
+
+@pytest.mark.parametrize(("looks", "dtype"), [(10, np.uint16), (20, float), (50, float)])
+def test_intensity_of_many_looks(rng, looks, dtype):
+    for _ in range(3):
+        fields = np.kron(rng.uniform(500, 5000, (6, 6)), np.ones((43, 43)))
+        assert estimate_noise((fields * rng.gamma(looks, 1 / looks, fields.shape)).astype(dtype)).units == "intensity"
+
+
+def test_cold_temperatures_are_not_decibels(rng):
+    assert estimate_noise(picture(rng) / 10 - 35 + rng.normal(size=(256, 256))).kind == "gaussian"
+
+
+def test_a_scene_that_is_mostly_at_the_noise_floor_is_still_radar(rng):
+    noisy = radar(rng)[1]
+    noisy[:, :200] = 0.004 * speckle.simulate((256, 200), 4, 0.4, rng=rng) - 0.0035
+    found = estimate_noise(noisy)
+    assert (found.units, found.looks) == ("intensity", pytest.approx(4, rel=0.15))
+
+
+def test_complex_samples_have_no_other_units():
+    with pytest.raises(InputError, match="read as intensity"):
+        estimate_noise(np.ones((30, 30), complex), noise=Noise(units="amplitude"))

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import rioxarray
 import xarray as xr
 from helpers import GRID, db, picture, radar, read, write
+from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 
@@ -208,3 +210,64 @@ def test_colours_of_bands_are_kept(tmp_path, grey):
     )
     with rasterio.open(tmp_path / "out.tif") as out:
         assert list(out.colorinterp) == order
+
+
+def named(path, bands, *names):
+    return write(path, np.stack(bands), edit=lambda dataset: setattr(dataset, "descriptions", names))
+
+
+def test_labels_that_cannot_be_one_scene_are_refused(tmp_path, rng):
+    noisy = radar(rng, 64)[1]
+    with pytest.raises(FieldwiseError, match="db and intensity"):
+        denoise(named(tmp_path / "a.tif", [noisy, db(noisy)], "Sigma0_VV", "Sigma0_VV_db"))
+    with pytest.raises(FieldwiseError, match="real and imaginary"):
+        denoise(named(tmp_path / "b.tif", [noisy, noisy], "i_VV", "q_VV"))
+
+
+def test_labels_give_way_to_the_pixels(tmp_path, rng):
+    decibels = db(radar(rng)[1])
+    assert estimate_noise(named(tmp_path / "town.tif", [decibels + 14], "Sigma0_VV")).units == "db"
+    assert estimate_noise(named(tmp_path / "scaled.tif", [100 * decibels], "VV")).kind == "gaussian"
+    assert estimate_noise(named(tmp_path / "phase.tif", [rng.normal(size=(99, 99))], "Phase_ifg_VV")).kind == "gaussian"
+
+
+def test_pages_are_bands(tmp_path, grey):
+    pages = [Image.fromarray(page) for page in (grey, grey.T, grey[::-1], grey[::4, ::4])]
+    pages[0].save(tmp_path / "stack.tif", save_all=True, append_images=pages[1:])
+    assert_same(tmp_path / "stack.tif", np.stack([grey, grey.T, grey[::-1]]))
+
+
+def test_truncation_is_found_behind_other_data(tmp_path, grey):
+    xr.Dataset(dict.fromkeys("abc", (("y", "x"), grey * 1.0))).to_netcdf(tmp_path / "in.nc", engine="scipy")
+    rasterio.shutil.copy(write(tmp_path / "a.img", grey, "ENVI"), tmp_path / "a.vrt", driver="VRT")
+    halved(tmp_path / "a.img")
+    isce = halved(write(tmp_path / "b.slc", grey.astype(np.float32), "ISCE"))
+    for path, variable in ((halved(tmp_path / "in.nc"), "c"), (tmp_path / "a.vrt", None), (isce, None)):
+        with pytest.raises(OSError, match=r"whole raster file|shorter than"):
+            denoise(path, variable=variable)
+
+
+def test_netcdf_dates_are_kept_and_misplaced_axes_refused(tmp_path, grey):
+    time = ("time", [0.0, 12.0], {"units": "days since 2020-01-01"})
+    cube = xr.Dataset({"a": (("time", "lat", "lon"), [grey * 1.0] * 2)}, {"time": time}, {"license": "CC0"})
+    cube.to_netcdf(tmp_path / "in.nc", engine="scipy")
+    header = denoise(tmp_path / "in.nc").header
+    assert (header.band_names[1], header.tags["NC_GLOBAL#license"]) == ("a time=12 days since 2020-01-01", "CC0")
+    cube.transpose("lat", "lon", "time").to_netcdf(tmp_path / "last.nc", engine="scipy")
+    with pytest.raises(FieldwiseError, match="rows and columns last"):
+        denoise(tmp_path / "last.nc")
+
+
+def test_a_data_array_keeps_its_control_points_and_its_scales(tmp_path, grey):
+    points = [GroundControlPoint(r, c, c / 1e4, r / 1e4) for r in (0, 96) for c in (0, 96)]
+    path = write(
+        tmp_path / "in.tif",
+        np.stack([grey, grey.T]),
+        gcps=points,
+        crs="EPSG:4326",
+        edit=lambda d: setattr(d, "scales", [1, 3]),
+    )
+    with rioxarray.open_rasterio(path) as image:
+        result = denoise(image)
+    assert [(p.row, p.x) for p in result.header.gcps] == [(p.row, p.x) for p in points]
+    assert result.image[1].mean() == pytest.approx(3 * grey.mean(), rel=0.01)

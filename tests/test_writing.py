@@ -119,3 +119,9 @@ def test_an_interrupt_leaves_the_earlier_output_whole(tmp_path, scene):
     with pytest.raises(KeyboardInterrupt):
         denoise_file(scene, tmp_path / "out.tif", std=tmp_path / "std.tif", overwrite=True, tile=32, progress=interrupt)
     assert contents(tmp_path) == before
+
+
+def test_double_precision_is_kept_where_single_would_undo_the_work(tmp_path, rng):
+    clean = 6_378_137 + picture(rng, 128) / 100
+    denoise_file(clean + rng.normal(0, 0.05, clean.shape), tmp_path / "out.tif")
+    assert np.std(read(tmp_path / "out.tif") - clean) < 0.035

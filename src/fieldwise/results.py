@@ -77,6 +77,10 @@ class Noise:
                 if self.kind not in (None, kind):
                     raise InputError(f"{name} describes {kind} noise, not {self.kind}: leave one of them out.")
                 object.__setattr__(self, "kind", kind)
+        if self.band_correlation is not None:
+            matrix = np.atleast_2d(self.band_correlation)
+            if not (np.all(matrix.diagonal() == 1) and np.all(np.abs(matrix) <= 1)):
+                raise InputError("band_correlation must have ones on its diagonal, and nothing larger.")
         for name, (least, most) in RANGES.items():
             value = getattr(self, name)
             if value is None:
@@ -172,6 +176,8 @@ class Header:
     tags: dict[str, str] = field(default_factory=dict)
     complex: bool = False
     """Whether the stored samples are complex."""
+    needs_double: bool = False
+    """Whether single precision would round a result by more than its error."""
     picture_dtype: str | None = None
     """The integer type of an input that is already a picture, whose grey levels a PNG then keeps."""
     files: tuple[str, ...] = ()

@@ -43,7 +43,7 @@ def denoise(
         sinks = [ArraySink(scene.shape, scene.dtype) for _ in range(2)]
         engine.run(_fit(found, method), found.source, sinks, tile=tile, jobs=jobs)
         estimate, std = (scene.like_input(sink.values) for sink in sinks)
-        return Restoration(estimate, std, found.reported, scene.header)
+        return Restoration(estimate, std, found.reported, found.header)
 
 
 def denoise_file(
@@ -73,14 +73,12 @@ def denoise_file(
     engine.check_options(tile, jobs)
     if len(paths_of(image)) > 1:
         refuse_foreign(output)
-    with (
-        open_scene(image, nodata, variable) as scene,
-        restoration_sinks(output, std, scene.shape, scene.header, cog=cog, overwrite=overwrite) as sinks,
-    ):
+    with open_scene(image, nodata, variable) as scene:
         found = survey(scene, noise)
-        if identified:
-            identified(found.reported)
-        engine.run(_fit(found, method), found.source, sinks, tile=tile, jobs=jobs, progress=progress)
+        with restoration_sinks(output, std, scene.shape, found.header, cog=cog, overwrite=overwrite) as sinks:
+            if identified:
+                identified(found.reported)
+            engine.run(_fit(found, method), found.source, sinks, tile=tile, jobs=jobs, progress=progress)
     return found.reported
 
 

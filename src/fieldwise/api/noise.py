@@ -8,11 +8,17 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.io.opening import Scene, open_scene
 from fieldwise.models.identification import identify
+from fieldwise.restoration.additive import typical
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.zero_border import without_zero_border
+
+# No radar has fewer looks than this, so a label that leads to it does not describe the pixels as they now are.
+LEAST_DECLARED_LOOKS = 0.5
+# Negative backscatter in this range is dB. What thermal-noise removal leaves is far nearer zero, and fill far lower.
+DB_NEGATIVES = (-100, -0.3)
 
 
 def estimate_noise(
@@ -56,6 +62,7 @@ class Survey:
     source: Source
     sample: Array
     noise: Noise
+    header: Header
 
     @property
     def reported(self) -> Noise:
@@ -67,21 +74,35 @@ def survey(scene: Scene, given: Noise | None) -> Survey:
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample = draw_sample(scene)
-    given = _with_declared(given or Noise(), scene.declared, sample)
+    asked = given or Noise()
+    if scene.header.complex and asked.units not in (None, "intensity"):
+        raise InputError("Complex samples are read as intensity: leave out the units, and convert the result.")
+    given = _with_declared(asked, scene.declared, sample)
     with serial_blas():
         noise = identify(sample, given)
+        if not asked.kind and noise.looks is not None and np.median(noise.looks) < LEAST_DECLARED_LOOKS:
+            given, noise = asked, identify(sample, asked)
         if noise.kind != "speckle" or (source := without_zero_border(scene)) is scene:
-            return Survey(scene, sample, noise)
+            return Survey(scene, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
         inside = draw_sample(source)
         if not np.array_equal(inside, sample, equal_nan=True):
             noise = identify(inside, replace(given, kind="speckle"))
-        return Survey(source, inside, noise)
+        return Survey(source, inside, noise, scene.header)
 
 
 def _with_declared(given: Noise, declared: Noise, sample: Array) -> Noise:
     """The user's word comes first, then the metadata's, unless the pixels show that they were converted to dB since."""
     if not declared.kind or given.kind not in (None, declared.kind):
         return given
-    units = "db" if declared.units and np.sum(sample < 0) > 2 * np.sum(sample > 0) else declared.units
+    negative = sample[(sample < 0) & (sample > DB_NEGATIVES[0])]
+    in_db = negative.size > 0.01 * np.isfinite(sample).sum() and np.median(negative) < DB_NEGATIVES[1]
+    units = "db" if declared.units and in_db else declared.units
     looks = declared.looks if given.looks is None else given.looks
     return replace(given, kind=declared.kind, units=given.units or units, looks=looks)
+
+
+def _needs_double(sample: Array, noise: Noise) -> bool:
+    if noise.sigma is None:
+        return False
+    rounding = np.finfo(np.float32).eps * np.abs(typical(sample)).ravel()
+    return bool(np.any(noise.noisy & (rounding > 0.1 * noise.sigma)))

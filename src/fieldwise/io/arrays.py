@@ -7,12 +7,12 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.io import labels, values
-from fieldwise.results import Array, Header
+from fieldwise.results import Array, Header, PerBand
 from fieldwise.tiling.window import Window
 
 
 class ArraySource:
-    def __init__(self, image: Any, nodata: Sequence[float] = (), scale: float = 1, offset: float = 0) -> None:
+    def __init__(self, image: Any, nodata: Sequence[float] = (), scale: PerBand = 1, offset: PerBand = 0) -> None:
         try:
             self._image = np.ma.asanyarray(image) if isinstance(image, list | tuple) else np.asanyarray(image)
         except ValueError:
@@ -27,9 +27,10 @@ class ArraySource:
             raise InputError(f"The image has shape {shape}, with its bands last: pass np.moveaxis(image, -1, 0).")
         self.shape = (1 if len(shape) == 2 else shape[0], shape[-2], shape[-1])
         values.check_size(self.shape, "The image")
-        self.dtype = values.working_dtype(stored, scaled=(scale, offset) != (1, 0))
+        scaled = values.is_scaled(scale, offset)
+        self.dtype = values.working_dtype(stored, scaled=scaled)
         self._nodata, self._scaling = nodata, (scale, offset)
-        picture = stored == np.uint8 and self._scaling == (1, 0)
+        picture = stored == np.uint8 and not scaled
         self.header = Header(complex=stored.kind == "c", picture_dtype="uint8" if picture else None)
         self.declared = labels.declared_noise(self.header, stored.name)
 

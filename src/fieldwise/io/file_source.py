@@ -1,5 +1,7 @@
 """One or more raster files on one grid, as the bands of a scene."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io import values
+from fieldwise.io import labels, values
 from fieldwise.io.raster_file import RasterFile
-from fieldwise.results import Array, Header, Noise
+from fieldwise.results import Array, Header
 from fieldwise.tiling.window import Window
 
 # Grids whose corners agree to this share of a pixel are one grid, saved with different rounding.
@@ -30,7 +32,7 @@ class FileSource:
         values.check_size(self.shape, "The scene")
         self.dtype = np.result_type(*(file.dtype for file in files))
         self.header = first.header if len(files) == 1 else _joined(files)
-        self.declared = first.declared if all(file.declared == first.declared for file in files) else Noise()
+        self.declared = labels.agreed([file.declared for file in files])
 
     def read(self, window: Window) -> Array:
         parts = [file.read(window) for file in self._files]
@@ -38,6 +40,25 @@ class FileSource:
 
     def like_input(self, result: Array) -> Array:
         return np.asarray(result[0] if len(result) == 1 else result)
+
+
+@contextmanager
+def open_files(paths: list[str], variable: str | None, nodata: float | None) -> Iterator[FileSource]:
+    with ExitStack() as stack:
+        files: list[RasterFile] = []
+        for path in paths:
+            first = stack.enter_context(closing(RasterFile(path, variable, nodata)))
+            pages = first.further_pages()
+            values.check_size((len(files) + 1 + len(pages), *first.shape[1:]), path)
+            files.append(first)
+            for number, address in enumerate(pages, 2):
+                page = stack.enter_context(closing(RasterFile(address, None, nodata)))
+                # Only a TIFF's first page carries the georeferencing.
+                names = tuple(name or f"page {number}" for name in page.header.band_names)
+                geometry = {name: getattr(first.header, name) for name in ("crs", "transform", "gcps", "rpcs")}
+                page.header = replace(page.header, band_names=names, **geometry)
+                files.append(page)
+        yield FileSource(files)
 
 
 def _grid_difference(one: RasterFile, other: RasterFile) -> str | None:

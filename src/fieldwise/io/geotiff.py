@@ -1,4 +1,4 @@
-"""A compressed, tiled, single-precision GeoTIFF, written tile by tile."""
+"""A compressed, tiled GeoTIFF, written tile by tile."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
 
 from fieldwise import __version__
-from fieldwise.io.raster_file import open_dataset
+from fieldwise.io.gdal import open_dataset
 from fieldwise.results import Array, Header
 from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.window import Window
@@ -27,17 +27,25 @@ class GeoTiffSink:
         self._dataset = dataset
 
     def write(self, window: Window, values: Array) -> None:
-        span = (window.top, window.bottom), (window.left, window.right)
-        limit = np.finfo(np.float32).max
-        single = values if values.dtype == np.float32 else np.clip(values, -limit, limit).astype(np.float32)
-        self._dataset.write(single, window=span)
+        limit = np.finfo(self._dataset.dtypes[0]).max
+        fitting = values if values.dtype == self._dataset.dtypes[0] else np.clip(values, -limit, limit)
+        self._dataset.write(fitting.astype(self._dataset.dtypes[0], copy=False), window=window.span)
 
 
 @contextmanager
 def geotiff_sink(path: Path, shape: tuple[int, int, int], header: Header) -> Iterator[GeoTiffSink]:
     block = min(MOST_BLOCK_SIDE, tile_side(shape))
     layout = {"tiled": True, "blockxsize": block, "blockysize": block, "interleave": "band"}
-    with create(path, shape, header, dtype="float32", nodata=np.nan, predictor=3, zlevel=1, **layout) as dataset:
+    with create(
+        path,
+        shape,
+        header,
+        dtype="float64" if header.needs_double else "float32",
+        nodata=np.nan,
+        predictor=3,
+        zlevel=1,
+        **layout,
+    ) as dataset:
         if sorted(header.band_colours[:3]) == ["blue", "green", "red"]:
             dataset.colorinterp = [ColorInterp[name] for name in header.band_colours[:3]] + [ColorInterp.undefined] * (
                 shape[0] - 3
@@ -66,17 +74,16 @@ def create(path: Path, shape: tuple[int, int, int], header: Header, **options: A
 
 
 def check_whole(path: Path) -> None:
-    """GDAL writes its last blocks on closing, where a full disk raises nothing; so look for each in the file."""
-    size = path.stat().st_size
-    with open_dataset(path) as dataset:
+    """GDAL writes its last blocks on closing, where a full disk raises nothing; so read every one back."""
+    with open_dataset(path, num_threads="all_cpus") as dataset:
         for band in dataset.indexes:
-            for (row, col), _ in dataset.block_windows(band):
-                start, length = (
-                    int(dataset.get_tag_item(f"BLOCK_{what}_{col}_{row}", "TIFF", band) or 0)
-                    for what in ("OFFSET", "SIZE")
-                )
-                if not length or start + length > size:
-                    raise OSError("it was cut short")
+            # A block that was never written would read as nodata, but has no size.
+            if not all(
+                dataset.get_tag_item(f"BLOCK_SIZE_{c}_{r}", "TIFF", band) for (r, c), _ in dataset.block_windows(band)
+            ):
+                raise OSError("it was cut short")
+            for window in Window.covering(dataset.shape).tiles(2048):
+                dataset.read(band, window=window.span)
 
 
 def _writable(tags: dict[str, str]) -> dict[str, str]:

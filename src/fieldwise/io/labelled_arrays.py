@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import rioxarray  # noqa: F401 (adds the .rio accessor)
@@ -12,9 +13,6 @@ from fieldwise.io import labels
 from fieldwise.io.arrays import ArraySource
 from fieldwise.results import Array, Header
 
-ROW_NAMES = ("y", "lat", "latitude", "row", "line", "azimuth", "northing")
-COLUMN_NAMES = ("x", "lon", "longitude", "col", "column", "pixel", "range", "easting")
-
 
 class DataArraySource(ArraySource):
     """Rows and columns are found by name, or else are the last two dimensions."""
@@ -23,18 +21,22 @@ class DataArraySource(ArraySource):
         if image.ndim not in (2, 3):
             raise InputError(f"The image has dimensions {image.dims}: select until rows, columns and bands are left.")
         self._dims = image.dims
-        rows, cols = (_dimension(image, names) for names in (ROW_NAMES, COLUMN_NAMES))
+        rows, cols = (_dimension(image, names) for names in (labels.ROW_NAMES, labels.COLUMN_NAMES))
         self._template = image if rows is None or cols is None else image.transpose(..., rows, cols)
         # These are attributes only while the values are still as stored; decoding moves them to the encoding.
-        attrs = image.attrs
-        fills = [
-            float(v)
-            for name in ("_FillValue", "missing_value", "nodata")
-            for v in np.ravel(attrs.get(name, ()))
-            if v is not None
-        ]
-        scaling = float(attrs.get("scale_factor", 1)), float(attrs.get("add_offset", 0))
-        super().__init__(self._template.to_numpy(), fills if nodata is None else [nodata], *scaling)
+        attrs, stored = image.attrs, self._template.to_numpy()
+        if "flag_meanings" in attrs:
+            raise labels.class_map("The image", "category names")
+        fills = np.concatenate([_numbers(attrs.get(name)) for name in ("_FillValue", "missing_value", "nodata")])
+        if str(attrs.get("_Unsigned")).lower() == "true" and stored.dtype.kind == "i":
+            stored, fills = stored.astype(f"u{stored.itemsize}"), fills % 256.0**stored.itemsize
+        scaling = []
+        for one, each, neutral in (("scale_factor", "scales", 1), ("add_offset", "offsets", 0)):
+            numbers = _numbers(attrs.get(each, attrs.get(one, neutral)))
+            if len(np.unique(numbers)) > 1 and (stored.ndim == 2 or len(numbers) != len(stored)):
+                raise InputError(f"The image's {each} do not match its bands: apply them, and drop the attribute.")
+            scaling.append(numbers[:, None, None] if len(np.unique(numbers)) > 1 else float([*numbers, neutral][0]))
+        super().__init__(stored, fills.tolist() if nodata is None else [nodata], *scaling)
         self.header = _header(self._template, self.header, self.shape[0])
         self.declared = labels.declared_noise(self.header, image.dtype.name)
 
@@ -47,25 +49,22 @@ class DataArraySource(ArraySource):
         return labelled.transpose(*self._dims)
 
 
+def _numbers(attribute: object) -> Array:
+    values = np.ravel(np.asarray(attribute))
+    return values.real.astype(float) if values.dtype.kind in "iufc" else np.zeros(0)
+
+
 def _dimension(image: xr.DataArray, names: tuple[str, ...]) -> Hashable | None:
     return next((dim for dim in image.dims if str(dim).lower() in names), None)
 
 
 def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
-    rows, cols = image.dims[-2:]
     names = np.ravel(image.attrs.get("long_name", image.name or ())).tolist()
     if image.ndim == 3 and image[image.dims[0]].dtype.kind in "UO":
         names = image[image.dims[0]].to_numpy().tolist()
-    geo = image.copy(deep=False).rio.set_spatial_dims(cols, rows).rio
-    points = geo.get_gcps() or ()
-    placed = not points and all(dim in image.coords and image[dim].dtype.kind in "iuf" for dim in (rows, cols))
     return replace(
         plain,
-        crs=geo.crs,
-        transform=geo.transform(recalc=True)
-        if (placed and min(image.shape[-2:]) > 1) or (geo.crs and not points)
-        else None,
-        gcps=tuple(points),
+        **_geometry(image),
         band_names=tuple(map(str, names)) if len(names) == bands else (None,) * bands,
         band_units=(str(image.attrs.get("units", "")) or None,) * bands,
         tags={
@@ -75,3 +74,15 @@ def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
         },
         files=(str(image.encoding["source"]),) if "source" in image.encoding else (),
     )
+
+
+def _geometry(image: xr.DataArray) -> dict[str, Any]:
+    rows, cols = image.dims[-2:]
+    geo = image.copy(deep=False).rio.set_spatial_dims(cols, rows).rio
+    placed = all(
+        dim in image.coords and image[dim].dtype.kind in "iuf" and image.sizes[dim] > 1 for dim in (rows, cols)
+    )
+    if points := geo.get_gcps():
+        return {"crs": geo.crs, "gcps": tuple(points)}
+    transform = geo.transform(recalc=placed)
+    return {} if transform.is_identity else {"crs": geo.crs, "transform": transform}

@@ -2,10 +2,14 @@
 
 import re
 
+from fieldwise.errors import InputError
 from fieldwise.results import Header, Noise, Units
 
 POLARISATION = re.compile(r"\b(vv|vh|hh|hv)\b")
 BACKSCATTER = re.compile(r"\b(sigma|gamma|beta) ?(0|nought|naught)\b")
+DERIVED = re.compile(r"\b(phase|coh|coherence|ifg|angle|ratio|mask)\b")
+ROW_NAMES = ("y", "lat", "latitude", "row", "line", "azimuth", "northing")
+COLUMN_NAMES = ("x", "lon", "longitude", "col", "column", "pixel", "range", "easting")
 
 
 def declared_noise(header: Header, stored_dtype: str) -> Noise:
@@ -18,10 +22,30 @@ def declared_noise(header: Header, stored_dtype: str) -> Noise:
         return Noise(units="amplitude")
     labels = (f"{name} {units}" for name, units in zip(header.band_names, header.band_units, strict=True))
     words = (re.sub(r"[\W_]+", " ", label).lower() for label in labels)
-    units = {_units(label) for label in words if POLARISATION.search(label) or BACKSCATTER.search(label)}
-    if not units:
-        return Noise()
-    return Noise(kind="speckle", units=units.pop() if len(units) == 1 else None)
+    radar = [label for label in words if POLARISATION.search(label) or BACKSCATTER.search(label)]
+    if any(re.match(r"[iq] ", label) for label in radar):
+        raise InputError(
+            "The bands are the real and imaginary parts of radar samples: give their intensity, or a complex band."
+        )
+    return agreed([Noise(kind="speckle", units=_units(label)) for label in radar if not DERIVED.search(label)])
+
+
+def agreed(declared: list[Noise]) -> Noise:
+    """What the bands of one scene declare together."""
+    with_units = [noise for noise in declared if noise.units]
+    if len(units := sorted({str(noise.units) for noise in with_units})) > 1:
+        raise InputError(
+            f"The bands are labelled as {' and '.join(units)}: convert them to one, or give them one at a time."
+        )
+    if with_units:
+        return with_units[0] if all(noise == with_units[0] for noise in declared) else Noise(units=with_units[0].units)
+    return next((noise for noise in declared if noise.kind), Noise())
+
+
+def class_map(path: str, sign: str) -> InputError:
+    return InputError(
+        f"{path} has {sign}, so its pixels are class numbers, not measurements: give the image it was made from."
+    )
 
 
 def _units(label: str) -> Units | None:
@@ -34,7 +58,7 @@ def _units(label: str) -> Units | None:
 
 # Tags that describe the stored numbers or their container, and so do not hold for a result.
 _STALE = re.compile(
-    r"STATISTICS_|NETCDF_|EXIF_|Band_\d|TIFFTAG_(MIN|MAX)SAMPLE|OVR_|.*#"
+    r"STATISTICS_|NETCDF_|EXIF_|Band_\d|TIFFTAG_(MIN|MAX)SAMPLE|OVR_|(?!NC_GLOBAL#|.*#calendar).*#"
     r"|(_FillValue|_Unsigned|missing_value|nodata|nodatavals|scale_factor|add_offset|scales|offsets|grid_mapping"
     r"|coordinates|(valid|actual)_(range|min|max))$",
 )

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from fieldwise.errors import InputError
@@ -35,11 +35,11 @@ def open_scene(image: Any, nodata: float | None = None, variable: str | None = N
     if paths := paths_of(image):
         import rasterio
 
-        from fieldwise.io.file_source import FileSource
-        from fieldwise.io.raster_file import CACHE_BYTES, RasterFile
+        from fieldwise.io.file_source import open_files
+        from fieldwise.io.gdal import CACHE_BYTES
 
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), ExitStack() as stack:
-            yield FileSource([stack.enter_context(closing(RasterFile(path, variable, nodata))) for path in paths])
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), open_files(paths, variable, nodata) as source:
+            yield source
     elif variable is not None:
         raise InputError("variable chooses among those of a file: leave it out for an array.")
     elif "xarray" in sys.modules and isinstance(image, sys.modules["xarray"].Dataset):

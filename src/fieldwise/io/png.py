@@ -6,7 +6,7 @@ import numpy as np
 import rasterio.shutil
 
 from fieldwise.io import geotiff
-from fieldwise.io.raster_file import open_dataset
+from fieldwise.io.gdal import open_dataset
 from fieldwise.results import Header
 
 # Values that are not already grey levels are stretched between these percentiles.

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,30 +11,14 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.io import labels, values
-from fieldwise.results import Array, Header
+from fieldwise.io import inspection, labels, values
+from fieldwise.io.file_header import read_header
+from fieldwise.io.gdal import READ_OPTIONS, gdal_reason, open_dataset
+from fieldwise.results import Array
 from fieldwise.tiling.window import Window
-
-# GDAL's block cache holds a row of tiles of a wide scene that is stored in strips. Its default is 5% of all memory.
-CACHE_BYTES = 192 * 2**20
-# Left to itself, libjpeg paints the lost part of a truncated file grey.
-READ_OPTIONS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
-
-
-def open_dataset(path: str | Path, mode: str = "r", **profile: Any) -> Any:
-    """`rasterio.open`, without its warning about plain pictures."""
-    with warnings.catch_warnings(category=NotGeoreferencedWarning, action="ignore"):
-        return rasterio.open(path, mode, **profile)
-
-
-def gdal_reason(error: BaseException) -> str:
-    """The first thing that went wrong, on one line."""
-    while error.__cause__:
-        error = error.__cause__
-    return " ".join(str(error).split()).rstrip(".")
 
 
 class RasterFile:
@@ -52,11 +35,14 @@ class RasterFile:
                 self._bands = [band for band in roles if band not in self._alphas]
                 self.shape = (len(self._bands), dataset.height, dataset.width)
                 values.check_size(self.shape, path)
-                _refuse_truncated(dataset, path)
+                files = inspection.whole_files(dataset)
+                inspection.refuse_misplaced_axes(dataset, path)
                 self._greys = {
-                    band: _grey_palette(dataset, band, path) for band in roles if roles[band] == ColorInterp.palette
+                    band: inspection.grey_palette(dataset, band, path)
+                    for band in roles
+                    if roles[band] == ColorInterp.palette
                 }
-                _refuse_categories(dataset, path)
+                inspection.refuse_categories(dataset, path)
             except BaseException:
                 dataset.close()
                 raise
@@ -65,19 +51,27 @@ class RasterFile:
             stored = np.result_type(*(name.replace("complex_int16", "complex64") for name in dataset.dtypes))
             scaled = set(self._scaling) != {(1, 0)}
             self.dtype = values.working_dtype(stored, scaled=scaled)
-            picture = not scaled and (stored == np.uint8 or dataset.driver == "PNG")
-            self.header = _header(dataset, self._bands, stored, picture)
+            packed = "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE") and not self._greys
+            picture = not scaled and not packed and (stored == np.uint8 or dataset.driver == "PNG")
+            self.header = read_header(dataset, self._bands, stored, picture, files)
             self.declared = labels.declared_noise(self.header, stored.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RasterFile, (self.path, self._variable, self._nodata)
+
+    def further_pages(self) -> list[str]:
+        """The addresses of a multi-page TIFF's other pages. Those of another size are previews."""
+        tags = self._dataset.tags(ns="SUBDATASETS") if self._dataset.driver == "GTiff" else {}
+        size = f"({self.shape[2]}P x {self.shape[1]}L"
+        pages = range(2, len(tags) // 2 + 1)
+        return [tags[f"SUBDATASET_{n}_NAME"] for n in pages if size in tags[f"SUBDATASET_{n}_DESC"]]
 
     def close(self) -> None:
         with self._lock:
             self._dataset.close()
 
     def read(self, window: Window) -> Array:
-        span = (window.top, window.bottom), (window.left, window.right)
+        span = window.span
         out = np.empty((len(self._bands), *window.shape), self.dtype)
         with self._lock, self._reading():
             # Bands stored pixel by pixel are decoded together, so they are read together where their types allow.
@@ -139,82 +133,3 @@ def _open_variable(path: str, variable: str | None) -> Any:
     raise InputError(
         f"{path} holds no {'variables to choose from' if variable else 'raster'}: check the file and options."
     )
-
-
-def _refuse_truncated(dataset: Any, path: str) -> None:
-    """GDAL reads zeros past the end of these two uncompressed formats, and says nothing."""
-    file, envi = Path(dataset.files[0] if dataset.files else path), dataset.tags(ns="ENVI")
-    if dataset.driver not in ("ENVI", "netCDF") or not file.is_file():
-        return
-    with file.open("rb") as stream:
-        classic_netcdf = stream.read(3) == b"CDF"
-    if classic_netcdf or (dataset.driver == "ENVI" and envi.get("file_compression", "0") == "0"):
-        pixel_bytes = sum(np.dtype(name).itemsize for name in dataset.dtypes)
-        if file.stat().st_size < int(envi.get("header_offset", 0)) + dataset.height * dataset.width * pixel_bytes:
-            raise ReadError(f"{path} is shorter than its header declares: copy or download it again.")
-
-
-def _class_map(path: str, sign: str) -> InputError:
-    return InputError(
-        f"{path} has {sign}, so its pixels are class numbers, not measurements: give the image it was made from."
-    )
-
-
-def _grey_palette(dataset: Any, band: int, path: str) -> Array:
-    """The grey level of each index, NaN where it is transparent."""
-    red, green, blue, alpha = np.array(list(dataset.colormap(band).values()), np.float32).T
-    if np.any(((red != green) | (green != blue)) & (alpha > 0)):
-        raise _class_map(path, "a colour palette")
-    return np.where(alpha > 0, red, np.nan)
-
-
-def _refuse_categories(dataset: Any, path: str) -> None:
-    if not any("int" in name for name in dataset.dtypes):
-        return
-    # rasterio does not expose category names, but a virtual copy spells them out, whatever the format.
-    with rasterio.MemoryFile(ext=".vrt") as virtual:
-        rasterio.shutil.copy(dataset, virtual.name, driver="VRT")
-        if b"<CategoryNames>" in virtual.read() or "flag_meanings" in dataset.tags(1):
-            raise _class_map(path, "category names")
-
-
-def _header(dataset: Any, bands: list[int], stored: np.dtype[Any], picture: bool) -> Header:
-    points, points_crs = dataset.gcps
-    gridded = not dataset.transform.is_identity
-    band_tags = [dataset.tags(band) for band in bands]
-    return Header(
-        crs=dataset.crs if gridded or not points else points_crs,
-        transform=dataset.transform if gridded else None,
-        gcps=() if gridded else tuple(points),
-        rpcs=dataset.rpcs,
-        band_names=tuple(
-            dataset.descriptions[band - 1] or _variable_name(tags) for band, tags in zip(bands, band_tags, strict=True)
-        ),
-        band_units=tuple(dataset.units[band - 1] for band in bands),
-        band_colours=tuple(dataset.colorinterp[band - 1].name for band in bands),
-        band_tags=tuple({tag: text for tag, text in tags.items() if labels.still_holds(tag)} for tags in band_tags),
-        tags={tag: text for tag, text in dataset.tags().items() if labels.still_holds(tag)},
-        complex=stored.kind == "c",
-        picture_dtype=stored.name if picture else None,
-        files=tuple(_files(dataset)),
-    )
-
-
-def _variable_name(tags: dict[str, str]) -> str | None:
-    """A NetCDF band's variable and its place along any further dimensions."""
-    places = [
-        f"{tag.removeprefix('NETCDF_DIM_')}={text}" for tag, text in tags.items() if tag.startswith("NETCDF_DIM_")
-    ]
-    return " ".join([tags.get("NETCDF_VARNAME", ""), *places]).strip() or None
-
-
-def _files(dataset: Any) -> Iterator[str]:
-    """Every file behind a dataset, through any depth of virtual ones."""
-    seen, waiting = set(dataset.files[:1]), list(dataset.files)
-    while waiting:
-        name = waiting.pop(0)
-        yield str(Path(name).absolute())
-        if name.lower().endswith(".vrt") and name not in seen:
-            seen.add(name)
-            with open_dataset(name) as inner:
-                waiting += inner.files

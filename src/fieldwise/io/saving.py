@@ -13,8 +13,8 @@ from rasterio.errors import RasterioError
 
 from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
 from fieldwise.io import geotiff, png
+from fieldwise.io.gdal import CACHE_BYTES, gdal_reason, open_dataset
 from fieldwise.io.opening import open_scene
-from fieldwise.io.raster_file import CACHE_BYTES, gdal_reason, open_dataset
 from fieldwise.io.staging import staged
 from fieldwise.results import Header, PathLike, Restoration
 from fieldwise.tiling.protocols import Sink

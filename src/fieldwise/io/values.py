@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.results import Array
+from fieldwise.results import Array, PerBand
 
 MOST_BANDS = 1024
 # Fifty Sentinel-1 scenes, and 80 GB as output.
@@ -37,7 +37,11 @@ def equals(stored: Array, nodata: float) -> Array:
     return np.asarray(stored == nodata)
 
 
-def physical(stored: Array, dtype: np.dtype[np.floating], scale: float, offset: float) -> Array:
+def is_scaled(scale: PerBand, offset: PerBand) -> bool:
+    return bool(np.any(scale != 1) or np.any(offset != 0))
+
+
+def physical(stored: Array, dtype: np.dtype[np.floating], scale: PerBand, offset: PerBand) -> Array:
     """A new array of scaled values. Complex samples become intensity."""
     if stored.dtype.kind == "c":
         with np.errstate(over="ignore"):
@@ -45,4 +49,4 @@ def physical(stored: Array, dtype: np.dtype[np.floating], scale: float, offset: 
                 np.square(physical(stored.real, dtype, scale, offset)) + np.square(stored.imag * scale), dtype
             )
     values = stored.astype(dtype, order="C")
-    return values if (scale, offset) == (1, 0) else values * scale + offset
+    return values * scale + offset if is_scaled(scale, offset) else values

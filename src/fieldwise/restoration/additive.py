@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.restoration import gaps
+from fieldwise.restoration.band_rotation import stack
 from fieldwise.restoration.effort import Effort
 from fieldwise.restoration.pyramid_filter import PyramidFilter, fit_rotations
 from fieldwise.results import Array, Noise
@@ -28,11 +29,14 @@ class GaussianFilter:
         return cls(typical(sample), sigma, PyramidFilter.design(rotations, noise, efforts))
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        centre, sigma = self.centre.astype(tile.dtype), self.sigma.astype(tile.dtype)
-        known = np.isfinite(tile)
+        centre, sigma = (
+            self.centre.astype(tile.dtype),
+            np.minimum(self.sigma, np.finfo(tile.dtype).max / MOST_CONTRAST / 10).astype(tile.dtype),
+        )
+        known = np.isfinite(tile) & ~_filled(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
         noise, variance = self.pyramid(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
-        return tile - sigma * noise, sigma * np.sqrt(variance * gaps.variance_factor(known))
+        return tile - sigma * noise * known, sigma * np.sqrt(variance * gaps.variance_factor(known)) * known
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +55,30 @@ class PoissonFilter:
             band_correlation=noise.band_correlation,
         )
         return cls(
-            gain, offset, GaussianFilter.fit(_anscombe((sample - offset[..., None]) / gain[..., None]), unit, efforts)
+            gain, offset, GaussianFilter.fit(anscombe((sample - offset[..., None]) / gain[..., None]), unit, efforts)
         )
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)
-        root, std = self.gaussian(_anscombe(np.where(np.isinf(tile), np.nan, tile - offset) / gain), origin)
-        return offset + gain * _mean_count(root), gain * std * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
+        # Where zero means no counts, a dark area of zeros is data.
+        filled = _filled(tile) & (offset != 0)
+        root, std = self.gaussian(anscombe(np.where(np.isinf(tile) | filled, np.nan, tile - offset) / gain), origin)
+        std *= gain * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
+        return np.where(filled, 0, offset + gain * _mean_count(root)), np.where(filled, 0, std)
 
 
-def _anscombe(counts: Array) -> Array:
+def _filled(tile: Array) -> Array:
+    """Solid areas of zeros, which stay zero so that they can still be masked afterwards."""
+    return stack([gaps.solid(band == 0) for band in tile])
+
+
+def anscombe(counts: Array) -> Array:
     """2 sqrt(counts + 3/8), continued as a straight line under zero, where read noise takes some pixels."""
     return np.asarray(2 * np.sqrt(np.maximum(counts, 0) + ANSCOMBE_SHIFT) + np.minimum(counts, 0) / ANSCOMBE_SHIFT**0.5)
 
 
 def _mean_count(root: Array) -> Array:
-    """The Poisson mean whose `_anscombe` has the mean `root`, in the closed form of Makitalo and Foi (2011)."""
+    """The Poisson mean whose `anscombe` has the mean `root`, in the closed form of Makitalo and Foi (2011)."""
     least = 2 * ANSCOMBE_SHIFT**0.5
     inverse, k = 1 / np.maximum(root, least), 1.5**0.5
     mean = 1 / (4 * inverse**2) - 1 / 8 + inverse * (k / 4 + inverse * (-11 / 8 + inverse * 5 / 8 * k))

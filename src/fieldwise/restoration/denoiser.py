@@ -17,8 +17,8 @@ class Denoiser:
     noisy: Array
     """Which bands have noise. The others come back as they are."""
     filter: GaussianFilter | PoissonFilter | SpeckleFilter | None
-    # A patch of the coarsest level spans 32 pixels. With this halo, tiles change a result by under 0.02 dB.
-    halo: int = 48
+    # A cell of the coarsest level spans 64 pixels. With this halo, tiles change a result by under 0.02 dB.
+    halo: int = 64
     # One pixel of the coarsest grid that any step uses.
     alignment: int = 16
 

@@ -62,7 +62,7 @@ class SpeckleFilter:
             relative = speckle.to_intensity(tile - unit if self.units == "db" else tile / unit, self.units)
             intensity = relative.astype(np.float32, copy=False)
         known = (intensity > MOST_NEGATIVE) & (intensity < BRIGHTEST)
-        known &= ~stack([radar_anomalies.solid(band <= 0) for band in intensity])
+        known &= ~stack([gaps.solid(band <= 0) for band in intensity])
         estimate, std = speckle.from_intensity(*self._estimate(intensity, known, origin), self.units)
         estimate, std = (estimate + unit, std) if self.units == "db" else (estimate * unit, std * unit)
         if known.all():

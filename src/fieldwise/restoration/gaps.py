@@ -11,6 +11,8 @@ BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 FILL_LEVELS = 4
 # A stand-in comes from a level only as far as this share of the pixels there is known; the rest is from wider ones.
 TRUSTED_SHARE = 0.6
+# Noise leaves zeros scattered. A solid square of this side was filled in, not measured.
+SOLID_SIDE = 11
 # Borrowed detail is smoothed, or the same noise in two bands would pass for scene.
 GUIDE_SMOOTHING = gaussian(1.5)
 
@@ -80,3 +82,12 @@ def variance_factor(known: Array) -> Array | float:
     if known.all():
         return 1.0
     return 1 / np.maximum([blur(mask, 2) for mask in known], 0.02)
+
+
+def solid(mask: Array) -> Array:
+    """The part of a mask that whole squares cover."""
+    return dilated(~dilated(~mask, SOLID_SIDE), SOLID_SIDE) if mask.any() else mask
+
+
+def dilated(mask: Array, side: int) -> Array:
+    return smooth(mask, (np.ones(side), np.ones(side))) > 0

@@ -15,8 +15,6 @@ LEAST_TARGET_CONTRAST = 10.0
 OUTER = np.ones(9)
 INNER = np.pad(np.ones(5), 2)
 RING_AREA = OUTER.sum() ** 2 - INNER.sum() ** 2
-# Thermal-noise removal leaves zeros scattered. A solid square of this side was filled in, not measured.
-SOLID_SIDE = 11
 # Ground is at the sensor's noise floor if no square of this side fits between its zeros.
 FLOOR_SIDE = 13
 # Ground this many times brighter than the geometric mean of the floor about it is an island, a dyke or a ship.
@@ -35,14 +33,9 @@ def remove_point_targets(intensity: Array, looks: float) -> Array:
     return targets
 
 
-def solid(mask: Array) -> Array:
-    """The part of a mask that whole squares cover."""
-    return _dilated(~_dilated(~mask, SOLID_SIDE), SOLID_SIDE) if mask.any() else mask
-
-
 def lift_zeros(intensity: Array, known: Array) -> Array:
     """Raise zeros, and the nearly zero pixels about them, to where their logarithm does not pass for detail."""
-    near = _dilated(known & (intensity <= 0), FLOOR_SIDE)
+    near = gaps.dilated(known & (intensity <= 0), FLOOR_SIDE)
     size = _geometric_mean(intensity, known, 1)
     return np.where(near, np.maximum(intensity, size / 2), intensity)
 
@@ -56,7 +49,7 @@ def restore_floor(estimate: Array, std: Array, intensity: Array, known: Array) -
     if not under.any():
         return
     # Closing fills the space between the zeros without creeping up the shore. A lone zero closes to itself.
-    floor = known & ~_dilated(~_dilated(under, FLOOR_SIDE), FLOOR_SIDE)
+    floor = known & ~gaps.dilated(~gaps.dilated(under, FLOOR_SIDE), FLOOR_SIDE)
     floor &= gaps.blur(floor, 2) > 0.15
     values = np.where(floor, intensity, np.float32(0))
     floor &= smooth(values, gaussian(0.8)) < ISLAND_CONTRAST * _geometric_mean(values, floor, FLOOR_LEVELS)
@@ -73,7 +66,3 @@ def _geometric_mean(intensity: Array, where: Array, levels: int) -> Array:
     # Among nothing but zeros, a mean over a wider area stands in.
     wide = gaps.local_mean(logs, sized, levels + 2)
     return np.asarray(np.exp(gaps.ratio_of_blurs(logs * sized + 0.01 * wide, sized + np.float32(0.01), levels)))
-
-
-def _dilated(mask: Array, side: int) -> Array:
-    return smooth(mask, (np.ones(side), np.ones(side))) > 0

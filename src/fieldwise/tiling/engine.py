@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 import scipy.linalg  # noqa: F401 (loads the BLAS that kernels call, so that its threads are limited too)
@@ -62,7 +63,7 @@ def run(
 
 def check_options(tile: int | None, jobs: int | None) -> None:
     for name, value, least in (("tile", tile, LEAST_TILE_SIDE), ("jobs", jobs, 1)):
-        if value is not None and (value < least or value != int(value)):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"{name} must be a whole number of {least} or more, not {value}.")
 
 

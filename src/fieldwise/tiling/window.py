@@ -25,6 +25,10 @@ class Window:
     def index(self) -> tuple[EllipsisType, slice, slice]:
         return ..., slice(self.top, self.bottom), slice(self.left, self.right)
 
+    @property
+    def span(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        return (self.top, self.bottom), (self.left, self.right)
+
     def within(self, outer: "Window") -> "Window":
         """The same pixels, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)

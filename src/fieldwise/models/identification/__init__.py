@@ -55,7 +55,7 @@ def identify(sample: Array, given: Noise) -> Noise:
         bounds = own_shares * detail.covariance.diagonal()
         found = [_gaussian(blocks, given.band(n), bounds[n], shared[n], tight[n]) for n, blocks in enumerate(bands)]
         # Correlation comes from how a product was made, so in only a few of its bands it is texture.
-        correlated = np.flatnonzero([np.any(np.asarray(band.correlation)) for band in found])
+        correlated = np.flatnonzero([np.any(np.asarray(band.correlation)) for band in found]).tolist()
         for n in correlated if len(correlated) < len(bands) / 3 else ():
             found[n] = _gaussian(bands[n], given.band(n), bounds[n], True, tight[n])
 

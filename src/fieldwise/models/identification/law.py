@@ -31,7 +31,10 @@ DB_BACKSCATTER = (-35.0, -4.0)
 # -skew / std of the log is near 0.9 for intensity and 1.8 for amplitude. Texture lowers it, the more so the weaker
 # the speckle, and no amplitude spreads wider than one look's 0.64. The bound between them, by the std of the log:
 AMPLITUDE_BOUND = {0.2: 1.0, 0.45: 1.25, 0.58: 1.4, 0.65: 1.45, 0.7: 2.5}
-# Integers under weaker speckle than this are amplitude: multi-look products are stored so.
+# Between these floor shares the ground becomes even enough for the bound to lie halfway, however weak the speckle.
+EVEN_GROUND, PLAIN_AMPLITUDE_BOUND = (0.5, 0.7), 1.35
+OVERSAMPLED = 0.45
+# Amplitude of two looks or more spreads less than this.
 INTEGER_AMPLITUDE = 0.4
 # Photon counts are independent from pixel to pixel. Over this correlation speckle is likelier, and over a
 # multiple of it even a textured scene cannot explain it.
@@ -64,6 +67,10 @@ class Evidence:
     def of(cls, blocks: Blocks) -> Self:
         integers = holds_integers(blocks)
         blocks = Blocks(blocks.pixels[:: -(-len(blocks) // MOST_BLOCKS)]).unclipped()
+        # Radar at its noise floor dips under zero, with speckle's skew; only the ground above the floor shows the law.
+        dipping = np.any(blocks.pixels <= 0, axis=(1, 2))
+        if dipping.any() and not integers and np.median(blocks.skews[dipping]) > 0.5:
+            blocks = blocks.preferring(~dipping)
         std, skew, skew_error = _moments(blocks)
         gaussian, median = floor_share(blocks.roughness), float(np.median(blocks.means))
         offset, poisson = poisson_offset(blocks)
@@ -114,7 +121,7 @@ class Evidence:
         if (
             not independent
             and speckle > self.gaussian - 2 * TIE
-            and self.skew > 2 * self.skew_error
+            and self.skew > (0 if self.integers > 0.9 else 2 * self.skew_error)
             and not self.counts
         ):
             return "speckle"
@@ -131,12 +138,19 @@ class Evidence:
         """The units, given that the noise is speckle."""
         if self._in_decibels() or not self.log_std or (self.skew < 0 and self.gaussian > self.speckle + TIE):
             return "db"
-        if self.integers > 0.9 and self.log_std < INTEGER_AMPLITUDE:
+        bound = float(np.interp(self.log_std, list(AMPLITUDE_BOUND), list(AMPLITUDE_BOUND.values())))
+        textured, oversampled = self.logarithmic < EVEN_GROUND[0], self.correlation > OVERSAMPLED
+        # Texture hides the skew. Products of a few looks are oversampled and stored as integer amplitude, so weak
+        # speckle with any two of these signs is amplitude.
+        signs = (
+            textured
+            + (self.integers > 0.9)
+            + (oversampled and (self.integers > 0.9 or WEAK_SPECKLE < self.log_std < 0.33))
+        )
+        if signs >= 2 and self.log_std < INTEGER_AMPLITUDE:
             return "amplitude"
-        # Texture hides the skew, but products that are oversampled have few looks, and so weak speckle is amplitude.
-        if self.logarithmic < 0.45 and self.correlation > 0.5 and WEAK_SPECKLE < self.log_std < 0.33:
-            return "amplitude"
-        bound = np.interp(self.log_std, list(AMPLITUDE_BOUND), list(AMPLITUDE_BOUND.values()))
+        if not oversampled:
+            bound = float(np.interp(self.logarithmic, EVEN_GROUND, (bound, max(bound, PLAIN_AMPLITUDE_BOUND))))
         return "amplitude" if -self.log_skew / self.log_std > bound else "intensity"
 
     def _may_be_speckle(self) -> bool:
@@ -151,9 +165,10 @@ class Evidence:
             return False
         expected_skew = -self.std / DB_PER_NEPER
         if DB_BACKSCATTER[0] < self.median < DB_BACKSCATTER[1]:
-            # Texture can hide the skew of real decibels, but then it also roughens their floor.
-            plain_gaussian = self.gaussian > 0.6 and self.correlation < 2 * CORRELATED
-            return self.skew < 0.4 * expected_skew or not plain_gaussian
+            # Texture can hide the skew of real decibels, but not their correlation.
+            return self.skew < 0.4 * expected_skew or (
+                self.correlation > 2 * CORRELATED and self.std > 2 * DB_SPREAD[0]
+            )
         skewed = self.skew < min(0.5 * expected_skew, -3 * self.skew_error)
         return skewed and self.gaussian > EVIDENT and self.integers < 0.9
 

@@ -27,6 +27,8 @@ BETTER_FIT = 0.7
 # steep fall can be told apart.
 SCENE_EXPONENTS = (3.0, 2.0)
 CAUTIOUS_EXPONENTS = (2.3,)
+# Noise alone never gives a block this many times the variance of the flat ones.
+EDGED = 2.5
 VARYING = FREQUENCY > 0
 EVEN = np.indices((SIDE, SIDE)).sum(axis=0) % 2 == 0
 
@@ -65,8 +67,10 @@ def _flat_spectrum(blocks: Blocks, share: float) -> Array:
     # Scenes show most at low frequencies, so those count most in the choice.
     emphasis = VARYING / (1 + FREQUENCY / 4) ** 2
     power = np.empty((SIDE, SIDE))
+    # An edge through a block's middle has power in only one half, and must not pass for flat in the other.
+    edged = blocks.variances > EDGED * np.sort(blocks.variances)[count - 1]
     for half in (EVEN, ~EVEN):
-        chosen = np.argsort(blocks.power[:, half] @ emphasis[half])[:count]
+        chosen = np.argsort(np.where(edged, np.inf, blocks.power[:, half] @ emphasis[half]))[:count]
         power[~half] = blocks.power[chosen].mean(axis=0)[~half]
     return np.asarray(np.maximum(power, 1e-4 * np.abs(power).mean()))
 

@@ -1,0 +1,31 @@
+"""The settings under which GDAL is used."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+
+from fieldwise.errors import InputError
+
+# GDAL's block cache holds a row of tiles of a wide scene that is stored in strips. Its default is 5% of all memory.
+CACHE_BYTES = 192 * 2**20
+# Left to themselves, libjpeg and GDAL's short cuts for PNG and raw files make up the lost part of a truncated file.
+READ_OPTIONS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False, "GDAL_ONE_BIG_READ": False}
+
+
+def open_dataset(path: str | Path, mode: str = "r", **profile: Any) -> Any:
+    """`rasterio.open`, without its warning about plain pictures."""
+    with warnings.catch_warnings(category=NotGeoreferencedWarning, action="ignore"):
+        try:
+            return rasterio.open(path, mode, **profile)
+        except UnicodeEncodeError:
+            raise InputError(f"The name {str(path)!a} is not UTF-8, which GDAL needs: choose another.") from None
+
+
+def gdal_reason(error: BaseException) -> str:
+    """The first thing that went wrong, on one line."""
+    while error.__cause__:
+        error = error.__cause__
+    return " ".join(str(error).split()).rstrip(".")

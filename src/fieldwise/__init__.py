@@ -1,15 +1,17 @@
-"""Blind restoration of noisy rasters: radar, multispectral and microscopy."""
+"""Blind restoration and segmentation of noisy rasters: radar, multispectral and microscopy."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fieldwise.api.analysis import analyze
     from fieldwise.api.denoising import denoise, denoise_file
     from fieldwise.api.noise import estimate_noise
+    from fieldwise.api.segmenting import segment, segment_file, snake
     from fieldwise.errors import FieldwiseError
     from fieldwise.models.mixture import GaussianMixture
     from fieldwise.models.pyramid import StochasticPyramid
-    from fieldwise.results import Noise, Restoration
+    from fieldwise.results import Noise, Restoration, Segmentation
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -17,10 +19,15 @@ __all__ = [
     "GaussianMixture",
     "Noise",
     "Restoration",
+    "Segmentation",
     "StochasticPyramid",
+    "analyze",
     "denoise",
     "denoise_file",
     "estimate_noise",
+    "segment",
+    "segment_file",
+    "snake",
 ]
 
 # Names load on first use, so that the command line starts without the numerical libraries.
@@ -29,10 +36,15 @@ _HOMES = {
     "GaussianMixture": "models.mixture",
     "Noise": "results",
     "Restoration": "results",
+    "Segmentation": "results",
     "StochasticPyramid": "models.pyramid",
+    "analyze": "api.analysis",
     "denoise": "api.denoising",
     "denoise_file": "api.denoising",
     "estimate_noise": "api.noise",
+    "segment": "api.segmenting",
+    "segment_file": "api.segmenting",
+    "snake": "api.segmenting",
 }
 
 

@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 from fieldwise.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Seed: TypeAlias = int | np.random.Generator | None
@@ -14,6 +17,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Kind: TypeAlias = Literal["gaussian", "speckle", "poisson"]
 Units: TypeAlias = Literal["intensity", "amplitude", "db"]
 Method: TypeAlias = Literal["auto", "fast"]
+Law: TypeAlias = Literal["steps", "gaussian", "gamma", "poisson"]
+Contour: TypeAlias = Literal["polygon", "level-set"]
 PerBand: TypeAlias = float | Array
 PerAxis: TypeAlias = tuple[float, float] | Array
 
@@ -185,6 +190,14 @@ class Header:
 
 
 @dataclass(frozen=True, eq=False)
+class Preview:
+    """Every `step`-th row and column of some `(band, row, col)` rasters: enough to draw, whatever the scene's size."""
+
+    rasters: tuple[Array, ...]
+    step: int
+
+
+@dataclass(frozen=True, eq=False)
 class Restoration:
     """A restored image with its error bars, in the input's units and in the kind of array that went in."""
 
@@ -193,9 +206,50 @@ class Restoration:
     """The standard deviation of each pixel's error."""
     noise: Noise
     header: Header = field(default_factory=Header, repr=False)
+    preview: Preview | None = field(default=None, repr=False)
+
+    def plot(self, band: int = 0) -> "Figure":
+        """A matplotlib figure of one band before and after, with its error bars."""
+        from fieldwise.report.figures import draw_restoration
+
+        return draw_restoration(self, band)
 
     def save(self, path: PathLike, *, std: PathLike | None = None, cog: bool = False, overwrite: bool = False) -> None:
         """Write the image, and the error bars to `std`, with the input's georeferencing."""
         from fieldwise.io.saving import save_restoration
 
         save_restoration(self, path, std, cog=cog, overwrite=overwrite)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Regions as labels and as polygons."""
+
+    labels: Any
+    """0 where any band is missing, and otherwise 1 to n, in the kind of array that went in."""
+    polygons: list[Any] = field(repr=False)
+    """A shapely polygon for each label, in map units; for a plain array, x is the column and y the row."""
+    description_length: float
+    """In nats. It compares partitions of one image under the same options."""
+    noise: Noise
+    table: dict[str, Array] = field(repr=False)
+    """Columns with a row for each label: `region`, `pixels`, `area`, and each band's mean and standard deviation."""
+    crs: Any = None
+    """The coordinate system of the polygons."""
+    outlines: list[Any] = field(default_factory=list, repr=False)
+    """The polygons in pixels, whatever the georeferencing."""
+    header: Header = field(default_factory=Header, repr=False)
+    preview: Preview | None = field(default=None, repr=False)
+
+    def plot(self, band: int = 0) -> "Figure":
+        """A matplotlib figure of the outlines over one band."""
+        from fieldwise.report.figures import draw_segmentation
+
+        return draw_segmentation(self, band)
+
+    def save(self, path: PathLike, *, cog: bool = False, overwrite: bool = False) -> None:
+        """Write polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`) or labels (`.tif`), by the ending of `path`."""
+        from fieldwise.io.regions import region_writer
+
+        with region_writer(path, self.header, (len(self.table) - 3) // 2, cog=cog, overwrite=overwrite) as write:
+            write(self)

@@ -7,8 +7,8 @@ from fieldwise.api.noise import Survey, survey
 from fieldwise.io.arrays import ArraySink
 from fieldwise.io.opening import open_scene, paths_of
 from fieldwise.restoration.denoiser import Denoiser
-from fieldwise.results import Method, Noise, PathLike, Restoration
-from fieldwise.tiling import engine
+from fieldwise.results import Method, Noise, PathLike, Preview, Restoration
+from fieldwise.tiling import engine, previews
 from fieldwise.tiling.protocols import Progress
 
 
@@ -41,9 +41,11 @@ def denoise(
     with open_scene(image, nodata, variable) as scene:
         found = survey(scene, noise)
         sinks = [ArraySink(scene.shape, scene.dtype) for _ in range(2)]
-        engine.run(_fit(found, method), found.source, sinks, tile=tile, jobs=jobs)
+        engine.run(fit_denoiser(found, method), found.source, sinks, tile=tile, jobs=jobs)
         estimate, std = (scene.like_input(sink.values) for sink in sinks)
-        return Restoration(estimate, std, found.reported, found.header)
+        step = previews.preview_step(scene.shape)
+        rasters = previews.read_preview(found.source, step), *(sink.values[:, ::step, ::step] for sink in sinks)
+        return Restoration(estimate, std, found.reported, found.header, Preview(rasters, step))
 
 
 def denoise_file(
@@ -78,10 +80,10 @@ def denoise_file(
         with restoration_sinks(output, std, scene.shape, found.header, cog=cog, overwrite=overwrite) as sinks:
             if identified:
                 identified(found.reported)
-            engine.run(_fit(found, method), found.source, sinks, tile=tile, jobs=jobs, progress=progress)
+            engine.run(fit_denoiser(found, method), found.source, sinks, tile=tile, jobs=jobs, progress=progress)
     return found.reported
 
 
-def _fit(found: Survey, method: Method) -> Denoiser:
+def fit_denoiser(found: Survey, method: Method) -> Denoiser:
     with engine.serial_blas():
         return Denoiser.fit(found.sample, found.noise, method)

@@ -8,13 +8,15 @@ from typing import Annotated
 import typer
 
 from fieldwise import __version__
+from fieldwise.cli.analyze import analyze
 from fieldwise.cli.demo import demo
 from fieldwise.cli.denoise import denoise
 from fieldwise.cli.info import info
+from fieldwise.cli.segment import segment
 from fieldwise.errors import FieldwiseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in (denoise, info, demo):
+for verb in (analyze, denoise, segment, info, demo):
     app.command()(verb)
 
 
@@ -28,7 +30,7 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Identify the noise of a raster and remove it, with nothing to tune."""
+    """Clean a noisy raster and outline its regions, with nothing to tune."""
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ def demo(
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Simulate a radar scene, denoise it and draw the result."""
+    """Simulate a radar scene and analyze it."""
     from fieldwise.api.demo import run_demo
 
     with messages(quiet) as voice:

@@ -1,9 +1,7 @@
 """fieldwise info"""
 
 import json
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Argument
+from typing import TYPE_CHECKING, Any
 
 from fieldwise.cli import options
 
@@ -11,26 +9,12 @@ if TYPE_CHECKING:
     from fieldwise.results import Header
 
 
-def info(
-    inputs: Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")],
-    kind: options.Kind = None,
-    units: options.Units = None,
-    looks: options.Looks = None,
-    sigma: options.Sigma = None,
-    gain: options.Gain = None,
-    offset: options.Offset = None,
-    correlation: options.Correlation = None,
-    nodata: options.Nodata = None,
-    variable: options.Variable = None,
-    as_json: options.Json = False,
-) -> None:
+@options.shared(options.reading)
+def info(inputs: options.Inputs, as_json: options.Json = False, **keywords: Any) -> None:
     """Say what noise a raster has, band by band."""
-    given = options.given_noise(
-        kind, units, looks=looks, sigma=sigma, gain=gain, offset=offset, correlation=correlation
-    )
     from fieldwise.api.noise import describe
 
-    found = describe(inputs, noise=given, nodata=nodata, variable=variable)
+    found = describe(inputs, **keywords)
     (bands, rows, cols), names, place = found.shape, found.header.band_names, _georeferencing(found.header)
     if as_json:
         scene = {"bands": bands, "rows": rows, "columns": cols, "band_names": names, "georeferencing": place}

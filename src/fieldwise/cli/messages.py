@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fieldwise.results import Noise
+    from fieldwise.results import Noise, Segmentation
 
 
 class Messages:
@@ -18,6 +18,16 @@ class Messages:
     def say(self, text: str) -> None:
         if not self._quiet:
             print(text, file=sys.stderr)
+
+    @property
+    def callbacks(self) -> dict[str, Any]:
+        return {"identified": self.identified, "progress": self.progress}
+
+    def regions(self, result: "Segmentation") -> dict[str, Any]:
+        """Say how many regions were found, and return that for JSON."""
+        count = len(result.polygons)
+        self.say(f"Found {count:,} region{'s' * (count > 1)}.")
+        return {"regions": count, "description_length": result.description_length, "noise": result.noise.to_dict()}
 
     def identified(self, noise: "Noise") -> None:
         self.say(f"Identified {noise}.")
@@ -30,8 +40,12 @@ class Messages:
             from rich.progress import Progress
 
             self._bar = self._stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-            self._bar.add_task("Tiles", total=total)
-        self._bar.update(self._bar.task_ids[0], completed=done)
+            self._bar.add_task("Working", total=total)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        if done == total:
+            # What follows the tiles has no known length, so the bar pulses.
+            self._bar.remove_task(self._bar.task_ids[0])
+            self._bar.add_task("Working", total=None)
 
 
 @contextmanager
@@ -44,7 +58,7 @@ def messages(quiet: bool) -> Iterator[Messages]:
     class Announcer(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
             if first.acquire(blocking=False):
-                voice.say("Compiling for this processor, which takes a few seconds on the first run.")
+                voice.say("Compiling for this processor, which only the first run has to do.")
 
         def on_end(self, _: object) -> None:
             pass

@@ -1,14 +1,21 @@
 """Options that verbs share, each declared once."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from fieldwise.errors import InputError
 
-if TYPE_CHECKING:
-    from fieldwise.results import Noise
+Verb = Callable[..., None]
 
+Inputs = Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")]
+Method = Annotated[Literal["auto", "fast"], Option(help="'fast' gives up a few tenths of a dB for speed.")]
+Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; under 1, fewer.")]
+MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]
+Cog = Annotated[bool, Option("--cog", help="Write any .tif as a cloud-optimised GeoTIFF.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output. An input is never replaced.")]
 Tile = Annotated[int | None, Option(metavar="PIXELS", help="Side of the tiles.  [default: by the scene's size]")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: one for each core, up to 16]")]
@@ -30,10 +37,47 @@ Correlation = Annotated[
 ]
 
 
-def given_noise(kind: Kind, units: Units, **numbers: str | None) -> "Noise":
+def reading(
+    kind: Kind = None,
+    units: Units = None,
+    looks: Looks = None,
+    sigma: Sigma = None,
+    gain: Gain = None,
+    offset: Offset = None,
+    correlation: Correlation = None,
+    nodata: Nodata = None,
+    variable: Variable = None,
+) -> dict[str, Any]:
+    """The options on how to read a raster, as keywords of the public functions."""
     from fieldwise.results import Noise
 
-    return Noise(kind=kind, units=units, **{name: _numbers(name, text) for name, text in numbers.items() if text})  # type: ignore[arg-type]
+    texts = {"looks": looks, "sigma": sigma, "gain": gain, "offset": offset, "correlation": correlation}
+    numbers: dict[str, Any] = {name: _numbers(name, text) for name, text in texts.items() if text}
+    return {"noise": Noise(kind=kind, units=units, **numbers), "nodata": nodata, "variable": variable}
+
+
+def writing(cog: Cog = False, overwrite: Overwrite = False, tile: Tile = None, jobs: Jobs = None) -> dict[str, Any]:
+    """The options of a verb that runs over tiles into files."""
+    return {"cog": cog, "overwrite": overwrite, "tile": tile, "jobs": jobs}
+
+
+def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
+    """Give a verb these groups' options. It receives what they return as its `**keywords`."""
+
+    def decorate(verb: Verb) -> Verb:
+        @functools.wraps(verb)
+        def command(**given: Any) -> None:
+            for group in groups:
+                given |= group(**{name: given.pop(name) for name in inspect.signature(group).parameters})
+            verb(**given)
+
+        parameters = [p for function in (verb, *groups) for p in inspect.signature(function).parameters.values()]
+        parameters = [parameter for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
 
 
 def _numbers(name: str, text: str) -> list[float]:

@@ -48,6 +48,9 @@ class ArraySource:
         result = result.reshape(self._image.shape)
         return np.ma.masked_invalid(result, copy=False) if self._masked else result
 
+    def labels_like_input(self, labels: Array) -> Any:
+        return np.ma.masked_equal(labels, 0, copy=False) if self._masked else labels
+
 
 class ArraySink:
     def __init__(self, shape: tuple[int, int, int], dtype: np.dtype[np.floating]) -> None:

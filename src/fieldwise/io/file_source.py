@@ -41,6 +41,9 @@ class FileSource:
     def like_input(self, result: Array) -> Array:
         return np.asarray(result[0] if len(result) == 1 else result)
 
+    def labels_like_input(self, labels: Array) -> Array:
+        return labels
+
 
 @contextmanager
 def open_files(paths: list[str], variable: str | None, nodata: float | None) -> Iterator[FileSource]:

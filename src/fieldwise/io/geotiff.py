@@ -18,7 +18,7 @@ from fieldwise.tiling.window import Window
 SOFTWARE_TAG = "TIFFTAG_SOFTWARE"
 SOFTWARE = "fieldwise"
 MOST_BLOCK_SIDE = 256
-# Every GIS reads DEFLATE. On floats its first level is within 3% of its best, and several times faster.
+# Every GIS reads DEFLATE. Its higher levels find little more in floating-point numbers.
 COMPRESSION = {"compress": "deflate", "num_threads": "all_cpus", "bigtiff": "if_safer"}
 
 
@@ -27,29 +27,20 @@ class GeoTiffSink:
         self._dataset = dataset
 
     def write(self, window: Window, values: Array) -> None:
-        limit = np.finfo(self._dataset.dtypes[0]).max
-        fitting = values if values.dtype == self._dataset.dtypes[0] else np.clip(values, -limit, limit)
-        self._dataset.write(fitting.astype(self._dataset.dtypes[0], copy=False), window=window.span)
+        dtype = np.dtype(self._dataset.dtypes[0])
+        if values.dtype != dtype:
+            values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
+        self._dataset.write(values, window=window.span)
 
 
 @contextmanager
-def geotiff_sink(path: Path, shape: tuple[int, int, int], header: Header) -> Iterator[GeoTiffSink]:
+def geotiff_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str) -> Iterator[GeoTiffSink]:
     block = min(MOST_BLOCK_SIDE, tile_side(shape))
-    layout = {"tiled": True, "blockxsize": block, "blockysize": block, "interleave": "band"}
-    with create(
-        path,
-        shape,
-        header,
-        dtype="float64" if header.needs_double else "float32",
-        nodata=np.nan,
-        predictor=3,
-        zlevel=1,
-        **layout,
-    ) as dataset:
-        if sorted(header.band_colours[:3]) == ["blue", "green", "red"]:
-            dataset.colorinterp = [ColorInterp[name] for name in header.band_colours[:3]] + [ColorInterp.undefined] * (
-                shape[0] - 3
-            )
+    layout = {"tiled": True, "blockxsize": block, "blockysize": block, "interleave": "band", "zlevel": 1}
+    coding = {"nodata": np.nan, "predictor": 3} if "float" in dtype else {"nodata": 0, "predictor": 2}
+    with create(path, shape, header, dtype=dtype, **coding, **layout) as dataset:
+        if sorted(colours := header.band_colours[:3]) == ["blue", "green", "red"]:
+            dataset.colorinterp = [ColorInterp[name] for name in (*colours, *["undefined"] * (shape[0] - 3))]
         yield GeoTiffSink(dataset)
     check_whole(path)
 

@@ -43,10 +43,17 @@ class DataArraySource(ArraySource):
     def like_input(self, result: Array) -> xr.DataArray:
         template = self._template
         attrs = {name: value for name, value in template.attrs.items() if labels.still_holds(str(name))}
-        labelled = xr.DataArray(super().like_input(result), template.coords, template.dims, template.name, attrs)
-        if mapping := template.encoding.get("grid_mapping", template.attrs.get("grid_mapping")):
+        return self._labelled(super().like_input(result), template, template.name, attrs).transpose(*self._dims)
+
+    def labels_like_input(self, labels: Array) -> xr.DataArray:
+        plane = self._template.isel(dict.fromkeys(self._template.dims[:-2], 0), drop=True)
+        return self._labelled(labels, plane, "region", {})
+
+    def _labelled(self, values: Array, like: xr.DataArray, name: Hashable, attrs: dict[Any, Any]) -> xr.DataArray:
+        labelled = xr.DataArray(values, like.coords, like.dims, name, attrs)
+        if mapping := self._template.encoding.get("grid_mapping", self._template.attrs.get("grid_mapping")):
             labelled.encoding["grid_mapping"] = mapping
-        return labelled.transpose(*self._dims)
+        return labelled
 
 
 def _numbers(attribute: object) -> Array:

@@ -22,6 +22,9 @@ class Scene(Source, Protocol):
     def like_input(self, result: Array) -> Any:
         """A `(band, row, col)` result in the kind of array that went in."""
 
+    def labels_like_input(self, labels: Array) -> Any:
+        """Likewise for `(row, col)` labels, which are 0 where missing."""
+
 
 def paths_of(image: Any) -> list[str]:
     """The files that an input names: none, if it is an array."""

@@ -31,20 +31,42 @@ def restoration_sinks(
 ) -> Iterator[list[Sink | None]]:
     """Sinks for an image and, if it has a path, its error bars. The files appear when the block succeeds."""
     outputs = [image] if std is None else [image, std]
-    formats = [_format(output, shape[0], cog) for output in outputs]
-    headers = [header, replace(header, picture_dtype=None, band_colours=())]
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), staged(outputs, header.files, overwrite=overwrite) as paths:
-        try:
-            with ExitStack() as stack:
-                sinks = [
-                    stack.enter_context(_sink(*output, shape)) for output in zip(paths, formats, headers, strict=False)
-                ]
-                yield [*sinks, None][:2]
-        except FieldwiseError:
-            raise
-        except (OSError, RasterioError, CPLE_BaseError) as error:
-            names = " and ".join(map(str, outputs))
-            raise WriteError(f"Cannot write {names} ({gdal_reason(error)}): check that the disk has room.") from error
+    for output in outputs:
+        if not (kind := raster_format(output, cog)):
+            raise InputError(f"The ending of {output} picks no format: use .tif, .cog.tif or .png.")
+        if kind == "png" and shape[0] not in (1, 3):
+            raise InputError(f"A PNG holds one band or three, not {shape[0]}: write a .tif.")
+    with (
+        staged(outputs, header.files, overwrite=overwrite) as paths,
+        reporting_failure(*outputs),
+        restoration_writers(paths, shape, header, cog) as sinks,
+    ):
+        yield sinks
+
+
+@contextmanager
+def restoration_writers(
+    paths: list[Path], shape: tuple[int, int, int], header: Header, cog: bool
+) -> Iterator[list[Sink | None]]:
+    """Sinks that write straight to the path of an image, and to that of its error bars if there is one."""
+    headers = header, replace(header, picture_dtype=None, band_colours=(), needs_double=False)
+    with ExitStack() as stack:
+        sinks = [
+            stack.enter_context(raster_sink(path, shape, own, "float64" if own.needs_double else "float32", cog))
+            for path, own in zip(paths, headers, strict=False)
+        ]
+        yield [*sinks, None][:2]
+
+
+@contextmanager
+def reporting_failure(*outputs: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except FieldwiseError:
+        raise
+    except (OSError, RasterioError, CPLE_BaseError) as error:
+        names = " and ".join(map(str, outputs))
+        raise WriteError(f"Cannot write {names} ({gdal_reason(error)}): check that the disk has room.") from error
 
 
 def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, *, cog: bool, overwrite: bool) -> None:
@@ -74,25 +96,27 @@ def refuse_foreign(output: PathLike) -> None:
     )
 
 
-def _format(output: PathLike, bands: int, cog: bool) -> Format:
+def raster_format(output: PathLike, cog: bool) -> Format | None:
     chosen = next((kind for ending, kind in FORMATS.items() if str(output).lower().endswith(ending)), None)
-    if chosen is None:
-        raise InputError(f"The ending of {output} picks no format: use .tif, .cog.tif or .png.")
-    if chosen == "png" and bands not in (1, 3):
-        raise InputError(f"A PNG holds one band or three, not {bands}: write a .tif.")
     return "cog" if cog and chosen == "geotiff" else chosen
 
 
 @contextmanager
-def _sink(path: Path, kind: Format, header: Header, shape: tuple[int, int, int]) -> Iterator[Sink]:
+def raster_sink(
+    path: Path, shape: tuple[int, int, int], header: Header, dtype: str, cog: bool = False
+) -> Iterator[Sink]:
+    """Floating-point rasters mark missing pixels by NaN. Integer ones are labels, and mark them by zero."""
+    kind = raster_format(path, cog)
     # GDAL's COG and PNG drivers would hold a raster written by window in memory, so they copy a finished GeoTIFF.
     tiles = path if kind == "geotiff" else path.with_name(path.name + ".tiles.tif")
-    with geotiff.geotiff_sink(tiles, shape, header) as sink:
-        yield sink
-    if kind == "cog":
-        rasterio.shutil.copy(
-            tiles, path, driver="COG", predictor="yes", level=1, resampling="average", **geotiff.COMPRESSION
-        )
-        geotiff.check_whole(path)
-    elif kind == "png":
-        png.convert(tiles, path, header)
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+        with geotiff.geotiff_sink(tiles, shape, header, dtype) as sink:
+            yield sink
+        if kind == "cog":
+            resampling = "average" if "float" in dtype else "nearest"
+            rasterio.shutil.copy(
+                tiles, path, driver="COG", predictor="yes", level=1, resampling=resampling, **geotiff.COMPRESSION
+            )
+            geotiff.check_whole(path)
+        elif kind == "png":
+            png.convert(tiles, path, header)

@@ -9,7 +9,8 @@ from fieldwise.errors import InputError, OutputExistsError, WriteError
 from fieldwise.results import PathLike
 
 # GDAL trusts these over a file's own content, so those of a replaced file must go with it.
-SIDECARS = (".aux.xml", ".ovr", ".msk")
+SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 
 
 @contextmanager
@@ -18,25 +19,26 @@ def staged(outputs: Sequence[PathLike], inputs: Sequence[str], *, overwrite: boo
     targets = [Path(output).resolve() for output in outputs]
     if len(set(targets)) < len(targets):
         raise InputError(f"{outputs[0]} is named for two outputs: give each its own file.")
-    for output in outputs:
-        _check(Path(output), inputs, overwrite)
+    replaced = [part for output in map(Path, outputs) for part in (output, *_parts(output))]
+    for part in replaced:
+        _check(part, inputs, overwrite)
     with ExitStack() as stack:
         scratch = []
-        for target in targets:
+        for output, target in zip(outputs, targets, strict=True):
             with writing(target):
                 # Beside the target, because only there is the final rename atomic.
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".fieldwise-", dir=target.parent))
-            scratch.append(Path(folder) / target.name)
+            scratch.append(Path(folder) / Path(output).name)
         yield scratch
-        for output in outputs:
-            _check(Path(output), inputs, overwrite)
+        for part in replaced:
+            _check(part, inputs, overwrite)
         for path, target in zip(scratch, targets, strict=True):
             with writing(target):
                 path.replace(target)
-                for ending in SIDECARS:
-                    _sidecar(target, ending).unlink(missing_ok=True)
-                    if _sidecar(path, ending).exists():
-                        _sidecar(path, ending).replace(_sidecar(target, ending))
+                for new, old in zip(_companions(path), _companions(target), strict=False):
+                    old.unlink(missing_ok=True)
+                    if new.exists():
+                        new.replace(old)
 
 
 @contextmanager
@@ -62,5 +64,10 @@ def _check(output: Path, inputs: Sequence[str], overwrite: bool) -> None:
         raise OutputExistsError(f"{output} exists: choose another name, or set overwrite (--overwrite).")
 
 
-def _sidecar(path: Path, ending: str) -> Path:
-    return path.with_name(path.name + ending)
+def _parts(path: Path) -> list[Path]:
+    """The other files that hold a Shapefile's data. They may belong to something else of the same name."""
+    return [path.with_suffix(ending) for ending in SHAPEFILE_PARTS if path.suffix == ".shp"]
+
+
+def _companions(path: Path) -> list[Path]:
+    return [*(path.with_name(path.name + ending) for ending in SIDECARS), *_parts(path)]

@@ -1,25 +1,58 @@
-"""Pictures of a result beside its input."""
+"""Matplotlib figures of results."""
 
 import numpy as np
+import shapely
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
-from fieldwise.models.speckle import from_intensity
-from fieldwise.results import Array, Restoration
+from fieldwise.errors import InputError
+from fieldwise.report.display import displayed, displayed_std, limits
+from fieldwise.results import Array, Preview, Restoration, Segmentation
+
+OUTLINE_COLOUR = "#ffb000"
 
 
-def draw_radar_restoration(intensity: Array, result: Restoration) -> Figure:
-    """One band of radar intensity before and after, and the error bars, all in dB."""
-    before = 10 * np.log10(intensity)
-    after, std = from_intensity(result.image, result.std, "db")
-    darkest, brightest = np.nanpercentile(after, [0.5, 99.5])
-    figure = Figure(figsize=(13, 4.5), dpi=100, layout="constrained")
+def draw_restoration(result: Restoration, band: int) -> Figure:
+    (before, after, std), step = _band(result.preview, band)
+    units = result.noise.units
+    figure, panels = pyplot.subplots(1, 3, figsize=(13, 4.5), layout="constrained")
     figure.suptitle(f"Identified: {result.noise}")
-    panels = figure.subplots(1, 3)
-    for axes, image, title in zip(panels[:2], (before, after), ("Before", "After"), strict=True):
-        axes.imshow(image, cmap="gray", vmin=darkest, vmax=brightest + 2)
-        axes.set_title(title)
-    figure.colorbar(panels[2].imshow(std, cmap="magma", vmin=0, vmax=np.nanpercentile(std, 99.5)), label="dB")
-    panels[2].set_title("Standard deviation")
-    for axes in panels:
-        axes.set_axis_off()
+    span = limits(displayed(after, units))
+    _show(panels[0], "Before", displayed(before, units), step, span)
+    _show(panels[1], "After", displayed(after, units), step, span)
+    std = displayed_std(std, after, units)
+    errors = _show(panels[2], "Standard deviation", std, step, (0, limits(std)[1]), "magma")
+    figure.colorbar(errors, label="dB" if units else "")
     return figure
+
+
+def draw_segmentation(result: Segmentation, band: int) -> Figure:
+    (image,), step = _band(result.preview, band)
+    image = displayed(image, result.noise.units)
+    figure, axes = pyplot.subplots(figsize=(8, 8), layout="constrained")
+    _show(axes, f"{len(result.outlines):,} regions", image, step, limits(image))
+    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(result.outlines)), return_index=True)
+    rings = np.split(points, np.flatnonzero(np.diff(ring)) + 1)
+    axes.add_collection(LineCollection(rings, colors=OUTLINE_COLOUR, linewidths=0.8))
+    return figure
+
+
+def _band(preview: Preview | None, band: int) -> tuple[list[Array], int]:
+    if preview is None:
+        raise InputError("This result was not made by fieldwise, and has nothing to draw.")
+    if band not in range(-len(preview.rasters[0]), len(preview.rasters[0])):
+        raise InputError(f"band must be from 0 to {len(preview.rasters[0]) - 1}, not {band}.")
+    return [raster[band] for raster in preview.rasters], preview.step
+
+
+def _show(
+    axes: Axes, title: str, image: Array, step: int, span: tuple[float, float], colours: str = "gray"
+) -> AxesImage:
+    axes.set_title(title)
+    axes.set_axis_off()
+    return axes.imshow(
+        image, colours, vmin=span[0], vmax=span[1], extent=(0, step * image.shape[1], step * len(image), 0)
+    )

@@ -1,0 +1,96 @@
+"""The main job: a clean image, its error bars, its regions, and a report of them."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fieldwise.api import segmenting
+from fieldwise.api.denoising import fit_denoiser
+from fieldwise.api.noise import Survey
+from fieldwise.errors import OutputExistsError
+from fieldwise.io import regions, saving
+from fieldwise.io.opening import open_scene, paths_of
+from fieldwise.io.staging import staged, writing
+from fieldwise.report import page
+from fieldwise.results import Method, Noise, PathLike, Segmentation
+from fieldwise.tiling import engine, previews
+from fieldwise.tiling.protocols import Progress
+
+FILES = ("denoised.tif", "std.tif", "regions.gpkg", "report.html")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    files: tuple[Path, ...]
+    regions: Segmentation
+
+
+def analyze(
+    image: Any,
+    folder: PathLike,
+    method: Method = "auto",
+    *,
+    detail: float = 1.0,
+    min_area: float = 0.0,
+    noise: Noise | None = None,
+    nodata: float | None = None,
+    variable: str | None = None,
+    cog: bool = False,
+    overwrite: bool = False,
+    tile: int | None = None,
+    jobs: int | None = None,
+    identified: Callable[[Noise], None] | None = None,
+    progress: Progress | None = None,
+) -> Analysis:
+    """Write `denoised.tif`, `std.tif`, `regions.gpkg` and `report.html` into a folder, which is made if need be.
+
+    The four files appear together, when all are complete. The arguments are those of `denoise_file` and `segment`.
+    """
+    segmenting.check_options(detail, min_area, tile, jobs)
+    outputs = tuple(Path(folder) / name for name in FILES)
+    running: dict[str, Any] = {"tile": tile, "jobs": jobs, "progress": progress}
+    with ExitStack() as stack:
+        scene = stack.enter_context(open_scene(image, nodata, variable))
+        found = segmenting.survey_whole(scene, noise)
+        _make_folder(Path(folder), stack)
+        denoised, std, polygons, report = stack.enter_context(staged(outputs, scene.header.files, overwrite=overwrite))
+        if identified:
+            identified(found.reported)
+        with saving.reporting_failure(folder):
+            with saving.restoration_writers([denoised, std], scene.shape, found.header, cog) as sinks:
+                engine.run(fit_denoiser(found, method), found.source, sinks, **running)
+            result = segmenting.find_regions(scene, found, detail, min_area, **running)
+            regions.write_polygons(polygons, result)
+            names = [Path(path).name for path in paths_of(image)]
+            report.write_text(_report(found, result, names, denoised, std), encoding="utf-8")
+    return Analysis(outputs, result)
+
+
+def _make_folder(folder: Path, stack: ExitStack) -> None:
+    """Make it, and take it away again if nothing is put in it."""
+    if folder.is_file():
+        raise OutputExistsError(f"{folder} is a file: name a folder last, for the results.")
+
+    def remove_if_empty(made: Path) -> None:
+        with suppress(OSError):
+            made.rmdir()
+
+    for missing in [path for path in (*folder.parents[::-1], folder) if not path.exists()]:
+        with writing(missing):
+            missing.mkdir(exist_ok=True)
+        stack.callback(remove_if_empty, missing)
+
+
+def _report(found: Survey, result: Segmentation, names: list[str], denoised: Path, std: Path) -> str:
+    shape = found.source.shape
+    bands = page.shown_bands(shape[0])
+    with open_scene(denoised) as after, open_scene(std) as error:
+        views = [
+            page.View(
+                window, step, *(previews.read_preview(s, step, window, bands) for s in (found.source, after, error))
+            )
+            for window, step in page.view_windows(result.outlines, shape)
+        ]
+    return page.render(names, shape, found.noise, bands, views, result)

@@ -1,0 +1,1 @@
+"""Segmentation tasks, on plain numpy arrays."""

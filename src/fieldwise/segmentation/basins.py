@@ -1,0 +1,80 @@
+"""Partitions made pixel by pixel: the catchment basins of an image's gradient, and connected pieces."""
+
+import numpy as np
+
+from fieldwise.models.compiled import kernel
+from fieldwise.results import Array
+from fieldwise.segmentation.merging import Adjacency, renumbered
+
+
+def basins(channels: Array, valid: Array) -> Array:
+    """Labels from 1, or 0 where not valid. Each basin is connected through pixels' sides."""
+    across, down = (np.pad(np.square(np.diff(channels, axis=axis)).sum(axis=0), 1) for axis in (2, 1))
+    across, down = across[1:-1].astype(np.float32), down[:, 1:-1].astype(np.float32)
+    steepness = across[:, :-1] + across[:, 1:] + down[:-1] + down[1:]
+    return renumbered(_descend(steepness, across, down, valid).reshape(valid.shape))
+
+
+def neighbours(labels: Array) -> Adjacency:
+    """The adjacency of labels, with the length of each border."""
+    sides = []
+    for one, other in ((labels[:, :-1], labels[:, 1:]), (labels[:-1], labels[1:])):
+        parting = one != other
+        sides.append(np.column_stack([one[parting], other[parting]]))
+    return Adjacency.of(np.vstack(sides), np.ones((sum(map(len, sides)), 1)))
+
+
+@kernel
+def _descend(steepness: Array, across: Array, down: Array, valid: Array) -> Array:
+    """One more than the flat index of the pixel where each pixel's path downhill ends."""
+    rows, cols = valid.shape
+    parents = np.zeros(rows * cols + 1, np.int32)
+    for row in range(rows):
+        for col in range(cols):
+            if not valid[row, col]:
+                continue
+            own, best, least = steepness[row, col], 1 + row * cols + col, np.float32(3e38)
+            for r, c in ((row - 1, col), (row, col - 1), (row, col + 1), (row + 1, col)):
+                if 0 <= r < rows and 0 <= c < cols and valid[r, c]:
+                    # A pixel beside an edge goes with the side that it resembles. Level ground drains up and left.
+                    step = across[row, max(c, col)] if r == row else down[max(r, row), col]
+                    lower = steepness[r, c] < own or (steepness[r, c] == own and r + c < row + col and step == 0)
+                    if lower and step <= own / 2 and steepness[r, c] + 2 * step < least:
+                        best, least = 1 + r * cols + c, steepness[r, c] + 2 * step
+            parents[1 + row * cols + col] = best
+    return _roots(parents)
+
+
+def pieces(labels: Array) -> Array:
+    """A label from 1 for each piece that is connected through pixels' sides. Zero stays zero."""
+    return renumbered(_join_equal(np.ascontiguousarray(labels, np.int32)).reshape(labels.shape))
+
+
+@kernel
+def _join_equal(labels: Array) -> Array:
+    rows, cols = labels.shape
+    parents = np.zeros(rows * cols + 1, np.int32)
+    for row in range(rows):
+        for col in range(cols):
+            pixel, label = 1 + row * cols + col, labels[row, col]
+            if label:
+                parents[pixel] = parents[pixel - 1] if col and labels[row, col - 1] == label else pixel
+                if row and labels[row - 1, col] == label and parents[pixel - cols] != parents[pixel]:
+                    one, other = _root(parents, pixel), _root(parents, pixel - cols)
+                    parents[pixel] = parents[max(one, other)] = min(one, other)
+    return _roots(parents)
+
+
+@kernel
+def _root(parents: Array, pixel: int) -> int:
+    while parents[pixel] != pixel:
+        parents[pixel] = parents[parents[pixel]]
+        pixel = parents[pixel]
+    return pixel
+
+
+@kernel
+def _roots(parents: Array) -> Array:
+    for pixel in range(len(parents)):
+        parents[pixel] = _root(parents, pixel)
+    return parents[1:]

@@ -1,0 +1,62 @@
+"""The tiled part of segmentation: from bands to channels, both as observed and denoised."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.models.separable import gaussian, smooth
+from fieldwise.restoration import gaps
+from fieldwise.restoration.denoiser import Denoiser
+from fieldwise.results import Array, Noise
+from fieldwise.segmentation.grid_kernels import COUNTS
+from fieldwise.segmentation.levels import Levels, in_noise_units, pixels_per_sample
+from fieldwise.segmentation.step_laws import differing_steps
+
+# The shares of steps are averaged over this width, in place of denoising.
+STEP_SMOOTHING = gaussian(2)
+# Under correlated noise, outlines cannot be placed more finely than the grain, yet are charged for as if they could.
+# Weighing the pixels by this power of the grain's area, up to this area, makes up for it and still finds nothing in noise.
+GRAIN_POWER, MOST_GRAIN = 0.35, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    levels: Levels
+    steps: Array | None
+    """If regions differ in the shape of their law: the bounds of the steps that replace the first channel."""
+    denoiser: Denoiser
+    halo: int = Denoiser.halo
+    alignment: int = Denoiser.alignment
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise) -> Self:
+        levels = Levels.fit(sample, noise)
+        first = in_noise_units(levels(sample)[:1], levels.laws[:1])[0]
+        return cls(levels, differing_steps(first, pixels_per_sample(noise).mean()), Denoiser.fit(sample, noise, "fast"))
+
+    @property
+    def laws(self) -> Array:
+        """A family and a weight for each channel."""
+        if self.steps is None:
+            return self.levels.laws
+        step_law = COUNTS, 1 / pixels_per_sample(self.levels.noise).mean()
+        return np.vstack([np.tile(step_law, (len(self.steps) + 1, 1)), self.levels.laws[1:]])
+
+    @property
+    def grain_credit(self) -> float:
+        return float(min(pixels_per_sample(self.levels.noise).mean(), MOST_GRAIN) ** GRAIN_POWER)
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The observed channels, NaN where any band is missing, and the denoised ones, with gaps filled."""
+        valid = np.isfinite(tile).all(axis=0)
+        observed = self.levels(np.where(valid, tile, np.nan))
+        pilot = self.levels(self.denoiser.apply(tile, origin)[0])
+        pilot = gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
+        if self.steps is None:
+            return observed, pilot
+        step = np.searchsorted(self.steps, in_noise_units(observed[:1], self.levels.laws[:1])[0])
+        counts = ((step == np.arange(len(self.steps) + 1)[:, None, None]) & valid).astype(np.float32)
+        shares = np.stack([smooth(count, STEP_SMOOTHING) for count in counts])
+        shares /= np.maximum(shares.sum(axis=0), 1e-6)
+        return np.concatenate([np.where(valid, counts, np.nan), observed[1:]]), np.concatenate([shares, pilot[1:]])

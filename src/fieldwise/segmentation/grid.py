@@ -1,0 +1,126 @@
+"""The polygonal grid of Galland, Bertaux and Refregier (2003), shared by the snake and by many regions."""
+
+import numpy as np
+
+from fieldwise.results import Array
+from fieldwise.segmentation import grid_kernels as kernels
+from fieldwise.segmentation.grid_kernels import INDEX_CELL, Graph, Index
+from fieldwise.segmentation.outlines import Outlines
+
+# Sweeps at one step length. Most nodes settle in two; the rest catch up in a later round.
+MOST_SWEEPS = 4
+# The least mean extent of a segment, in pixels, that costs are reckoned with. Under it nodes would come too cheap.
+LEAST_EXTENT = 4.0
+
+
+def running_sums(channels: Array, valid: Array) -> Array:
+    """`(row, col + 1, 1 + channel)`: the number of valid pixels left of each column, and each channel's sum there."""
+    running = np.zeros((valid.shape[0], valid.shape[1] + 1, 1 + len(channels)), np.float32)
+    for n, channel in enumerate([valid, *channels]):
+        running[:, 1:, n] = np.cumsum(np.where(valid, channel, 0), axis=1, dtype=float)
+    return running
+
+
+class PolygonGrid:
+    """Outlines on an image, with edits that each shorten the description of both."""
+
+    def __init__(self, outlines: Outlines, running: Array, laws: Array) -> None:
+        self.running, self.laws = running, laws
+        self.reset(outlines)
+
+    def reset(self, outlines: Outlines) -> None:
+        """Start again from these outlines, with a spare node and edge for each edge."""
+        used, ends = np.unique(outlines.ends, return_inverse=True)
+        self._nodes, self._edges = len(used), len(outlines.ends)
+        ends, spare = ends.reshape(-1, 2), ((0, self._edges), (0, 0))
+        order = np.argsort(ends, axis=None, kind="stable")
+        nodes = ends.ravel()[order]
+        incident = np.full((self._nodes + self._edges, 4), -1)
+        incident[nodes, np.arange(len(nodes)) - np.searchsorted(nodes, nodes)] = order // 2
+        points, edge_sums = outlines.points[used], np.zeros((2 * self._edges, self.running.shape[2]))
+        kernels.measure_edges(points, ends, self.running, edge_sums)
+        sums = np.zeros((outlines.sides.max() + 1, edge_sums.shape[1]))
+        np.add.at(sums, outlines.sides[:, 0], edge_sums[: self._edges])
+        np.subtract.at(sums, outlines.sides[:, 1], edge_sums[: self._edges])
+        ends, sides = np.pad(ends, spare, constant_values=-1), np.pad(outlines.sides, spare)
+        self._graph = Graph(np.pad(points, spare), incident, ends, sides, edge_sums, sums)
+        # p segments of mean extents m_x and m_y cost p (2 log 2e + log m_x m_y). These are its derivatives:
+        # the nats of one more segment, and of one more pixel of length.
+        free = ends[: self._edges][outlines.sides.all(axis=1)]
+        extents = np.maximum(
+            np.abs(points[free[:, 0]] - points[free[:, 1]]).sum(axis=0) / max(len(free), 1), LEAST_EXTENT
+        )
+        self.segment_cost, self.tension = float(np.log(4 * extents.prod())), float(4 / np.pi / extents.mean())
+
+    @property
+    def outlines(self) -> Outlines:
+        graph = self._graph
+        live = graph.ends[:, 0] >= 0
+        return Outlines(graph.points[: self._nodes], graph.ends[live], graph.sides[live])
+
+    @property
+    def sums(self) -> Array:
+        """Each region's pixel count, then its sum of each channel."""
+        return self._graph.sums
+
+    def description_length(self) -> float:
+        """n log N + (n + 1) log p + p (2 log 2e + log m_x m_y), for p free segments in n Eulerian paths."""
+        from scipy.sparse import coo_array, csgraph
+
+        outlines = self.outlines
+        ends = outlines.ends[outlines.sides.all(axis=1)]
+        if not len(ends):
+            return 0.0
+        degrees = np.bincount(ends.ravel(), minlength=self._nodes)
+        links = coo_array((np.ones(len(ends)), ends.T), shape=(self._nodes,) * 2)
+        pieces = csgraph.connected_components(links, directed=False)[1]
+        paths = np.maximum(np.bincount(pieces, degrees % 2) / 2, np.bincount(pieces, degrees) > 0).sum()
+        pixels = self.running.shape[0] * (self.running.shape[1] - 1)
+        return float(paths * np.log(pixels) + (paths + 1) * np.log(len(ends)) + len(ends) * (self.segment_cost + 2))
+
+    def move(self, steps: tuple[float, ...]) -> None:
+        """Move the nodes by each of these lengths in turn."""
+        setting = self._setting()
+        for step in steps:
+            active = np.ones(len(self._graph.points), bool)
+            for _ in range(MOST_SWEEPS):
+                if not kernels.move_nodes(*setting, float(step), active):
+                    break
+
+    def prune(self, worth: float) -> None:
+        """Remove the nodes that save fewer nats than this, the least useful first."""
+        setting = self._setting()
+        for share in (0.1, 0.3, 0.6, 1.0):
+            active = np.ones(len(self._graph.points), bool)
+            while kernels.prune_nodes(*setting, share * worth, active):
+                pass
+            if 2 * len(self.outlines.ends) < self._edges:
+                self.reset(self.outlines)
+                setting = self._setting()
+        self.reset(self.outlines)
+
+    def insert(self, worth: float) -> None:
+        """Add a node to each edge where one saves more nats than this."""
+        if 2 * self._edges > len(self._graph.ends):
+            self.reset(self.outlines)
+        added = kernels.insert_nodes(*self._setting(), worth, self._nodes, self._edges)
+        self._nodes, self._edges = self._nodes + added, self._edges + added
+
+    def merge(self, targets: Array) -> None:
+        """Give region n the number `targets[n]`, and remove the edges that then part nothing."""
+        outlines = self.outlines
+        sides = targets[outlines.sides]
+        parting = sides[:, 0] != sides[:, 1]
+        self.reset(Outlines(outlines.points, outlines.ends[parting], sides[parting]))
+
+    def _setting(self) -> tuple[Graph, Index, Array, Array, float]:
+        """What every editing kernel takes, with a fresh index."""
+        outlines = self.outlines
+        heads = np.zeros((self.running.shape[0] // INDEX_CELL + 1, self.running.shape[1] // INDEX_CELL + 1), np.int32)
+        length = np.abs(np.diff(outlines.points[outlines.ends], axis=1)).sum()
+        # Room for every edge several times over. The kernels refuse edits once it is used up.
+        entries = 12 * len(outlines.ends) + 12 * int(length / INDEX_CELL) + 100 * sum(heads.shape)
+        index = Index(heads, np.empty((entries, 2), np.int32))
+        index.links[0] = 0
+        kernels.register_edges(self._graph, index)
+        return self._graph, index, self.running, self.laws, self.tension

@@ -1,0 +1,82 @@
+"""What varies within regions: a smooth trend across the scene, and texture."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from fieldwise.results import Array
+
+BLOCK = 8
+# Borders are blurred and uncertain, so a block counts only this far inside its region.
+MARGIN = 2
+LEAST_BLOCKS, MOST_BLOCKS = 60, 2**15
+MOST_DEGREE = 4
+# Regions' own slopes mimic a trend, so a term must gain this many times the nats that its coefficient costs.
+CAUTION = 2
+# The median of the square of a standard normal variable.
+MEDIAN_SQUARE = 0.455
+
+
+@dataclass(frozen=True, eq=False)
+class Interiors:
+    """Square blocks that lie well inside one region each."""
+
+    rows: Array
+    cols: Array
+    regions: Array
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, labels: Array) -> Self | None:
+        """None if there are too few to tell anything."""
+        step = BLOCK * int(np.ceil(np.sqrt(labels.size / MOST_BLOCKS) / BLOCK))
+        corners = np.meshgrid(*(np.arange(MARGIN, side - BLOCK - MARGIN + 1, step) for side in labels.shape))
+        rows, cols = (corner.ravel() for corner in corners)
+        regions = labels[rows, cols]
+        around = np.arange(-MARGIN, BLOCK + MARGIN)
+        pure = (
+            labels[rows[:, None, None] + around[:, None], cols[:, None, None] + around] == regions[:, None, None]
+        ).all(axis=(1, 2))
+        pure &= (regions > 0) & (np.bincount(regions, pure)[regions] > 2)
+        return cls(rows[pure], cols[pure], regions[pure], labels.shape) if pure.sum() >= LEAST_BLOCKS else None
+
+    def means(self, channels: Array) -> Array:
+        """`(channel, block)`"""
+        inside = np.arange(BLOCK)
+        return np.asarray(
+            channels[:, self.rows[:, None, None] + inside[:, None], self.cols[:, None, None] + inside].mean(axis=(2, 3))
+        )
+
+    def trend(self, means: Array) -> Array | None:
+        """The polynomial surface that best explains one channel's slopes within regions, or None if none pays."""
+        down, across = (legendre.legvander(np.linspace(-1, 1, side), MOST_DEGREE) for side in self.shape)
+        degrees = sorted(
+            (pair for pair in np.ndindex(MOST_DEGREE + 1, MOST_DEGREE + 1) if 0 < sum(pair) <= MOST_DEGREE), key=sum
+        )
+        design = np.array(
+            [self._centred(down[self.rows + BLOCK // 2, i] * across[self.cols + BLOCK // 2, j]) for i, j in degrees]
+        )
+        target = self._centred(means)
+        count = len(target)
+        normal, right = design @ design.T + 1e-6 * count * np.eye(len(design)), design @ target
+        matrix, best_gain = np.zeros((MOST_DEGREE + 1,) * 2), 0.0
+        for degree in range(1, MOST_DEGREE + 1):
+            used = (degree + 1) * (degree + 2) // 2 - 1
+            coefficients = np.linalg.solve(normal[:used, :used], right[:used])
+            left_over = max(1 - coefficients @ right[:used] / (target @ target + 1e-30), 1e-6)
+            if (gain := -count / 2 * np.log(left_over) - CAUTION * used * np.log(count) / 2) > best_gain:
+                matrix[*np.transpose(degrees[:used])], best_gain = coefficients, gain
+        return (down @ matrix).astype(np.float32) @ across.T.astype(np.float32) if best_gain else None
+
+    def texture(self, means: Array) -> float:
+        """The variance of block means within regions beyond that of their noise, whose variance is 1 for a pixel."""
+        sizes = np.bincount(self.regions)[self.regions]
+        squares = [np.median(np.square(self._centred(channel)) * sizes / (sizes - 1)) for channel in means]
+        return float(np.maximum(np.divide(squares, MEDIAN_SQUARE) - 1.2 / BLOCK**2, 0).sum())
+
+    def _centred(self, values: Array) -> Array:
+        return np.asarray(
+            values - (np.bincount(self.regions, values) / np.maximum(np.bincount(self.regions), 1))[self.regions]
+        )

@@ -1,0 +1,160 @@
+"""One object on its background: the statistical snake, as a polygon or as a level set."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from fieldwise.errors import InputError
+from fieldwise.results import Array, Contour, Law, Noise
+from fieldwise.segmentation.grid import PolygonGrid
+from fieldwise.segmentation.grid_kernels import LATTICE
+from fieldwise.segmentation.level_set import CONTOUR_NATS, evolve
+from fieldwise.segmentation.levels import Levels, in_noise_units, pixels_per_sample
+from fieldwise.segmentation.outlines import Outlines
+from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
+from fieldwise.segmentation.step_laws import complexity
+
+OUTSIDE, INSIDE = 1, 2
+# The search for a start works on about this many cells along the shorter side.
+START_CELLS = 48
+START_SHARES = (0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
+# Each pass: the lengths by which nodes move, and how many times its cost a node must save.
+PASSES = (((8, 4, 2), 2.0), ((4, 2, 1), 1.5), ((2, 1, 0.5), 1.0))
+# A user's outline may be far from the object, so it gets more passes, with longer steps.
+FAR_PASSES = (((32, 16, 8, 4), 1.0),) * 8
+# The first nodes of a new bend save little, until others join them.
+INSERTION_SHARE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class SnakeImage:
+    """The tiled part of the snake: from bands to the one image that it follows."""
+
+    levels: Levels
+    law: Law
+    halo: int = 0
+    alignment: int = 1
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, law: Law) -> Self:
+        if law not in ("steps", "gaussian", "gamma", "poisson"):
+            raise InputError(f"Unknown law {law!r}: choose steps, gaussian, gamma or poisson.")
+        if len(sample) > 1 and law in ("gamma", "poisson"):
+            raise InputError(f"The {law} law describes one band: choose a band, or another law.")
+        return cls(
+            Levels.fit(sample, noise) if len(sample) > 1 else Levels(noise, np.nanmean(sample, keepdims=True).ravel()),
+            law,
+        )
+
+    @property
+    def weight(self) -> float:
+        return float(1 / pixels_per_sample(self.levels.noise).mean())
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
+        tile, levels = np.where(np.isfinite(tile), tile, np.nan), self.levels
+        if len(tile) > 1:
+            channels = in_noise_units(levels(tile), levels.laws)
+            return [channels.mean(axis=0, keepdims=True) if levels.mixing is None else channels[:1]]
+        if self.law == "gamma":
+            return [levels.intensity(tile)]
+        if self.law == "poisson" and levels.noise.kind == "poisson" and levels.noise.noisy.all():
+            return [(tile - np.asarray(levels.noise.offset)) / np.asarray(levels.noise.gain)]
+        return [tile]
+
+
+def fit_snake(
+    image: Array, weight: float, law: Law, contour: Contour, start: shapely.Polygon | None
+) -> tuple[Array, list[shapely.Geometry], float]:
+    """Labels, polygons and description length. With no `start`, an object that does not pay for itself is left out."""
+    valid = np.isfinite(image)
+    steps = StepLaws.of(image, weight)
+    laws = steps if law == "steps" else ParametricLaws.of(image, weight, law)
+    outline = _start(steps) if start is None else start
+    region = _ring(outline, image.shape) if outline else None
+    labels = region.labels(image.shape) * valid if region else valid.astype(np.int32)
+    contour_nats = 0.0
+    if region and contour == "level-set":
+        labels = evolve(labels, laws)
+        region = Outlines.trace(labels)
+        lengths = np.abs(np.diff(region.points[region.ends[region.sides.all(axis=1)]], axis=1))
+        contour_nats = CONTOUR_NATS * np.pi / 4 * lengths.sum()
+    elif region:
+        for lengths, pruning in (() if start is None else FAR_PASSES) + PASSES:
+            grid = PolygonGrid(region, *laws.for_grid(labels))
+            for _ in range(2):
+                grid.insert(INSERTION_SHARE * grid.segment_cost)
+                grid.move(lengths)
+            grid.prune(pruning * grid.segment_cost)
+            grid.move(lengths[-2:])
+            region = grid.outlines
+            labels = region.labels(image.shape) * valid
+        contour_nats = grid.description_length()
+    nats, alone = laws.nats(labels) + contour_nats, laws.nats(valid.astype(np.int32))
+    if (
+        region is None
+        or not (np.any(labels == INSIDE) and np.any(labels == OUTSIDE))
+        or (start is None and nats >= alone)
+    ):
+        return valid.astype(np.int32), Outlines.trace(valid).polygons(1), alone
+    polygons = region.polygons(2)
+    if contour == "polygon" and not valid.all():
+        polygons = _cut_to(polygons, Outlines.trace(valid).polygons(1)[0])
+    return labels, polygons, nats
+
+
+def _cut_to(polygons: list[shapely.Geometry], data: shapely.Geometry) -> list[shapely.Geometry]:
+    """Both polygons without the missing pixels, from one set of lines so that they still share their edges."""
+    faces = shapely.get_parts(shapely.polygonize([shapely.union(polygons[1].boundary, data.boundary)]))
+    places = shapely.point_on_surface(faces)
+    shapely.prepare([data, polygons[1]])
+    kept, inside = shapely.contains(data, places), shapely.contains(polygons[1], places)
+    parts = faces[kept & ~inside], faces[kept & inside]
+    return [part[0] if len(part) == 1 else shapely.multipolygons(part) for part in parts]
+
+
+def _start(steps: StepLaws) -> shapely.Polygon | None:
+    """A rough outline: of the patches of cells whose histograms stand apart, the one that describes the image best."""
+    rows, cols = steps.index.shape
+    side = max(2, min(rows, cols) // START_CELLS)
+    counts = steps.cell_counts(side)
+    shares = ndimage.gaussian_filter(counts, (1, 1, 0), mode="constant")
+    roots = np.sqrt((shares + 1e-6) / (shares + 1e-6).sum(axis=2, keepdims=True))
+    filled = counts.any(axis=2)
+    roots -= roots[filled].mean(axis=0)
+    contrast = roots @ np.linalg.eigh(roots[filled].T @ roots[filled])[1][:, -1]
+    best, least, total = None, np.inf, counts.sum(axis=(0, 1))
+    for signed in (contrast, -contrast):
+        for threshold in np.quantile(signed[filled], START_SHARES):
+            patches, found = ndimage.label((signed <= threshold) & filled)
+            patch = patches == 1 + np.argmax(np.bincount(patches.ravel())[1:])
+            inside, padded = counts[patch].sum(axis=0), np.pad(patch, 1)
+            # The frame counts as border, so the background, which runs along it, does not pass for the object.
+            border = np.sum(padded[1:] != padded[:-1]) + np.sum(padded[:, 1:] != padded[:, :-1])
+            nats = complexity(np.array([total - inside, inside]), steps.weight) + 2 * border
+            if found and nats < least and not patch[filled].all():
+                best, least = patch, nats
+    if best is None:
+        return None
+    best = ndimage.binary_fill_holes(best)
+    shell = Outlines.trace(best).faces()[0][0].exterior
+    return shapely.Polygon(shapely.get_coordinates(shell.simplify(0.75)) * side)
+
+
+def _ring(outline: shapely.Polygon, shape: tuple[int, ...]) -> Outlines | None:
+    """The frame, and within it the outline's largest part that lies on the image."""
+    rows, cols = shape
+    within = shapely.intersection(
+        shapely.make_valid(outline), shapely.box(LATTICE, LATTICE, cols - LATTICE, rows - LATTICE)
+    )
+    parts = [part for part in shapely.get_parts(shapely.set_precision(within, LATTICE)) if part.area]
+    if not parts:
+        return None
+    shell = max(parts, key=lambda part: part.area).exterior
+    ring = shapely.get_coordinates(shell if shell.is_ccw else shell.reverse())[:-1]
+    points = np.vstack([[(0, 0), (cols, 0), (cols, rows), (0, rows)], ring])
+    following = np.concatenate([[1, 2, 3, 0], 4 + np.roll(np.arange(len(ring)), -1)])
+    sides = np.repeat([(OUTSIDE, 0), (INSIDE, OUTSIDE)], (4, len(ring)), axis=0)
+    return Outlines(points, np.column_stack([np.arange(len(points)), following]), sides)

@@ -12,7 +12,7 @@ from fieldwise.restoration.additive import typical
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
 from fieldwise.tiling.protocols import Source
-from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.sample import MOST_WINDOWS, draw_sample
 from fieldwise.tiling.zero_border import without_zero_border
 
 # No radar has fewer looks than this, so a label that leads to it does not describe the pixels as they now are.
@@ -70,10 +70,10 @@ class Survey:
         return self.noise.band(0) if len(self.sample) == 1 else self.noise
 
 
-def survey(scene: Scene, given: Noise | None) -> Survey:
+def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Survey:
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
-    sample = draw_sample(scene)
+    sample = draw_sample(scene, windows)
     asked = given or Noise()
     if scene.header.complex and asked.units not in (None, "intensity"):
         raise InputError("Complex samples are read as intensity: leave out the units, and convert the result.")
@@ -84,7 +84,7 @@ def survey(scene: Scene, given: Noise | None) -> Survey:
             given, noise = asked, identify(sample, asked)
         if noise.kind != "speckle" or (source := without_zero_border(scene)) is scene:
             return Survey(scene, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
-        inside = draw_sample(source)
+        inside = draw_sample(source, windows)
         if not np.array_equal(inside, sample, equal_nan=True):
             noise = identify(inside, replace(given, kind="speckle"))
         return Survey(source, inside, noise, scene.header)

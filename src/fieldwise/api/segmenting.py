@@ -20,10 +20,13 @@ from fieldwise.segmentation.snake import SnakeImage, fit_snake
 from fieldwise.segmentation.statistics import RegionStatistics
 from fieldwise.tiling import engine, previews
 from fieldwise.tiling.protocols import Progress
+from fieldwise.tiling.sample import MOST_WINDOWS
 from fieldwise.tiling.window import Window
 
 # The grid is fitted to the whole scene at once, in about 70 bytes a pixel. This is room for a Sentinel-1 scene.
 MOST_PIXELS = 500_000_000
+# The snake fits its own laws and needs only the noise's correlation, which a small sample gives.
+SNAKE_WINDOWS = 8
 
 
 def segment(
@@ -85,7 +88,7 @@ def snake(
     if contour not in ("polygon", "level-set"):
         raise InputError(f"Unknown contour {contour!r}: choose polygon or level-set.")
     with open_scene(image, nodata, variable) as scene:
-        return _find_object(scene, survey_whole(scene, noise), _outline(start, scene.shape), law, contour)
+        return _find_object(scene, survey_whole(scene, noise, SNAKE_WINDOWS), _outline(start, scene.shape), law, contour)
 
 
 def segment_file(
@@ -118,7 +121,7 @@ def segment_file(
         open_scene(image, nodata, variable) as scene,
         region_writer(output, scene.header, scene.shape[0], cog=cog, overwrite=overwrite) as write,
     ):
-        found = survey_whole(scene, noise)
+        found = survey_whole(scene, noise, SNAKE_WINDOWS if snake else MOST_WINDOWS)
         if identified:
             identified(found.reported)
         if snake:
@@ -135,10 +138,10 @@ def check_options(detail: float, min_area: float, tile: int | None, jobs: int | 
         raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
 
 
-def survey_whole(scene: Scene, noise: Noise | None) -> Survey:
+def survey_whole(scene: Scene, noise: Noise | None, windows: int = MOST_WINDOWS) -> Survey:
     if scene.shape[1] * scene.shape[2] > MOST_PIXELS:
         raise InputError(f"Segmentation takes up to {MOST_PIXELS:,} pixels: cut the scene into parts.")
-    return survey(scene, noise)
+    return survey(scene, noise, windows)
 
 
 def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **running: Any) -> Segmentation:
@@ -148,7 +151,7 @@ def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **
         engine.run(channels, found.source, [observed, pilot], **running)
         _refuse_empty(observed.values)
         outlines, nats = partition(
-            observed.values, pilot.values, channels.laws, detail * channels.grain_credit, min_area
+            observed.values, pilot.values, channels.laws * (1, detail), channels.grain_credit, min_area
         )
     labels = outlines.labels(scene.shape[1:])
     return _described(scene, found, labels, outlines.polygons(labels.max()), nats)

@@ -1,6 +1,7 @@
 """The one place that holds numba's compile options."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +15,17 @@ def kernel(function: Function) -> Function:
     Kernels see finite numbers only, since fast arithmetic assumes that there is no NaN. A kernel
     calls only kernels of its own file, since numba's cache misses changes to any other.
     """
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _compile(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a part of a kernel that makes no array, and so need not count references to those it is given."""
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiler = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, compiler()(function))

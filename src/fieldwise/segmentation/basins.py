@@ -16,12 +16,25 @@ def basins(channels: Array, valid: Array) -> Array:
 
 
 def neighbours(labels: Array) -> Adjacency:
-    """The adjacency of labels, with the length of each border."""
-    sides = []
-    for one, other in ((labels[:, :-1], labels[:, 1:]), (labels[:-1], labels[1:])):
-        parting = one != other
-        sides.append(np.column_stack([one[parting], other[parting]]))
-    return Adjacency.of(np.vstack(sides), np.ones((sum(map(len, sides)), 1)))
+    """Which labels touch. Their borders are not measured."""
+    sides = _touching(labels)
+    return Adjacency.of(sides, np.empty((len(sides), 0)))
+
+
+@kernel
+def _touching(labels: Array) -> Array:
+    """The labels on both sides of each border, once for each straight stretch of it."""
+    sides, count = np.empty((2 * labels.size, 2), np.int32), 0
+    for row in range(labels.shape[0]):
+        for col in range(labels.shape[1]):
+            own, up, left = labels[row, col], labels[max(row - 1, 0), col], labels[row, max(col - 1, 0)]
+            corner = labels[row - 1, col - 1] if row and col else -1
+            # Written without branches, which borders as dense as these would mispredict.
+            sides[count, 0], sides[count, 1] = own, up
+            count += (own != up) & ((own != left) | (up != corner))
+            sides[count, 0], sides[count, 1] = own, left
+            count += (own != left) & (left != up) & ((own != up) | (left != corner))
+    return sides[:count]
 
 
 @kernel

@@ -26,14 +26,17 @@ class Channels:
     steps: Array | None
     """If regions differ in the shape of their law: the bounds of the steps that replace the first channel."""
     denoiser: Denoiser
-    halo: int = Denoiser.halo
+    # The denoised image only proposes where to start, so faint seams in it do no harm.
+    halo: int = 32
     alignment: int = Denoiser.alignment
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
         levels = Levels.fit(sample, noise)
-        first = in_noise_units(levels(sample)[:1], levels.laws[:1])[0]
-        return cls(levels, differing_steps(first, pixels_per_sample(noise).mean()), Denoiser.fit(sample, noise, "fast"))
+        evened = levels.evened(sample)
+        first = in_noise_units(levels.channels(evened)[:1], levels.laws[:1])[0]
+        steps = differing_steps(first, pixels_per_sample(noise).mean())
+        return cls(levels, steps, Denoiser.fit(evened, levels.evened_noise, "fast"))
 
     @property
     def laws(self) -> Array:
@@ -50,8 +53,8 @@ class Channels:
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The observed channels, NaN where any band is missing, and the denoised ones, with gaps filled."""
         valid = np.isfinite(tile).all(axis=0)
-        observed = self.levels(np.where(valid, tile, np.nan))
-        pilot = self.levels(self.denoiser.apply(tile, origin)[0])
+        evened = self.levels.evened(np.where(valid, tile, np.nan))
+        observed, pilot = map(self.levels.channels, (evened, self.denoiser.apply(evened, origin)[0]))
         pilot = gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot

@@ -4,11 +4,11 @@ import numpy as np
 
 from fieldwise.results import Array
 from fieldwise.segmentation import grid_kernels as kernels
-from fieldwise.segmentation.grid_kernels import INDEX_CELL, Graph, Index
+from fieldwise.segmentation.grid_kernels import Graph, Index
 from fieldwise.segmentation.outlines import Outlines
 
-# Sweeps at one step length. Most nodes settle in two; the rest catch up in a later round.
-MOST_SWEEPS = 4
+# Sweeps at one step length. Most nodes settle in these; the rest catch up in a later round.
+MOST_SWEEPS = 2
 # The least mean extent of a segment, in pixels, that costs are reckoned with. Under it nodes would come too cheap.
 LEAST_EXTENT = 4.0
 
@@ -30,33 +30,25 @@ class PolygonGrid:
 
     def reset(self, outlines: Outlines) -> None:
         """Start again from these outlines, with a spare node and edge for each edge."""
-        used, ends = np.unique(outlines.ends, return_inverse=True)
-        self._nodes, self._edges = len(used), len(outlines.ends)
-        ends, spare = ends.reshape(-1, 2), ((0, self._edges), (0, 0))
-        order = np.argsort(ends, axis=None, kind="stable")
-        nodes = ends.ravel()[order]
-        incident = np.full((self._nodes + self._edges, 4), -1)
-        incident[nodes, np.arange(len(nodes)) - np.searchsorted(nodes, nodes)] = order // 2
-        points, edge_sums = outlines.points[used], np.zeros((2 * self._edges, self.running.shape[2]))
-        kernels.measure_edges(points, ends, self.running, edge_sums)
-        sums = np.zeros((outlines.sides.max() + 1, edge_sums.shape[1]))
-        np.add.at(sums, outlines.sides[:, 0], edge_sums[: self._edges])
-        np.subtract.at(sums, outlines.sides[:, 1], edge_sums[: self._edges])
+        used = np.zeros(len(outlines.points), bool)
+        used[outlines.ends] = True
+        points, ends = outlines.points[used], (np.cumsum(used) - 1)[outlines.ends]
+        self._nodes, self._edges = len(points), len(ends)
+        incident, spare = np.full((self._nodes + self._edges, 4), -1), ((0, self._edges), (0, 0))
+        edge_sums, sums = (np.zeros((n, self.running.shape[2])) for n in (2 * self._edges, outlines.sides.max() + 1))
         ends, sides = np.pad(ends, spare, constant_values=-1), np.pad(outlines.sides, spare)
         self._graph = Graph(np.pad(points, spare), incident, ends, sides, edge_sums, sums)
+        self._length, *totals, free = kernels.connect(self._graph, self.running)
         # p segments of mean extents m_x and m_y cost p (2 log 2e + log m_x m_y). These are its derivatives:
         # the nats of one more segment, and of one more pixel of length.
-        free = ends[: self._edges][outlines.sides.all(axis=1)]
-        extents = np.maximum(
-            np.abs(points[free[:, 0]] - points[free[:, 1]]).sum(axis=0) / max(len(free), 1), LEAST_EXTENT
-        )
+        extents = np.maximum(np.divide(totals, max(free, 1)), LEAST_EXTENT)
         self.segment_cost, self.tension = float(np.log(4 * extents.prod())), float(4 / np.pi / extents.mean())
 
     @property
     def outlines(self) -> Outlines:
         graph = self._graph
-        live = graph.ends[:, 0] >= 0
-        return Outlines(graph.points[: self._nodes], graph.ends[live], graph.sides[live])
+        live = np.flatnonzero(graph.ends[: self._edges, 0] >= 0)
+        return Outlines(graph.points[: self._nodes], graph.ends.take(live, 0), graph.sides.take(live, 0))
 
     @property
     def sums(self) -> Array:
@@ -81,20 +73,20 @@ class PolygonGrid:
     def move(self, steps: tuple[float, ...]) -> None:
         """Move the nodes by each of these lengths in turn."""
         setting = self._setting()
-        for step in steps:
+        for turn, step in enumerate(steps):
             active = np.ones(len(self._graph.points), bool)
-            for _ in range(MOST_SWEEPS):
-                if not kernels.move_nodes(*setting, float(step), active):
+            for sweep in range(MOST_SWEEPS):
+                if not kernels.move_nodes(*setting, float(step), (turn + sweep) % 2 == 1, active):
                     break
 
     def prune(self, worth: float) -> None:
         """Remove the nodes that save fewer nats than this, the least useful first."""
         setting = self._setting()
-        for share in (0.1, 0.3, 0.6, 1.0):
+        for share in (0.15, 0.5, 1.0):
             active = np.ones(len(self._graph.points), bool)
             while kernels.prune_nodes(*setting, share * worth, active):
                 pass
-            if 2 * len(self.outlines.ends) < self._edges:
+            if 2 * np.count_nonzero(self._graph.ends[:, 0] >= 0) < self._edges:
                 self.reset(self.outlines)
                 setting = self._setting()
         self.reset(self.outlines)
@@ -115,12 +107,13 @@ class PolygonGrid:
 
     def _setting(self) -> tuple[Graph, Index, Array, Array, float]:
         """What every editing kernel takes, with a fresh index."""
-        outlines = self.outlines
-        heads = np.zeros((self.running.shape[0] // INDEX_CELL + 1, self.running.shape[1] // INDEX_CELL + 1), np.int32)
-        length = np.abs(np.diff(outlines.points[outlines.ends], axis=1)).sum()
+        rows, cols = self.running.shape[:2]
+        # About two edges to a cell.
+        cell = float(np.clip(np.sqrt(2 * rows * cols / self._edges), 4, 64))
+        heads = np.zeros((int(rows / cell) + 1, int(cols / cell) + 1), np.int32)
         # Room for every edge several times over. The kernels refuse edits once it is used up.
-        entries = 12 * len(outlines.ends) + 12 * int(length / INDEX_CELL) + 100 * sum(heads.shape)
-        index = Index(heads, np.empty((entries, 2), np.int32))
+        entries = 12 * (self._edges + int(self._length / cell)) + 100 * sum(heads.shape)
+        index = Index(cell, heads, np.empty((entries, 2), np.int32))
         index.links[0] = 0
         kernels.register_edges(self._graph, index)
         return self._graph, index, self.running, self.laws, self.tension

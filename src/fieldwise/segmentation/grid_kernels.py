@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 
 GAUSSIAN, GAMMA, COUNTS, SQUARES = range(4)
 LATTICE = 0.25
 # No node comes nearer than this to another edge, so polygons stay valid when they are bent into map coordinates.
 CLEARANCE = 0.2
-INDEX_CELL = 16
+# Directions to try: forth and back, then to the sides.
+COMPASS = np.array([1, -1, 1j, -1j])
+DIAGONAL = (1 + 1j) / math.sqrt(2)
 
 
 class Graph(NamedTuple):
@@ -33,11 +35,12 @@ class Graph(NamedTuple):
 class Index(NamedTuple):
     """For each square cell, a linked list of the edges that pass or have passed near it."""
 
+    cell: float
     heads: Array
     links: Array  # (entry, 2): the edge, and the next entry. Entry 0 counts the entries.
 
 
-@kernel
+@subroutine
 def region_cost(sums: Array, region: int, laws: Array) -> float:
     """The description length of a region's pixels, up to a term that no partition changes.
 
@@ -68,12 +71,23 @@ def region_costs(sums: Array, laws: Array) -> Array:
 
 
 @kernel
+def merging_costs(sums: Array, pairs: Array, laws: Array) -> Array:
+    """How much longer the pixels' description gets if each pair shares one law."""
+    alone, joined, costs = region_costs(sums, laws), np.empty((1, sums.shape[1])), np.empty(len(pairs))
+    for pair in range(len(pairs)):
+        for channel in range(sums.shape[1]):
+            joined[0, channel] = sums[pairs[pair, 0], channel] + sums[pairs[pair, 1], channel]
+        costs[pair] = region_cost(joined, 0, laws) - alone[pairs[pair, 0]] - alone[pairs[pair, 1]]
+    return costs
+
+
+@subroutine
 def _crossing(x: float, y: float, slope: float, row: int) -> int:
     """How many pixel centres of a row lie to the left of the line through (x, y). The margin settles exact ties."""
     return int(x + (row + 0.5 - y) * slope + 0.50000001)
 
 
-@kernel
+@subroutine
 def _line_sums(running: Array, xa: float, ya: float, xb: float, yb: float, out: Array, slot: int) -> None:
     """What the edge from a to b adds to the region on its right."""
     sign = 1.0
@@ -89,10 +103,27 @@ def _line_sums(running: Array, xa: float, ya: float, xb: float, yb: float, out: 
 
 
 @kernel
-def measure_edges(points: Array, ends: Array, running: Array, edge_sums: Array) -> None:
+def connect(graph: Graph, running: Array) -> tuple[float, float, float, int]:
+    """Fill in a graph from its points, ends and sides.
+
+    Returns the city-block length of all edges; then, of those that do not touch the void, both extents and the count.
+    """
+    points, incident, ends, sides, edge_sums, sums = graph
+    length = across = down = 0.0
+    free = 0
     for edge in range(len(ends)):
         a, b = ends[edge, 0], ends[edge, 1]
+        if a < 0:
+            break
         _line_sums(running, points[a, 0], points[a, 1], points[b, 0], points[b, 1], edge_sums, edge)
+        _shift(sums, sides[edge, 0], sides[edge, 1], edge_sums, edge, 1.0)
+        _relink(incident, a, -1, edge)
+        _relink(incident, b, -1, edge)
+        width, height = abs(points[a, 0] - points[b, 0]), abs(points[a, 1] - points[b, 1])
+        length += width + height
+        if sides[edge, 0] and sides[edge, 1]:
+            across, down, free = across + width, down + height, free + 1
+    return length, across, down, free
 
 
 @kernel
@@ -106,34 +137,35 @@ def draw_steps(points: Array, ends: Array, sides: Array, steps: Array) -> None:
             steps[row, _crossing(points[a, 0], points[a, 1], slope, row)] += sides[edge, 1 - upper] - sides[edge, upper]
 
 
-@kernel
-def _cell_span(xa: float, ya: float, xb: float, yb: float, cell_row: int, margin: float) -> tuple[int, int]:
+@subroutine
+def _cell_span(xa: float, ya: float, xb: float, yb: float, cell_row: int, margin: float, cell: float) -> tuple[int, int]:
     """The cells of one row that come within `margin` of a segment."""
     low, high = min(xa, xb), max(xa, xb)
     if ya != yb:
         slope = (xb - xa) / (yb - ya)
-        top = xa + (cell_row * INDEX_CELL - margin - ya) * slope
-        bottom = xa + ((cell_row + 1) * INDEX_CELL + margin - ya) * slope
+        top = xa + (cell_row * cell - margin - ya) * slope
+        bottom = xa + ((cell_row + 1) * cell + margin - ya) * slope
         low, high = max(low, min(top, bottom)), min(high, max(top, bottom))
-    return max(int((low - margin) / INDEX_CELL), 0), int((high + margin) / INDEX_CELL) + 1
+    return max(int((low - margin) / cell), 0), int((high + margin) / cell) + 1
 
 
-@kernel
-def _cell_rows(ya: float, yb: float, margin: float, rows: int) -> tuple[int, int]:
-    return max(int((min(ya, yb) - margin) / INDEX_CELL), 0), min(int((max(ya, yb) + margin) / INDEX_CELL) + 1, rows)
+@subroutine
+def _cell_rows(ya: float, yb: float, margin: float, cell: float, rows: int) -> tuple[int, int]:
+    return max(int((min(ya, yb) - margin) / cell), 0), min(int((max(ya, yb) + margin) / cell) + 1, rows)
 
 
-@kernel
-def _register(points: Array, ends: Array, heads: Array, links: Array, edge: int) -> None:
+@subroutine
+def _register(points: Array, ends: Array, index: Index, edge: int) -> None:
+    cell, heads, links = index
     xa, ya, xb, yb = (
         points[ends[edge, 0], 0],
         points[ends[edge, 0], 1],
         points[ends[edge, 1], 0],
         points[ends[edge, 1], 1],
     )
-    first_row, last_row = _cell_rows(ya, yb, CLEARANCE, len(heads))
+    first_row, last_row = _cell_rows(ya, yb, CLEARANCE, cell, len(heads))
     for row in range(first_row, last_row):
-        first, last = _cell_span(xa, ya, xb, yb, row, CLEARANCE)
+        first, last = _cell_span(xa, ya, xb, yb, row, CLEARANCE, cell)
         for col in range(first, min(last, heads.shape[1])):
             entry = heads[row, col]
             while entry and links[entry, 0] != edge:
@@ -148,15 +180,21 @@ def _register(points: Array, ends: Array, heads: Array, links: Array, edge: int)
 def register_edges(graph: Graph, index: Index) -> None:
     for edge in range(len(graph.ends)):
         if graph.ends[edge, 0] >= 0:
-            _register(graph.points, graph.ends, index.heads, index.links, edge)
+            _register(graph.points, graph.ends, index, edge)
 
 
-@kernel
+@subroutine
+def _size(vector: complex) -> float:
+    """`abs`, without its slow guard against overflow."""
+    return math.sqrt(vector.real**2 + vector.imag**2)
+
+
+@subroutine
 def _turn(a: complex, b: complex, c: complex) -> float:
     return (b.real - a.real) * (c.imag - a.imag) - (b.imag - a.imag) * (c.real - a.real)
 
 
-@kernel
+@subroutine
 def _near(point: complex, a: complex, b: complex) -> bool:
     edge, offset = b - a, point - a
     along = (edge.real * offset.real + edge.imag * offset.imag) / max(edge.real**2 + edge.imag**2, 1e-9)
@@ -164,77 +202,84 @@ def _near(point: complex, a: complex, b: complex) -> bool:
     return offset.real**2 + offset.imag**2 < CLEARANCE**2
 
 
-@kernel
+@subroutine
 def _sweep_is_free(graph: Graph, index: Index, pivot: int, node: int, old: complex, new: complex, spared: int) -> bool:
     """Whether the edge from `pivot` can swing its other end from `old` to `new` and meet nothing on the way.
 
     That end is `node`, if it exists yet. `spared` is a node at `new` to end on, or else an edge that is being split.
     """
-    points, ends, heads, links = graph.points, graph.ends, index.heads, index.links
+    points, ends, (cell, heads, links) = graph.points, graph.ends, index
     # An edit registers at most four edges, each in a few cells for each row and column of the index.
     if links[0, 0] + 12 * (heads.shape[0] + heads.shape[1]) >= len(links):
         return False
     fixed = complex(points[pivot, 0], points[pivot, 1])
     joining = node >= 0 and spared >= 0
-    if abs(new - fixed) < 2 * CLEARANCE:
+    if _size(new - fixed) < 2 * CLEARANCE:
         return False
     margin = CLEARANCE + min(
-        abs(new - old), abs(_turn(fixed, new, old)) / abs(new - fixed) + _overhang(old, fixed, new)
+        _size(new - old), abs(_turn(fixed, new, old)) / _size(new - fixed) + _overhang(old, fixed, new)
     )
-    first_row, last_row = _cell_rows(fixed.imag, new.imag, margin, len(heads))
+    left, right = min(fixed.real, old.real, new.real) - CLEARANCE, max(fixed.real, old.real, new.real) + CLEARANCE
+    top, bottom = min(fixed.imag, old.imag, new.imag) - CLEARANCE, max(fixed.imag, old.imag, new.imag) + CLEARANCE
+    first_row, last_row = _cell_rows(fixed.imag, new.imag, margin, cell, len(heads))
     for row in range(first_row, last_row):
-        first, last = _cell_span(fixed.real, fixed.imag, new.real, new.imag, row, margin)
+        first, last = _cell_span(fixed.real, fixed.imag, new.real, new.imag, row, margin, cell)
         for col in range(first, min(last, heads.shape[1])):
             entry = heads[row, col]
             while entry:
                 edge, entry = links[entry, 0], links[entry, 1]
                 if ends[edge, 0] < 0 or (node < 0 and edge == spared):
                     continue
-                for end in range(2):
-                    other = ends[edge, end]
-                    point = complex(points[other, 0], points[other, 1])
+                a = complex(points[ends[edge, 0], 0], points[ends[edge, 0], 1])
+                b = complex(points[ends[edge, 1], 0], points[ends[edge, 1], 1])
+                beside = (max(a.real, b.real) < left) | (min(a.real, b.real) > right)
+                if beside | (max(a.imag, b.imag) < top) | (min(a.imag, b.imag) > bottom):
+                    continue
+                for other, point in ((ends[edge, 0], a), (ends[edge, 1], b)):
                     if other != pivot and other != node and not (joining and other == spared):
                         turns = _turn(fixed, old, point), _turn(old, new, point), _turn(new, fixed, point)
-                        if min(turns) > 0 or max(turns) < 0 or _near(point, fixed, new):
+                        within = (min(turns) >= 0) != (max(turns) <= 0)
+                        if within or _near(point, fixed, new):
                             return False
                 if not joining and ends[edge, 0] != node and ends[edge, 1] != node:
-                    a = complex(points[ends[edge, 0], 0], points[ends[edge, 0], 1])
-                    b = complex(points[ends[edge, 1], 0], points[ends[edge, 1], 1])
                     crosses = _turn(a, b, old) * _turn(a, b, new) < 0 and _turn(old, new, a) * _turn(old, new, b) <= 0
                     if crosses or _near(new, a, b):
                         return False
     return True
 
 
-@kernel
+@subroutine
 def _overhang(point: complex, a: complex, b: complex) -> float:
     """How far a point lies beyond either end of a segment, along it."""
-    along = ((point - a) * (b - a).conjugate()).real / abs(b - a)
-    return max(-along, along - abs(b - a), 0.0)
+    along = ((point - a) * (b - a).conjugate()).real / _size(b - a)
+    return max(-along, along - _size(b - a), 0.0)
 
 
-@kernel
+@subroutine
 def _shift(sums: Array, right: int, left: int, change: Array, slot: int, sign: float) -> None:
     for channel in range(sums.shape[1]):
         sums[right, channel] += sign * change[slot, channel]
         sums[left, channel] -= sign * change[slot, channel]
 
 
-@kernel
+@subroutine
 def _snapped(point: complex) -> complex:
     return complex(math.floor(point.real / LATTICE + 0.5), math.floor(point.imag / LATTICE + 0.5)) * LATTICE
 
 
-@kernel
+@subroutine
 def _inside(point: complex, running: Array) -> bool:
     return bool(0 <= point.imag <= running.shape[0] and 0 <= point.real <= running.shape[1] - 1)
 
 
 @kernel
 def move_nodes(
-    graph: Graph, index: Index, running: Array, laws: Array, tension: float, step: float, active: Array
+    graph: Graph, index: Index, running: Array, laws: Array, tension: float, step: float, slant: bool, active: Array
 ) -> int:
-    """Move each active node by `step` in its best direction. Nodes stay active only near a move. Returns the moves."""
+    """Move each active node by `step` in its best direction. Returns the number of moves.
+
+    With `slant`, junctions try the diagonal directions. Only the nodes near a move stay active.
+    """
     points, incident, ends, sides, edge_sums, sums = graph
     new_sums, best_sums = np.empty((4, sums.shape[1])), np.empty((4, sums.shape[1]))
     trial = np.empty((8, sums.shape[1]))
@@ -247,12 +292,13 @@ def move_nodes(
         active[node] = False
         old = complex(points[node, 0], points[node, 1])
         degree = count = coasts = 0
-        before, coast, straight = 0.0, 0j, True
+        length, longest, coast, straight = 0.0, 0.0, 0j, True
         while degree < 4 and incident[node, degree] >= 0:
             edge = incident[node, degree]
             neighbours[degree] = other = ends[edge, 0] + ends[edge, 1] - node
             others[degree] = complex(points[other, 0], points[other, 1])
-            before += tension * abs(others[degree] - old)
+            length += _size(others[degree] - old)
+            longest = max(longest, _size(others[degree] - old))
             for side in range(2):
                 slot = 0
                 while slot < count and regions[slot] != sides[edge, side]:
@@ -266,17 +312,16 @@ def move_nodes(
                 coast, coasts = others[degree] - old, coasts + 1
             degree += 1
         # The void's outline is exact, so a node on it may only slide along a straight stretch.
-        if coasts and (not straight or degree == coasts):
+        if (coasts and (not straight or degree == coasts)) or step > max(longest / 3, 1):
             continue
+        before = tension * length
         for slot in range(count):
             before += region_cost(sums, regions[slot], laws) if regions[slot] else 0.0
         heading = coast if coasts else others[0] - others[1]
-        directions = 2 if coasts else 4 if degree == 2 else 8
-        heading *= step / abs(heading)
+        heading *= step / _size(heading) * (DIAGONAL if slant and degree > 2 and not coasts else 1)
         best, best_cost = old, before - 1e-6
-        for direction in range(directions):
-            angle = 2 * math.pi * direction / directions
-            new = _snapped(old + heading * complex(math.cos(angle), math.sin(angle)))
+        for direction in COMPASS[: 2 if coasts else 4]:
+            new = _snapped(old + heading * direction)
             if not _inside(new, running):
                 continue
             cost = 0.0
@@ -289,7 +334,7 @@ def move_nodes(
                 _line_sums(running, a.real, a.imag, b.real, b.imag, new_sums, n)
                 _shift(trial, slots[n, 0], slots[n, 1], new_sums, n, 1.0)
                 _shift(trial, slots[n, 0], slots[n, 1], edge_sums, edge, -1.0)
-                cost += tension * abs(b - a)
+                cost += tension * _size(b - a)
             for slot in range(count):
                 cost += region_cost(trial, slot, laws) if regions[slot] else 0.0
             free = cost < best_cost
@@ -302,13 +347,13 @@ def move_nodes(
             points[node, 0], points[node, 1] = best.real, best.imag
             for n in range(degree):
                 _replace_sums(graph, incident[node, n], best_sums, n)
-                _register(points, ends, index.heads, index.links, incident[node, n])
+                _register(points, ends, index, incident[node, n])
                 active[neighbours[n]] = active[node] = True
             moves += 1
     return moves
 
 
-@kernel
+@subroutine
 def _replace_sums(graph: Graph, edge: int, new_sums: Array, slot: int) -> None:
     right, left = graph.sides[edge, 0], graph.sides[edge, 1]
     _shift(graph.sums, right, left, graph.edge_sums, edge, -1.0)
@@ -317,7 +362,7 @@ def _replace_sums(graph: Graph, edge: int, new_sums: Array, slot: int) -> None:
         graph.edge_sums[edge, channel] = new_sums[slot, channel]
 
 
-@kernel
+@subroutine
 def _change_cost(sums: Array, right: int, left: int, work: Array, laws: Array) -> float:
     """The cost of adding `work[0]` to one region and taking it from the other. The next two rows are scratch."""
     for channel in range(sums.shape[1]):
@@ -327,11 +372,12 @@ def _change_cost(sums: Array, right: int, left: int, work: Array, laws: Array) -
     return after - region_cost(sums, right, laws) - region_cost(sums, left, laws)
 
 
-@kernel
+@subroutine
 def _relink(incident: Array, node: int, old_edge: int, new_edge: int) -> None:
     for n in range(4):
         if incident[node, n] == old_edge:
             incident[node, n] = new_edge
+            return
 
 
 @kernel
@@ -363,14 +409,14 @@ def prune_nodes(
             work[0, channel] = work[3, channel] - edge_sums[kept, channel] - sign * edge_sums[dropped, channel]
             work[4, channel] = 0
         cost = _change_cost(sums, right, left, work, laws) if right and left else 0.0
-        cost += tension * (abs(new - fixed) - abs(old - fixed) - abs(new - old))
+        cost += tension * (_size(new - fixed) - _size(old - fixed) - _size(new - old))
         if cost < worth and _sweep_is_free(graph, index, pivot, node, old, new, far):
             _replace_sums(graph, kept, work, 3)
             _replace_sums(graph, dropped, work, 4)
             ends[kept, 0 if ends[kept, 0] == node else 1] = far
             _relink(incident, far, dropped, kept)
             ends[dropped, 0] = incident[node, 0] = incident[node, 1] = -1
-            _register(points, ends, index.heads, index.links, kept)
+            _register(points, ends, index, kept)
             touched[pivot] = touched[far] = active[pivot] = active[far] = True
             removed += 1
     return removed
@@ -389,7 +435,7 @@ def insert_nodes(
             continue
         first, last, right, left = ends[edge, 0], ends[edge, 1], sides[edge, 0], sides[edge, 1]
         a, b = complex(points[first, 0], points[first, 1]), complex(points[last, 0], points[last, 1])
-        length = abs(b - a)
+        length = _size(b - a)
         if right == 0 or left == 0 or length < 3:
             continue
         best, best_cost = a, -worth
@@ -403,7 +449,7 @@ def insert_nodes(
                 _line_sums(running, new.real, new.imag, b.real, b.imag, work, 4)
                 for channel in range(sums.shape[1]):
                     work[0, channel] = work[3, channel] + work[4, channel] - edge_sums[edge, channel]
-                cost = _change_cost(sums, right, left, work, laws) + tension * (abs(new - a) + abs(b - new) - length)
+                cost = _change_cost(sums, right, left, work, laws) + tension * (_size(new - a) + _size(b - new) - length)
                 if (
                     cost < best_cost
                     and _sweep_is_free(graph, index, first, -1, old, new, edge)
@@ -420,6 +466,6 @@ def insert_nodes(
             _relink(incident, last, edge, second)
             for half, slot in ((edge, 3), (second, 4)):
                 _replace_sums(graph, half, best_sums, slot)
-                _register(points, ends, index.heads, index.links, half)
+                _register(points, ends, index, half)
             added += 1
     return added

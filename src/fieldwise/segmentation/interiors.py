@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import legendre
 
 from fieldwise.results import Array
@@ -31,23 +32,19 @@ class Interiors:
     @classmethod
     def of(cls, labels: Array) -> Self | None:
         """None if there are too few to tell anything."""
+        if min(labels.shape) < BLOCK + 2 * MARGIN:
+            return None
         step = BLOCK * int(np.ceil(np.sqrt(labels.size / MOST_BLOCKS) / BLOCK))
         corners = np.meshgrid(*(np.arange(MARGIN, side - BLOCK - MARGIN + 1, step) for side in labels.shape))
         rows, cols = (corner.ravel() for corner in corners)
         regions = labels[rows, cols]
-        around = np.arange(-MARGIN, BLOCK + MARGIN)
-        pure = (
-            labels[rows[:, None, None] + around[:, None], cols[:, None, None] + around] == regions[:, None, None]
-        ).all(axis=(1, 2))
+        pure = (_squares(labels, rows - MARGIN, cols - MARGIN, BLOCK + 2 * MARGIN) == regions[:, None, None]).all(axis=(1, 2))
         pure &= (regions > 0) & (np.bincount(regions, pure)[regions] > 2)
         return cls(rows[pure], cols[pure], regions[pure], labels.shape) if pure.sum() >= LEAST_BLOCKS else None
 
     def means(self, channels: Array) -> Array:
         """`(channel, block)`"""
-        inside = np.arange(BLOCK)
-        return np.asarray(
-            channels[:, self.rows[:, None, None] + inside[:, None], self.cols[:, None, None] + inside].mean(axis=(2, 3))
-        )
+        return np.asarray(_squares(channels, self.rows, self.cols, BLOCK).mean(axis=(2, 3)))
 
     def trend(self, means: Array) -> Array | None:
         """The polynomial surface that best explains one channel's slopes within regions, or None if none pays."""
@@ -80,3 +77,7 @@ class Interiors:
         return np.asarray(
             values - (np.bincount(self.regions, values) / np.maximum(np.bincount(self.regions), 1))[self.regions]
         )
+
+
+def _squares(image: Array, rows: Array, cols: Array, side: int) -> Array:
+    return np.asarray(sliding_window_view(image, (side, side), axis=(-2, -1))[..., rows, cols, :, :])

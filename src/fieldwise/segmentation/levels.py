@@ -65,7 +65,7 @@ class Levels:
         levels = cls(noise, typical(np.where(sample > 0, sample, np.nan) if linear_radar else sample).ravel())
         if noise.kind == "speckle" and len(sample) <= MOST_GAMMA_BANDS and noise.noisy.all():
             return levels
-        evened, variances = levels.evened(sample), _noise_variances(noise)
+        evened, variances = levels.evened(sample), _pixel_variances(noise) * pixels_per_sample(noise)
         texture = _flat_covariance(evened)
         # An optical scene's texture outweighs its noise and grows with brightness, which a root evens out.
         if (
@@ -89,16 +89,22 @@ class Levels:
         votes = np.abs(np.asarray(self.noise.band_correlation)).sum(axis=1)
         return np.column_stack([np.full(len(votes), GAMMA), 1 / (variances * pixels_per_sample(self.noise) * votes)])
 
-    def __call__(self, bands: Array) -> Array:
+    @property
+    def evened_noise(self) -> Noise:
+        """The noise of the evened bands, as if it were Gaussian. Where texture outweighs it, it does not count."""
+        sigma = np.sqrt(_pixel_variances(self.noise)) * (not self.rooted)
+        return replace(self.noise, kind="gaussian", sigma=sigma, units=None, looks=None, gain=None, offset=None)
+
+    def channels(self, evened: Array) -> Array:
         if self.mixing is None:
-            return np.power(self.intensity(bands), POWER, dtype=np.float32)
-        channels = np.tensordot(self.mixing, self.evened(bands) - _along_bands(self.centre, bands), 1)
+            return np.exp(POWER * evened, dtype=np.float32)
+        channels = np.tensordot(self.mixing, evened - _along_bands(self.centre, evened), 1)
         return np.asarray(np.clip(channels, -MOST_CONTRAST, MOST_CONTRAST), np.float32)
 
     def evened(self, bands: Array) -> Array:
         """The bands on a scale on which their noise does not depend on their level."""
         if self.noise.kind == "speckle":
-            return np.asarray(np.log(self.intensity(bands)))
+            return np.asarray(np.log(self.intensity(bands), dtype=np.float32))
         if self.noise.kind == "poisson":
             gain, offset = (_along_bands(values, bands) for values in (self.noise.gain, self.noise.offset))
             return anscombe((bands - offset) / np.where(gain > 0, gain, 1))
@@ -117,13 +123,11 @@ def _along_bands(values: object, bands: Array) -> Array:
     return np.asarray(values).reshape(-1, *[1] * (bands.ndim - 1))
 
 
-def _noise_variances(noise: Noise) -> Array:
-    """For the evened bands, the variance of a region's mean times its pixels."""
+def _pixel_variances(noise: Noise) -> Array:
+    """Of the evened bands."""
     if noise.kind == "speckle":
-        variances = np.array([speckle.log_variance(n) if n < np.inf else 0 for n in np.asarray(noise.looks)])
-    else:
-        variances = 1.0 * noise.noisy if noise.kind == "poisson" else np.square(np.asarray(noise.sigma))
-    return np.asarray(variances * pixels_per_sample(noise))
+        return np.array([speckle.log_variance(looks) if looks < np.inf else 0 for looks in np.asarray(noise.looks)])
+    return np.asarray(1.0 * noise.noisy if noise.kind == "poisson" else np.square(np.asarray(noise.sigma)))
 
 
 def _haar_details(sample: Array) -> tuple[Array, Array]:

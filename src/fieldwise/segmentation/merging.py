@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
-from fieldwise.segmentation.grid_kernels import region_costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +20,30 @@ class Adjacency:
     @classmethod
     def of(cls, sides: Array, borders: Array) -> Self:
         """Gather `(piece, 2)` regions and `(piece, total)` measures of pieces of border. The void has no neighbours."""
-        low, high = np.minimum(sides[:, 0], sides[:, 1]), np.maximum(sides[:, 0], sides[:, 1])
-        parting = (low > 0) & (low != high)
-        keys, pair = np.unique(low[parting].astype(np.int64) << 32 | high[parting], return_inverse=True)
-        return cls(np.column_stack([keys >> 32, keys & 0xFFFFFFFF]), totals(pair, borders[parting], len(keys)))
+        return cls(*_gather(sides.astype(np.int32, copy=False), borders, int(sides.max(initial=0)) + 1))
+
+
+@kernel
+def _gather(sides: Array, borders: Array, regions: int) -> tuple[Array, Array]:
+    """Chain the pieces of each lower region, then total each chain by its higher region."""
+    heads, following = np.full(regions, -1, np.int32), np.empty(len(sides), np.int32)
+    for piece in range(len(sides)):
+        low = min(sides[piece, 0], sides[piece, 1])
+        if low and sides[piece, 0] != sides[piece, 1]:
+            heads[low], following[piece] = piece, heads[low]
+    pairs, sums, slots = np.empty_like(sides), np.zeros_like(borders), np.full(regions, -1)
+    count = 0
+    for low in range(regions):
+        piece, first = heads[low], count
+        while piece >= 0:
+            high = max(sides[piece, 0], sides[piece, 1])
+            if slots[high] < first:
+                pairs[count, 0], pairs[count, 1], slots[high] = low, high, count
+                count += 1
+            for measure in range(borders.shape[1]):
+                sums[slots[high], measure] += borders[piece, measure]
+            piece = following[piece]
+    return pairs[:count], sums[:count]
 
 
 def totals(groups: Array, values: Array, count: int) -> Array:
@@ -33,13 +53,6 @@ def totals(groups: Array, values: Array, count: int) -> Array:
         out[:, n] = np.bincount(groups, column, count)
     return out
 
-
-def merging_costs(sums: Array, pairs: Array, laws: Array) -> Array:
-    """How much longer the pixels' description gets if each pair shares one law."""
-    alone = region_costs(sums, laws)
-    return np.asarray(
-        region_costs(sums[pairs[:, 0]] + sums[pairs[:, 1]], laws) - alone[pairs[:, 0]] - alone[pairs[:, 1]]
-    )
 
 
 Scoring = Callable[[Array, Adjacency], Array]
@@ -55,20 +68,31 @@ def merge(sums: Array, adjacency: Adjacency, score: Scoring, limits: tuple[float
     for stage, limit in enumerate(limits):
         while len(adjacency.pairs):
             scores = score(sums, adjacency)
-            wanted = np.flatnonzero(scores < limit)
             # The last few pairs under one limit can wait for the next, where they still come first.
-            if len(wanted) <= (len(sums) // 8 if stage + 1 < len(limits) else 0):
+            if np.count_nonzero(scores < limit) <= (len(sums) // 4 if stage + 1 < len(limits) else 0):
                 break
-            pairs = adjacency.pairs[wanted[np.argsort(-scores[wanted], kind="stable")]]
-            own = np.arange(len(sums))
-            targets = own.copy()
-            targets[pairs.ravel()] = pairs[:, ::-1].ravel()
-            sizes = sums[:, 0] + own / len(own)
-            targets = np.where(sizes[targets] > sizes, targets, own)
-            targets = renumbered(np.where(targets[targets] == targets, targets, own))
+            targets = renumbered(_joins(adjacency.pairs, scores, float(limit), sums))
             numbers, sums = targets[numbers], totals(targets, sums, targets.max() + 1)
             adjacency = Adjacency.of(targets[adjacency.pairs], adjacency.borders)
     return numbers
+
+
+@kernel
+def _joins(pairs: Array, scores: Array, limit: float, sums: Array) -> Array:
+    """The region that each one joins in this round, or itself."""
+    best, least = np.arange(len(sums)), np.full(len(sums), limit)
+    for pair in range(len(pairs)):
+        for side in range(2):
+            if scores[pair] < least[pairs[pair, side]]:
+                best[pairs[pair, side]], least[pairs[pair, side]] = pairs[pair, 1 - side], scores[pair]
+    for region in range(len(sums)):
+        if (sums[best[region], 0], best[region]) < (sums[region, 0], region):
+            best[region] = region
+    targets = best.copy()
+    for region in range(len(sums)):
+        if best[best[region]] != best[region]:
+            targets[region] = region
+    return targets
 
 
 def renumbered(numbers: Array) -> Array:

@@ -46,7 +46,8 @@ class Outlines:
         faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(self.points[self.ends])))
         shells = shapely.get_exterior_ring(faces)
         # With y pointing down, a ring that shapely calls counter-clockwise has its inside on the right.
-        first, second = (_keys(shapely.get_coordinates(shapely.get_point(shells, n))) for n in (0, 1))
+        corners, counts = _keys(shapely.get_coordinates(shells)), shapely.get_num_coordinates(shells)
+        first, second = (corners[np.cumsum(counts) - counts + n] for n in (0, 1))
         first, second = np.where(shapely.is_ccw(shells), [first, second], [second, first])
         keys = _keys(self.points)
         order = np.argsort(keys)

@@ -8,20 +8,20 @@ from fieldwise.restoration import gaps
 from fieldwise.results import Array
 from fieldwise.segmentation.basins import basins, neighbours, pieces
 from fieldwise.segmentation.grid import PolygonGrid, running_sums
-from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, region_costs
+from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, merging_costs, region_costs
 from fieldwise.segmentation.interiors import Interiors
 from fieldwise.segmentation.levels import in_noise_units
-from fieldwise.segmentation.merging import merge, merging_costs
+from fieldwise.segmentation.merging import merge
 from fieldwise.segmentation.outlines import Outlines
+from fieldwise.segmentation.recutting import recut
 from fieldwise.segmentation.region_rules import RegionRules
 
 # Basins merge while that costs the denoised image fewer nats than this: far less than any outline does.
-BASIN_LIMITS = (0.06, 0.12, 0.25, 0.5, 1, 2, 4)
+BASIN_LIMITS = (0.25, 0.7, 2, 5)
 # A node is added if it saves this share of its cost at once, since it saves more once its neighbours have moved.
 INSERTION_SHARE = 0.6
 # A trend fitted within regions is uncertain by this share of its range.
 TREND_ERROR = 0.06
-THIN = 5
 
 
 @dataclass(frozen=True)
@@ -35,51 +35,55 @@ class Round:
     surveys: bool = False
     """Whether trend and texture are measured."""
     recuts: bool = False
-    """Whether thin parts are cut off to find their best neighbour, which lets junctions pass each other."""
+    """Whether, after that, doubtful parts are cut off their regions."""
 
 
-NEAR, MIDDLE, FAR = (4, 2, 1), (16, 8, 4, 2, 1), (32, 16, 8, 4, 2, 1)
+NEAR, MIDDLE, FAR = (2, 1), (16, 8, 4, 2, 1), (32, 16, 8, 4, 2, 1)
 ROUNDS = (
-    Round(NEAR, pruning=2, merging=0.2),
-    Round(MIDDLE, pruning=3, merging=0.5, surveys=True),
-    Round(FAR, pruning=4, merging=0.8, surveys=True, recuts=True),
+    Round(NEAR, pruning=2, merging=0.4),
+    Round(MIDDLE, pruning=3, merging=0.3, surveys=True, recuts=True),
     Round(MIDDLE, pruning=3, merging=1, surveys=True),
-    Round(FAR, pruning=2, merging=1, recuts=True),
-    Round(FAR, pruning=1.5, merging=1),
-    Round((*MIDDLE, 0.5), pruning=1, merging=1),
+    Round(FAR, pruning=3, merging=0.3, surveys=True, recuts=True),
+    Round(FAR, pruning=2, merging=1),
+    Round((*MIDDLE, 0.5), pruning=1.2, merging=1),
 )
 
 
-def partition(observed: Array, pilot: Array, laws: Array, emphasis: float, min_area: float) -> tuple[Outlines, float]:
+def partition(observed: Array, pilot: Array, laws: Array, grain_credit: float, min_area: float) -> tuple[Outlines, float]:
     """Outlines of regions numbered from 1, and their description length. Trends are taken out of `observed`.
 
-    `laws` gives each channel's family and weight, and `emphasis` weighs all pixels against the outlines.
+    `laws` gives each channel's family and weight. The search multiplies the weights by `grain_credit`.
     """
     valid = np.isfinite(observed[0])
-    weighted = laws * (1, emphasis)
+    weighted = laws * (1, grain_credit)
     grid = _traced(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
         grid.move(plan.steps)
         grid.prune(plan.pruning * grid.segment_cost)
-        grid.move(plan.steps[-2:])
-        labels = grid.outlines.labels(valid.shape) if plan.surveys or plan.recuts else None
-        if plan.surveys and labels is not None and (interiors := Interiors.of(labels)):
+        if not plan.recuts:
+            grid.move(plan.steps[-2:])
+        if plan.surveys and (interiors := Interiors.of(labels := grid.outlines.labels(valid.shape))):
             if error := _remove_trends(observed, weighted, interiors):
                 grid = PolygonGrid(grid.outlines, running_sums(observed, valid), weighted)
                 trend_error = max(trend_error, error)
             texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
-        if plan.recuts and labels is not None:
-            grid = _traced(_thin_parts_cut(labels), grid.running, weighted)
+        if plan.recuts:
+            grid = _traced(recut(labels, observed[0], grid), grid.running, weighted)
         rules = RegionRules(min_area, texture, trend_error)
         rules.merge(grid, plan.merging)
-        grid.insert(INSERTION_SHARE * grid.segment_cost)
+        if not plan.recuts:
+            grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
         grid.move((1, 0.5))
         grid.prune(grid.segment_cost)
         rules.merge(grid, 1)
     grid.prune(0.1 * grid.segment_cost)
-    return grid.outlines, _description_length(grid, observed, valid)
+    # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
+    nats = _laws_nats(grid.sums[1:], laws) + grid.description_length()
+    if (alone := _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), laws)) < nats:
+        return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, laws)
+    return grid.outlines, nats + _pixels_nats(observed, valid, laws)
 
 
 def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
@@ -96,16 +100,6 @@ def _traced(labels: Array, running: Array, laws: Array) -> PolygonGrid:
     return grid
 
 
-def _thin_parts_cut(labels: Array) -> Array:
-    border = np.zeros(labels.shape, bool)
-    border[:-1] = labels[1:] != labels[:-1]
-    border[:, :-1] |= labels[:, 1:] != labels[:, :-1]
-    border[1:] |= labels[1:] != labels[:-1]
-    border[:, 1:] |= labels[:, 1:] != labels[:, :-1]
-    thick = gaps.dilated(~gaps.dilated(border, THIN - 2), THIN + 2)
-    return pieces(np.where(labels > 0, 2 * labels + thick, 0))
-
-
 def _remove_trends(observed: Array, laws: Array, interiors: Interiors) -> float:
     """Flatten each channel in place. Returns the nats for each pixel that the trends' own error can explain."""
     error = 0.0
@@ -117,12 +111,16 @@ def _remove_trends(observed: Array, laws: Array, interiors: Interiors) -> float:
     return error
 
 
-def _description_length(grid: PolygonGrid, observed: Array, valid: Array) -> float:
-    """The pixels' deviance from their regions' laws, plus the nats of the laws and of the grid."""
-    total = region_costs(grid.sums[1:], grid.laws).sum() + len(grid.laws) * np.log1p(grid.sums[1:, 0]).sum() / 2
-    for image, (family, weight) in zip(observed, grid.laws, strict=True):
+def _laws_nats(sums: Array, laws: Array) -> float:
+    return float(region_costs(sums, laws).sum() + len(laws) * np.log1p(sums[:, 0]).sum() / 2)
+
+
+def _pixels_nats(observed: Array, valid: Array, laws: Array) -> float:
+    """The term that no partition changes, which makes the regions' costs the pixels' deviance from their laws."""
+    total = 0.0
+    for image, (family, weight) in zip(observed, laws, strict=True):
         if family == GAUSSIAN:
-            total += weight * np.square(image[valid]).sum(dtype=float) / 2
+            total += weight * np.square(image).sum(dtype=float, where=valid) / 2
         elif family == GAMMA:
-            total -= weight * np.log(image[valid]).sum(dtype=float)
-    return float(total + grid.description_length())
+            total -= weight * np.log(image).sum(dtype=float, where=valid)
+    return float(total)

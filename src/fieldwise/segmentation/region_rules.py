@@ -7,7 +7,8 @@ import numpy as np
 from fieldwise.results import Array
 from fieldwise.segmentation.grid import PolygonGrid
 from fieldwise.segmentation.levels import in_noise_units
-from fieldwise.segmentation.merging import Adjacency, merge, merging_costs
+from fieldwise.segmentation.merging import Adjacency, merge
+from fieldwise.segmentation.grid_kernels import merging_costs
 
 # A border not yet at its best has more segments than it will keep, so only this share of their cost counts.
 SEGMENT_SHARE = 0.55
@@ -29,13 +30,15 @@ class RegionRules:
         outlines, segment_cost, tension = grid.outlines, grid.segment_cost, grid.tension
         lengths = np.hypot(*np.diff(outlines.points[outlines.ends], axis=1)[:, 0].T)
         adjacency = Adjacency.of(outlines.sides, np.column_stack([np.ones(len(lengths)), lengths]))
-        path_cost = np.log(grid.sums[1:, 0].sum() + 1)
+        pixels = grid.sums[1:, 0].sum()
 
         def score(sums: Array, adjacency: Adjacency) -> Array:
             sizes = sums[adjacency.pairs, 0]
             # The pixels that a contrast between the two regions is, in effect, measured on.
             support = sizes.prod(axis=1) / sizes.sum(axis=1)
-            border = SEGMENT_SHARE * adjacency.borders @ (segment_cost, tension) + path_cost
+            # Where a border starts need only be told apart among the pixels of one region's share of the scene.
+            path = np.log(pixels / (len(sums) - 1))
+            border = SEGMENT_SHARE * adjacency.borders @ (segment_cost, tension) + path
             law = len(grid.laws) * np.log1p(support) / 2
             doubt = support * (self.trend_error + TEXTURE_ALLOWANCE * self.texture / (1 + support / TEXTURE_AREA))
             scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.laws), 0) / (border + law + doubt)

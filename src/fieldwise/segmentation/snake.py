@@ -19,12 +19,12 @@ from fieldwise.segmentation.step_laws import complexity
 
 OUTSIDE, INSIDE = 1, 2
 # The search for a start works on about this many cells along the shorter side.
-START_CELLS = 48
-START_SHARES = (0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
+START_CELLS = 42
+START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 # Each pass: the lengths by which nodes move, and how many times its cost a node must save.
 PASSES = (((8, 4, 2), 2.0), ((4, 2, 1), 1.5), ((2, 1, 0.5), 1.0))
-# A user's outline may be far from the object, so it gets more passes, with longer steps.
-FAR_PASSES = (((32, 16, 8, 4), 1.0),) * 8
+# A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.
+FAR_PASSES, FAR_STAGES = (((32, 16, 8, 4), 1.0),) * 2, 5
 # The first nodes of a new bend save little, until others join them.
 INSERTION_SHARE = 0.15
 
@@ -56,7 +56,7 @@ class SnakeImage:
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
         tile, levels = np.where(np.isfinite(tile), tile, np.nan), self.levels
         if len(tile) > 1:
-            channels = in_noise_units(levels(tile), levels.laws)
+            channels = in_noise_units(levels.channels(levels.evened(tile)), levels.laws)
             return [channels.mean(axis=0, keepdims=True) if levels.mixing is None else channels[:1]]
         if self.law == "gamma":
             return [levels.intensity(tile)]
@@ -82,13 +82,14 @@ def fit_snake(
         lengths = np.abs(np.diff(region.points[region.ends[region.sides.all(axis=1)]], axis=1))
         contour_nats = CONTOUR_NATS * np.pi / 4 * lengths.sum()
     elif region:
-        for lengths, pruning in (() if start is None else FAR_PASSES) + PASSES:
+        for passes in (() if start is None else (FAR_PASSES,) * FAR_STAGES) + (PASSES,):
             grid = PolygonGrid(region, *laws.for_grid(labels))
-            for _ in range(2):
-                grid.insert(INSERTION_SHARE * grid.segment_cost)
-                grid.move(lengths)
-            grid.prune(pruning * grid.segment_cost)
-            grid.move(lengths[-2:])
+            for lengths, pruning in passes:
+                for _ in range(2):
+                    grid.insert(INSERTION_SHARE * grid.segment_cost)
+                    grid.move(lengths)
+                grid.prune(pruning * grid.segment_cost)
+                grid.move(lengths[-2:])
             region = grid.outlines
             labels = region.labels(image.shape) * valid
         contour_nats = grid.description_length()

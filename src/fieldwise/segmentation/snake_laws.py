@@ -1,6 +1,6 @@
 """The laws of the snake's two regions, fitted to the current labels: 1 outside, 2 inside, 0 missing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,7 +19,6 @@ class StepLaws:
     """Each pixel's step among the first, finest steps; one past the last where it is missing."""
     count: int
     weight: float
-    _running: dict[bytes, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, image: Array, weight: float) -> Self:
@@ -32,17 +31,15 @@ class StepLaws:
 
     def cell_counts(self, side: int) -> Array:
         """The histogram of each square cell, `(row, col, step)`."""
-        rows, cols = (np.arange(length) // side for length in self.index.shape)
+        rows, cols = (np.arange(length, dtype=np.int32) // side for length in self.index.shape)
         cells = np.add.outer(rows * (cols[-1] + 1), cols)
-        return self._counts(cells, (rows[-1] + 1) * (cols[-1] + 1)).reshape(rows[-1] + 1, cols[-1] + 1, -1)
+        return self._counts(cells, int(cells[-1, -1]) + 1).reshape(rows[-1] + 1, cols[-1] + 1, -1)
 
     def for_grid(self, labels: Array) -> tuple[Array, Array]:
         """Running sums and laws for a `PolygonGrid`."""
         joined = self._joined(self._counts(labels, 3)[1:])
-        if joined.tobytes() not in self._running:
-            self._running.clear()
-            self._running[joined.tobytes()] = _running_counts(self.index, np.append(joined, -1), joined[-1] + 1)
-        return self._running[joined.tobytes()], np.tile([COUNTS, self.weight], (joined[-1] + 1, 1))
+        running = _running_counts(self.index, np.append(joined, -1), joined[-1] + 1)
+        return running, np.tile([COUNTS, self.weight], (joined[-1] + 1, 1))
 
     def preference(self, labels: Array) -> Array:
         """The nats that each pixel saves by being inside."""
@@ -57,8 +54,7 @@ class StepLaws:
         return complexity(np.add.reduceat(counts, joined_steps(counts, self.weight), axis=1), self.weight)
 
     def _counts(self, groups: Array, total: int) -> Array:
-        counts = np.bincount((groups * (self.count + 1) + self.index).ravel(), minlength=total * (self.count + 1))
-        return counts.reshape(total, -1)[:, :-1].astype(float)
+        return _histograms(groups.astype(np.int32, copy=False), self.index, total, self.count + 1)[:, :-1]
 
     def _joined(self, counts: Array) -> Array:
         """The new step of each first step. While the regions still look alike, all steps are kept to tell them apart."""
@@ -69,18 +65,27 @@ class StepLaws:
 
 
 @kernel
+def _histograms(groups: Array, index: Array, total: int, steps: int) -> Array:
+    counts = np.zeros((total, steps))
+    for row in range(index.shape[0]):
+        for col in range(index.shape[1]):
+            counts[groups[row, col], index[row, col]] += 1
+    return counts
+
+
+@kernel
 def _running_counts(index: Array, joined: Array, steps: int) -> Array:
     """`running_sums` of the steps' indicators, without making them."""
     running = np.empty((index.shape[0], index.shape[1] + 1, 1 + steps), np.float32)
-    totals = np.empty(1 + steps, np.float32)
+    increments = np.zeros((len(joined), 1 + steps), np.float32)
+    for first_step in range(len(joined) - 1):
+        increments[first_step, 0] = increments[first_step, 1 + joined[first_step]] = 1
     for row in range(index.shape[0]):
-        totals[:] = running[row, 0] = 0
-        for col in range(index.shape[1]):
-            if joined[index[row, col]] >= 0:
-                totals[0] += 1
-                totals[1 + joined[index[row, col]]] += 1
-            for channel in range(len(totals)):
-                running[row, col + 1, channel] = totals[channel]
+        for channel in range(1 + steps):
+            total = running[row, 0, channel] = np.float32(0)
+            for col in range(index.shape[1]):
+                total += increments[index[row, col], channel]
+                running[row, col + 1, channel] = total
     return running
 
 

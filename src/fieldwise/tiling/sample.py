@@ -20,13 +20,13 @@ ATTEMPTS = 8
 SEARCH_VALUES = 2**22
 
 
-def draw_sample(source: Source) -> Array:
+def draw_sample(source: Source, most: int = MOST_WINDOWS) -> Array:
     """Windows spread over the scene, as `(band, window, row, col)` in double precision, NaN where missing.
 
     The order in which windows are tried depends on the scene's shape alone. Empty and constant ones are passed over.
     """
     bands = source.shape[0]
-    wanted = int(np.clip(MOST_VALUES // (bands * SIDE**2), LEAST_WINDOWS, MOST_WINDOWS))
+    wanted = int(np.clip(MOST_VALUES // (bands * SIDE**2), LEAST_WINDOWS, most))
     scene = Window.covering(source.shape)
     places = _spread(scene, SIDE, ATTEMPTS * wanted)
     varied, constant = _collect((source.read(window) for window in places), wanted)

@@ -86,7 +86,7 @@ def _law(sample: Array, bands: list[Blocks | None], given: Noise, textured: bool
 
 
 def _few_values(sample: Array) -> bool:
-    some = sample[0].ravel()[::7]
+    some = sample[0, 0]
     return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
 
 

@@ -10,7 +10,8 @@ demo: $(VENV)/demo.installed
 # numba checks no bounds by default, so the kernels' tests run a second time with the checks on.
 test: $(VENV)/test.installed
 	$(BIN)/pytest
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest tests/test_filters.py tests/test_any_input.py
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest \
+		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py
 
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .
@@ -21,6 +22,7 @@ lint: $(VENV)/test.installed
 benchmark: $(VENV)/benchmark.installed
 	$(BIN)/python benchmarks/denoise.py
 	$(BIN)/python benchmarks/files.py
+	$(BIN)/python benchmarks/segment.py
 
 $(VENV)/test.installed: EXTRAS := [dev]
 $(VENV)/benchmark.installed: EXTRAS := [peers]

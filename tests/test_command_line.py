@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import radar, read, write
 
-from fieldwise import Noise, denoise, denoise_file
+from fieldwise import Noise, denoise, denoise_file, segment
 
 COMMAND = [sys.executable, "-m", "fieldwise"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -123,9 +123,24 @@ def test_a_signal_leaves_nothing_behind(tmp_path, rng, stop):
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_segment_and_snake(tmp_path, scene):
+    done = run("segment", scene, tmp_path / "labels.tif", "--detail", 0.5, "--min-area", 200, "--json")
+    expected = segment(scene, detail=0.5, min_area=200).labels
+    assert json.loads(done.stdout)["regions"] == expected.max()
+    assert done.stderr.endswith(f"Found {expected.max()} regions.\n")
+    np.testing.assert_array_equal(read(tmp_path / "labels.tif"), expected)
+    assert json.loads(run("segment", scene, tmp_path / "a.gpkg", "--snake", "--json").stdout)["regions"] == 2
+
+
+def test_analyze_lists_its_files(tmp_path, scene):
+    done = run("analyze", scene, tmp_path / "out", "--method", "fast")
+    assert sorted(done.stdout.splitlines()) == sorted(map(str, (tmp_path / "out").iterdir()))
+    assert done.stderr.startswith("Identified speckle")
+
+
 def test_demo(tmp_path):
     done = run("demo", tmp_path)
     assert "speckle in intensity" in done.stderr
-    assert read(tmp_path / "comparison.png").std() > 20
+    assert done.stdout.endswith("report.html\n")
     assert np.log(read(tmp_path / "denoised.tif")).var() < np.log(read(tmp_path / "scene.tif")).var() - 0.2
     assert "exists" in run("demo", tmp_path).stderr

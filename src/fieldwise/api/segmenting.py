@@ -88,7 +88,9 @@ def snake(
     if contour not in ("polygon", "level-set"):
         raise InputError(f"Unknown contour {contour!r}: choose polygon or level-set.")
     with open_scene(image, nodata, variable) as scene:
-        return _find_object(scene, survey_whole(scene, noise, SNAKE_WINDOWS), _outline(start, scene.shape), law, contour)
+        return _find_object(
+            scene, survey_whole(scene, noise, SNAKE_WINDOWS), _outline(start, scene.shape), law, contour
+        )
 
 
 def segment_file(
@@ -151,7 +153,7 @@ def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **
         engine.run(channels, found.source, [observed, pilot], **running)
         _refuse_empty(observed.values)
         outlines, nats = partition(
-            observed.values, pilot.values, channels.laws * (1, detail), channels.grain_credit, min_area
+            observed.values, pilot.values, channels.laws, channels.grain_credit, detail, min_area
         )
     labels = outlines.labels(scene.shape[1:])
     return _described(scene, found, labels, outlines.polygons(labels.max()), nats)

@@ -54,7 +54,7 @@ def write_polygons(path: Path, result: Segmentation) -> None:
     driver, several = DRIVERS[path.suffix.lower()], any(p.geom_type == "MultiPolygon" for p in result.polygons)
     options = {}
     if driver == "GeoJSON":
-        # GeoJSON can name a coordinate system only by its code. Without one, readers would assume longitude and latitude.
+        # GeoJSON can name a coordinate system only by its code. Without one, readers assume degrees.
         options = (
             {"RFC7946": "YES", "COORDINATE_PRECISION": 15} if result.crs and not result.crs.to_authority(100) else {}
         )

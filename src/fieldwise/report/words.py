@@ -25,7 +25,7 @@ def explained(noise: Noise) -> str:
         )
     else:
         sigma = np.median(np.asarray(noisy.sigma))
-        text = f"The noise is the same at every brightness: a single pixel is typically {sigma:.3g} away from its true value."
+        text = f"The noise is the same at every brightness: a pixel is typically {sigma:.3g} from its true value."
     if np.any(np.asarray(noisy.correlation)):
         return text + " Neighbouring pixels share part of it, so it looks like grain, and that was allowed for."
     return text + " It is independent from pixel to pixel."

@@ -16,7 +16,7 @@ from fieldwise.segmentation.step_laws import differing_steps
 # The shares of steps are averaged over this width, in place of denoising.
 STEP_SMOOTHING = gaussian(2)
 # Under correlated noise, outlines cannot be placed more finely than the grain, yet are charged for as if they could.
-# Weighing the pixels by this power of the grain's area, up to this area, makes up for it and still finds nothing in noise.
+# Weighing the pixels by this power of the grain's area, up to this area, makes up for it.
 GRAIN_POWER, MOST_GRAIN = 0.35, 4.0
 
 

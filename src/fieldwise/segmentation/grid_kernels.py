@@ -59,7 +59,7 @@ def region_cost(sums: Array, region: int, laws: Array) -> float:
             cost -= weight * mean * math.log(max(mean, 1e-30))
         else:
             cost += weight * math.log(max(mean - (sums[region, channel] / count) ** 2, 1e-6)) / 2
-    return count * cost
+    return float(count * cost)
 
 
 @kernel
@@ -138,7 +138,9 @@ def draw_steps(points: Array, ends: Array, sides: Array, steps: Array) -> None:
 
 
 @subroutine
-def _cell_span(xa: float, ya: float, xb: float, yb: float, cell_row: int, margin: float, cell: float) -> tuple[int, int]:
+def _cell_span(
+    xa: float, ya: float, xb: float, yb: float, cell_row: int, margin: float, cell: float
+) -> tuple[int, int]:
     """The cells of one row that come within `margin` of a segment."""
     low, high = min(xa, xb), max(xa, xb)
     if ya != yb:
@@ -449,7 +451,9 @@ def insert_nodes(
                 _line_sums(running, new.real, new.imag, b.real, b.imag, work, 4)
                 for channel in range(sums.shape[1]):
                     work[0, channel] = work[3, channel] + work[4, channel] - edge_sums[edge, channel]
-                cost = _change_cost(sums, right, left, work, laws) + tension * (_size(new - a) + _size(b - new) - length)
+                cost = _change_cost(sums, right, left, work, laws) + tension * (
+                    _size(new - a) + _size(b - new) - length
+                )
                 if (
                     cost < best_cost
                     and _sweep_is_free(graph, index, first, -1, old, new, edge)

@@ -38,7 +38,9 @@ class Interiors:
         corners = np.meshgrid(*(np.arange(MARGIN, side - BLOCK - MARGIN + 1, step) for side in labels.shape))
         rows, cols = (corner.ravel() for corner in corners)
         regions = labels[rows, cols]
-        pure = (_squares(labels, rows - MARGIN, cols - MARGIN, BLOCK + 2 * MARGIN) == regions[:, None, None]).all(axis=(1, 2))
+        pure = (_squares(labels, rows - MARGIN, cols - MARGIN, BLOCK + 2 * MARGIN) == regions[:, None, None]).all(
+            axis=(1, 2)
+        )
         pure &= (regions > 0) & (np.bincount(regions, pure)[regions] > 2)
         return cls(rows[pure], cols[pure], regions[pure], labels.shape) if pure.sum() >= LEAST_BLOCKS else None
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
+from fieldwise.segmentation.outlines import Outlines
 from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
 
 # A chain code names one of eight neighbours for each pixel of contour.
@@ -19,6 +20,12 @@ def evolve(labels: Array, laws: StepLaws | ParametricLaws) -> Array:
     for _ in range(PASSES):
         labels = ((1 + (_best_function(laws.preference(labels)) > 0.5)) * valid).astype(np.int32)
     return labels
+
+
+def contour_length(staircases: Outlines) -> float:
+    """The length of the smooth contour, which over all directions is pi / 4 of its staircase's."""
+    ends = staircases.ends[staircases.sides.all(axis=1)]
+    return float(np.pi / 4 * np.abs(np.diff(staircases.points[ends], axis=1)).sum())
 
 
 def _best_function(preference: Array) -> Array:

@@ -158,7 +158,7 @@ def _flat_covariance(sample: Array) -> Array:
 
 
 def _principal_whitening(sample: Array, texture: Array, variances: Array, correlation: Array) -> Array:
-    """Whiten by the noise, or by the texture where that is greater, and keep the axes on which the scene varies most."""
+    """Whiten by the noise, or by the texture where that is greater, and keep the scene's strongest axes."""
     valid = [band[np.isfinite(band)] for band in sample]
     spread = np.array(
         [

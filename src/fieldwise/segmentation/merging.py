@@ -54,7 +54,6 @@ def totals(groups: Array, values: Array, count: int) -> Array:
     return out
 
 
-
 Scoring = Callable[[Array, Adjacency], Array]
 """From the regions' sums, a score for each pair. The lowest merges first."""
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.restoration import gaps
 from fieldwise.results import Array
 from fieldwise.segmentation.basins import basins, neighbours, pieces
 from fieldwise.segmentation.grid import PolygonGrid, running_sums
@@ -49,13 +48,16 @@ ROUNDS = (
 )
 
 
-def partition(observed: Array, pilot: Array, laws: Array, grain_credit: float, min_area: float) -> tuple[Outlines, float]:
+def partition(
+    observed: Array, pilot: Array, laws: Array, grain_credit: float, detail: float, min_area: float
+) -> tuple[Outlines, float]:
     """Outlines of regions numbered from 1, and their description length. Trends are taken out of `observed`.
 
-    `laws` gives each channel's family and weight. The search multiplies the weights by `grain_credit`.
+    `laws` gives each channel's family and weight. `detail` multiplies the weights, and for the search so does
+    `grain_credit`.
     """
     valid = np.isfinite(observed[0])
-    weighted = laws * (1, grain_credit)
+    weighted, true = laws * (1, detail * grain_credit), laws * (1, detail)
     grid = _traced(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
@@ -76,14 +78,14 @@ def partition(observed: Array, pilot: Array, laws: Array, grain_credit: float, m
             grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
         grid.move((1, 0.5))
-        grid.prune(grid.segment_cost)
+        grid.prune(grain_credit * grid.segment_cost)
         rules.merge(grid, 1)
     grid.prune(0.1 * grid.segment_cost)
     # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
-    nats = _laws_nats(grid.sums[1:], laws) + grid.description_length()
-    if (alone := _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), laws)) < nats:
-        return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, laws)
-    return grid.outlines, nats + _pixels_nats(observed, valid, laws)
+    nats = _laws_nats(grid.sums[1:], true) + grid.description_length()
+    if (alone := _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)) < nats:
+        return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, true)
+    return grid.outlines, nats + _pixels_nats(observed, valid, true)
 
 
 def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:

@@ -36,4 +36,4 @@ def _straying(image: Array, labels: Array, grid: PolygonGrid) -> Array:
     residual = image / np.maximum(means, 1e-6) - 1 if grid.laws[0, 0] == GAMMA else image - means
     residual = gaps.blur(np.where(labels > 0, residual, 0), STRAY_LEVELS)
     limit = STRAY_DEVIATIONS * np.sqrt(np.square(residual).sum() / np.count_nonzero(labels))
-    return np.add(residual >= -limit, residual > limit, dtype=np.int32)
+    return np.asarray(np.add(residual >= -limit, residual > limit, dtype=np.int32))

@@ -6,9 +6,9 @@ import numpy as np
 
 from fieldwise.results import Array
 from fieldwise.segmentation.grid import PolygonGrid
+from fieldwise.segmentation.grid_kernels import merging_costs
 from fieldwise.segmentation.levels import in_noise_units
 from fieldwise.segmentation.merging import Adjacency, merge
-from fieldwise.segmentation.grid_kernels import merging_costs
 
 # A border not yet at its best has more segments than it will keep, so only this share of their cost counts.
 SEGMENT_SHARE = 0.55
@@ -44,7 +44,7 @@ class RegionRules:
             scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.laws), 0) / (border + law + doubt)
             forced = (sizes.min(axis=1) < self.min_area) | _slivers(sums, adjacency, grid.laws)
             # Forced pairs come under the limit, and keep their order.
-            return np.where(forced, boldness * scores / (boldness + scores), scores)
+            return np.asarray(np.where(forced, boldness * scores / (boldness + scores), scores))
 
         grid.merge(merge(grid.sums, adjacency, score, (boldness / 4, boldness / 2, boldness)))
 

@@ -11,20 +11,23 @@ from fieldwise.errors import InputError
 from fieldwise.results import Array, Contour, Law, Noise
 from fieldwise.segmentation.grid import PolygonGrid
 from fieldwise.segmentation.grid_kernels import LATTICE
-from fieldwise.segmentation.level_set import CONTOUR_NATS, evolve
+from fieldwise.segmentation.level_set import CONTOUR_NATS, contour_length, evolve
 from fieldwise.segmentation.levels import Levels, in_noise_units, pixels_per_sample
 from fieldwise.segmentation.outlines import Outlines
 from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
 from fieldwise.segmentation.step_laws import complexity
+
+Passes = tuple[tuple[tuple[float, ...], float], ...]
 
 OUTSIDE, INSIDE = 1, 2
 # The search for a start works on about this many cells along the shorter side.
 START_CELLS = 42
 START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 # Each pass: the lengths by which nodes move, and how many times its cost a node must save.
-PASSES = (((8, 4, 2), 2.0), ((4, 2, 1), 1.5), ((2, 1, 0.5), 1.0))
+PASSES: Passes = (((8, 4, 2), 2.0), ((4, 2, 1), 1.5), ((2, 1, 0.5), 1.0))
 # A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.
-FAR_PASSES, FAR_STAGES = (((32, 16, 8, 4), 1.0),) * 2, 5
+FAR_PASSES: Passes = (((32, 16, 8, 4), 1.0),) * 2
+FAR_STAGES = 5
 # The first nodes of a new bend save little, until others join them.
 INSERTION_SHARE = 0.15
 
@@ -79,17 +82,11 @@ def fit_snake(
     if region and contour == "level-set":
         labels = evolve(labels, laws)
         region = Outlines.trace(labels)
-        lengths = np.abs(np.diff(region.points[region.ends[region.sides.all(axis=1)]], axis=1))
-        contour_nats = CONTOUR_NATS * np.pi / 4 * lengths.sum()
+        contour_nats = contour_length(region) * CONTOUR_NATS
     elif region:
-        for passes in (() if start is None else (FAR_PASSES,) * FAR_STAGES) + (PASSES,):
+        for passes in [FAR_PASSES] * (0 if start is None else FAR_STAGES) + [PASSES]:
             grid = PolygonGrid(region, *laws.for_grid(labels))
-            for lengths, pruning in passes:
-                for _ in range(2):
-                    grid.insert(INSERTION_SHARE * grid.segment_cost)
-                    grid.move(lengths)
-                grid.prune(pruning * grid.segment_cost)
-                grid.move(lengths[-2:])
+            _refine(grid, passes)
             region = grid.outlines
             labels = region.labels(image.shape) * valid
         contour_nats = grid.description_length()
@@ -104,6 +101,15 @@ def fit_snake(
     if contour == "polygon" and not valid.all():
         polygons = _cut_to(polygons, Outlines.trace(valid).polygons(1)[0])
     return labels, polygons, nats
+
+
+def _refine(grid: PolygonGrid, passes: Passes) -> None:
+    for lengths, pruning in passes:
+        for _ in range(2):
+            grid.insert(INSERTION_SHARE * grid.segment_cost)
+            grid.move(lengths)
+        grid.prune(pruning * grid.segment_cost)
+        grid.move(lengths[-2:])
 
 
 def _cut_to(polygons: list[shapely.Geometry], data: shapely.Geometry) -> list[shapely.Geometry]:

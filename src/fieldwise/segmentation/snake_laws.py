@@ -57,7 +57,7 @@ class StepLaws:
         return _histograms(groups.astype(np.int32, copy=False), self.index, total, self.count + 1)[:, :-1]
 
     def _joined(self, counts: Array) -> Array:
-        """The new step of each first step. While the regions still look alike, all steps are kept to tell them apart."""
+        """The new step of each first step. While the regions still look alike, all steps are kept."""
         starts = joined_steps(counts, self.weight)
         return (
             np.arange(self.count) if len(starts) == 1 else np.searchsorted(starts, np.arange(self.count), "right") - 1

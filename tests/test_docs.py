@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import radar, write
+from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = [
@@ -19,5 +20,6 @@ def test_example_runs_and_leaves_its_input_alone(example, tmp_path, monkeypatch,
     scene = write(tmp_path / "scene.tif", radar(rng, 128)[1])
     before = scene.read_bytes()
     monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
     exec(example, {})
     assert scene.read_bytes() == before

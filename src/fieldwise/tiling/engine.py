@@ -23,7 +23,7 @@ TILE_SIDES = (1024, 512, 256, 128)
 LEAST_TILES = 9
 MOST_TILE_VALUES = 2**23
 LEAST_TILE_SIDE = 16
-# A thread holds about 150 MB, so by default a large machine does not use every core.
+# Each thread holds a tile and its working copies, so by default a large machine does not use every core.
 MOST_DEFAULT_JOBS = 16
 
 

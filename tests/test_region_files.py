@@ -101,3 +101,32 @@ def test_unknown_endings_are_refused(tmp_path, noisy):
     for name in ("a.png", "a.kml"):
         with pytest.raises(FieldwiseError, match="picks no format"):
             segment_file(noisy, tmp_path / name)
+
+
+def test_control_points_that_disagree_fall_back_or_are_refused(tmp_path, noisy):
+    def located(name, *points):
+        gcps = [GroundControlPoint(row, col, 5e5 + 10 * col + slip, 5e6 - 10 * row) for row, col, slip in points]
+        return write(tmp_path / name, noisy, gcps=gcps, crs="EPSG:32631")
+
+    corners = [(0, 0, 0), (0, 160, 0), (160, 0, 0), (160, 160, 0)]
+    result = segment(located("twice.tif", *corners, (0, 0, 3)))
+    assert_placed(result, lambda x, y: (5e5 + 10 * x, 5e6 - 10 * y), 5)
+    with pytest.raises(FieldwiseError, match="control points"):
+        segment(located("line.tif", (0, 0, 0), (50, 50, 0), (90, 90, 0)))
+
+
+def test_areas_in_degrees_are_on_the_bodys_own_ellipsoid(tmp_path):
+    grid = rasterio.Affine(1, 0, 0, 0, -1, 30)
+    result = segment(write(tmp_path / "mars.tif", np.ones((30, 40)), crs="+proj=longlat +R=3396190", transform=grid))
+    assert result.table["area"][0] == pytest.approx(3396190**2 * np.radians(40) * np.sin(np.radians(30)), rel=1e-5)
+
+
+def test_a_users_own_layers_are_kept(tmp_path, noisy):
+    source = write(tmp_path / "in.tif", noisy)
+    for name, inputs, cause in (("a.gpkg", source, "other layers"), ("a.fgb", [source] * 2, "did not write it")):
+        point = shapely.to_wkb([shapely.Point(0, 0)])
+        pyogrio.raw.write(tmp_path / name, point, [], [], layer="mine", geometry_type="Point", crs="EPSG:4326")
+        with pytest.raises(FileExistsError, match=cause):
+            segment_file(inputs, tmp_path / name, overwrite=True)
+    for _ in range(2):
+        assert segment_file([source] * 2, tmp_path / "ours.gpkg", overwrite=True).polygons

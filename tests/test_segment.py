@@ -9,6 +9,7 @@ from scipy import ndimage, spatial
 
 from fieldwise import FieldwiseError, segment
 from fieldwise.models import speckle
+from fieldwise.segmentation.statistics import RegionStatistics
 
 SHAPE = (256, 256)
 ROWS, COLS = np.indices(SHAPE)
@@ -133,3 +134,36 @@ def test_bands_with_no_pixel_in_common_are_refused(rng):
     image[0, :32] = image[1, 32:] = np.nan
     with pytest.raises(FieldwiseError, match="every band"):
         segment(image)
+
+
+@pytest.mark.parametrize(("side", "span"), [(128, 2), (128, 7), (256, 77)])
+@pytest.mark.parametrize("bowl", [False, True])
+def test_a_steep_trend_is_one_region(rng, side, span, bowl):
+    rows, cols = np.indices((side, side)) / side
+    trend = (rows - 0.5) ** 2 + (cols - 0.4) ** 2 if bowl else cols
+    assert segment(span * trend + rng.normal(size=trend.shape)).labels.max() == 1
+
+
+@pytest.mark.parametrize("gaps", ["scattered", "stripes"])
+def test_regions_reach_across_narrow_gaps(rng, fields, gaps):
+    truth, clean = fields
+    missing = rng.random(SHAPE) < 0.35 if gaps == "scattered" else (ROWS + COLS // 9) % 32 < 6
+    labels = segment(np.where(missing, np.nan, clean * rng.gamma(4, 0.25, SHAPE))).labels
+    assert labels.max() == 9
+    assert misplaced(labels[~missing], truth[~missing]) < 0.02
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_strip_of_noise_is_one_region(rng, rows):
+    assert segment(rng.normal(100, 3, (rows, 400))).labels.max() == 1
+
+
+def test_regions_of_untagged_fill_in_db_keep_its_value():
+    statistics = RegionStatistics(3, np.zeros(1), "db")
+    statistics.add(np.array([[1, 2, 3, 3]], np.int32), np.array([[[-9999, 9999, 0, 10.0]]]))
+    np.testing.assert_allclose(statistics.finish()[1], [[-9999, 9999, db(5.5)]])
+
+
+def test_uneven_coordinates_are_no_grid(rng):
+    image = xr.DataArray(rng.normal(size=(64, 64)), {"y": np.arange(64) ** 1.3, "x": 100.0 + np.arange(64)})
+    assert segment(image).polygons[0].bounds == (0, 0, 64, 64)

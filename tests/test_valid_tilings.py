@@ -46,7 +46,7 @@ def test_segment(scene, detail, min_area, noise):
     image, valid = scene
     result = segment(image, detail=detail, min_area=min_area, noise=noise)
     assert_tiling(result, valid)
-    assert {polygon.geom_type for polygon in result.polygons} == {"Polygon"}
+    assert not valid.all() or {polygon.geom_type for polygon in result.polygons} == {"Polygon"}
 
 
 @settings(max_examples=150)

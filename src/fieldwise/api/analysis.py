@@ -54,6 +54,7 @@ def analyze(
     with ExitStack() as stack:
         scene = stack.enter_context(open_scene(image, nodata, variable))
         found = segmenting.survey_whole(scene, noise)
+        regions.refuse_other_layers(outputs[2])
         _make_folder(Path(folder), stack)
         denoised, std, polygons, report = stack.enter_context(staged(outputs, scene.header.files, overwrite=overwrite))
         if identified:

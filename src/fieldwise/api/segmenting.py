@@ -15,7 +15,7 @@ from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.additive import typical
 from fieldwise.results import Array, Contour, Law, Noise, PathLike, Preview, Segmentation
 from fieldwise.segmentation.channels import Channels
-from fieldwise.segmentation.partition import partition
+from fieldwise.segmentation.regions import regions
 from fieldwise.segmentation.snake import SnakeImage, fit_snake
 from fieldwise.segmentation.statistics import RegionStatistics
 from fieldwise.tiling import engine, previews
@@ -111,14 +111,14 @@ def segment_file(
     progress: Progress | None = None,
 ) -> Segmentation:
     """`segment`, or with `snake` the snake, saved as by `Segmentation.save`. The output is checked before the work."""
-    from fieldwise.io.regions import region_writer
-    from fieldwise.io.saving import raster_format, refuse_foreign
+    from fieldwise.io.regions import region_writer, wrote_regions
+    from fieldwise.io.saving import raster_format, refuse_foreign, wrote_raster
 
     check_options(detail, min_area, tile, jobs)
     if snake and (detail, min_area) != (1, 0):
         raise InputError("The snake finds one object: leave out detail and min_area.")
-    if len(paths_of(image)) > 1 and raster_format(output, cog):
-        refuse_foreign(output)
+    if len(paths_of(image)) > 1:
+        refuse_foreign(output, wrote_raster if raster_format(output, cog) else wrote_regions)
     with (
         open_scene(image, nodata, variable) as scene,
         region_writer(output, scene.header, scene.shape[0], cog=cog, overwrite=overwrite) as write,
@@ -152,11 +152,7 @@ def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **
         observed, pilot = (ArraySink((len(channels.laws), *scene.shape[1:]), np.dtype(np.float32)) for _ in range(2))
         engine.run(channels, found.source, [observed, pilot], **running)
         _refuse_empty(observed.values)
-        outlines, nats = partition(
-            observed.values, pilot.values, channels.laws, channels.grain_credit, detail, min_area
-        )
-    labels = outlines.labels(scene.shape[1:])
-    return _described(scene, found, labels, outlines.polygons(labels.max()), nats)
+        return _described(scene, found, *regions(channels, observed.values, pilot.values, detail, min_area))
 
 
 def _find_object(

@@ -1,17 +1,21 @@
 """From pixels to map coordinates, by a grid, by control points or by RPCs."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 
+from fieldwise.errors import InputError
 from fieldwise.results import Array, Header
 
 # Control points and RPCs bend straight lines, so edges are cut into pieces of at most this many pixels.
 LONGEST_PIECE = 24
-# A world-wide equal-area projection, in metres.
-EQUAL_AREA = "EPSG:6933"
+# No sound geometry makes one pixel this many times the size of another.
+MOST_STRETCH = 50
 
 
 def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
@@ -25,35 +29,45 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
         return list(shapely.orient_polygons(placed)), header.crs
     if len(header.gcps) < 3 and not header.rpcs:
         return outlines, None
+    from rasterio._err import CPLE_BaseError
     from rasterio.crs import CRS
+    from rasterio.errors import RasterioError
     from rasterio.transform import GCPTransformer, RPCTransformer
 
     if len(header.gcps) >= 3:
-        # A thin-plate spline passes through every point; GDAL's default polynomial misses Sentinel-1's by many pixels.
-        transformer, crs, height = GCPTransformer(_unwrapped(header), tps=True), header.crs, 0.0
+        # A thin-plate spline passes through every point, which GDAL's polynomial misses by many pixels on Sentinel-1.
+        # But it folds where points disagree, and then the polynomial serves.
+        makers = [partial(GCPTransformer, _unwrapped(header), tps=spline) for spline in (True, False)]
+        crs, height = header.crs, 0.0
     else:
-        transformer, crs, height = RPCTransformer(header.rpcs), CRS.from_epsg(4326), header.rpcs.height_off
-    with transformer:
-        return _bent(outlines, lambda p: transformer.xy(p[:, 1], p[:, 0], np.full(len(p), height), offset="ul")), crs
+        makers, crs, height = [partial(RPCTransformer, header.rpcs)], CRS.from_epsg(4326), header.rpcs.height_off
+    for make in makers:
+        with suppress(CPLE_BaseError, RasterioError, shapely.GEOSException), make() as transformer:
+            polygons = _bent(outlines, partial(_placed, transformer, height))
+            stretch = shapely.area(polygons) / shapely.area(outlines)
+            if shapely.is_valid(polygons).all() and 0 < stretch.max() < MOST_STRETCH * stretch.min():
+                return polygons, crs
+    raise InputError(
+        "The scene's control points or RPCs fold it over: correct them, or warp the scene to a grid first."
+    )
+
+
+def _placed(transformer: Any, height: float, points: Array) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return np.nan_to_num(
+            transformer.xy(points[:, 1], points[:, 0], np.full(len(points), height), offset="ul"), posinf=0, neginf=0
+        )
 
 
 def areas(polygons: list[Any], crs: Any) -> Array:
-    """In square metres if the coordinate system is known, and otherwise in the polygons' own units."""
+    """Square metres on the ellipsoid for degrees, and on the map for a projection; otherwise the polygons' units."""
     if crs and crs.is_geographic:
-        from rasterio import warp
+        import pyproj
 
-        def project(points: Array) -> Array:
-            # Area does not depend on longitude, and so the antimeridian is kept out of the way.
-            return np.transpose(
-                warp.transform(
-                    crs,
-                    EQUAL_AREA,
-                    points[:, 0] - (points[:, 0].min() + points[:, 0].max()) / 2,
-                    points[:, 1].clip(-90, 90),
-                )
-            )
-
-        polygons = shapely.transform(polygons, project)
+        # An edge is straight in degrees, and short pieces of it are nearly geodesics.
+        geod, pieces = pyproj.CRS.from_wkt(crs.to_wkt()).get_geod(), shapely.segmentize(polygons, 0.1)
+        assert geod
+        return np.array([abs(geod.geometry_area_perimeter(polygon)[0]) for polygon in pieces])
     return np.asarray(shapely.area(polygons) * (crs.linear_units_factor[1] ** 2 if crs and crs.is_projected else 1))
 
 

@@ -91,5 +91,9 @@ def _geometry(image: xr.DataArray) -> dict[str, Any]:
     )
     if points := geo.get_gcps():
         return {"crs": geo.crs, "gcps": tuple(points)}
+    for places in (image[dim].to_numpy().astype(float) for dim in (rows, cols) if placed):
+        even, step = np.linspace(places[0], places[-1], len(places), retstep=True)
+        if not np.abs(places - even).max() < abs(step) / 4:
+            return {}
     transform = geo.transform(recalc=placed)
     return {} if transform.is_identity else {"crs": geo.crs, "transform": transform}

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from fieldwise.errors import InputError
+from fieldwise.errors import InputError, OutputExistsError
 from fieldwise.io import saving
 from fieldwise.io.staging import staged
 from fieldwise.results import Header, PathLike, Segmentation
 from fieldwise.tiling.window import Window
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
+LAYER = "regions"
 # A dBASE table has 255 fields: three of a region's own, and two for each band.
 MOST_SHAPEFILE_BANDS = 126
 
@@ -32,6 +33,9 @@ def region_writer(
         )
     if driver == "ESRI Shapefile" and bands > MOST_SHAPEFILE_BANDS:
         raise InputError(f"A Shapefile has too few fields for {bands} bands: write a .gpkg.")
+    if driver == "GeoJSON" and header.crs and not (header.crs.is_projected or header.crs.is_geographic):
+        raise InputError("GeoJSON cannot hold this scene's local coordinate system: write a .gpkg.")
+    refuse_other_layers(Path(output))
     with staged([output], header.files, overwrite=overwrite) as (path,):
 
         def write(result: Segmentation) -> None:
@@ -45,6 +49,29 @@ def region_writer(
                     sink.write(Window.covering(labels.shape), labels)
 
         yield write
+
+
+def refuse_other_layers(path: Path) -> None:
+    """A GeoPackage is replaced whole, so one that holds a user's other work is not."""
+    if path.suffix.lower() == ".gpkg" and (others := set(_layers(path)) - {LAYER}):
+        raise OutputExistsError(
+            f"{path} holds other layers ({', '.join(sorted(others))}), so it is kept: choose another name."
+        )
+
+
+def wrote_regions(path: Path) -> bool:
+    import pyogrio
+
+    return bool(_layers(path)) and pyogrio.read_info(path, 0)["fields"][:3].tolist() == ["region", "pixels", "area"]
+
+
+def _layers(path: Path) -> list[str]:
+    import pyogrio
+
+    try:
+        return [name for name, _ in pyogrio.list_layers(path)] if path.is_file() else []
+    except pyogrio.errors.DataSourceError:
+        return []
 
 
 def write_polygons(path: Path, result: Segmentation) -> None:
@@ -67,7 +94,7 @@ def write_polygons(path: Path, result: Segmentation) -> None:
                 shapely.to_wkb(result.polygons),
                 list(result.table.values()),
                 list(result.table),
-                layer="regions",
+                layer=LAYER,
                 driver=driver,
                 geometry_type="MultiPolygon" if several else "Polygon",
                 promote_to_multi=several,

@@ -1,6 +1,6 @@
 """Raster outputs: the choice of format, and the sinks that write them safely."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -81,16 +81,18 @@ def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, 
                     sink.write(window, scene.read(window))
 
 
-def refuse_foreign(output: PathLike) -> None:
-    """A wildcard puts the last scene where OUT belongs, so after several inputs only our own files are replaced."""
-    if not Path(output).is_file():
-        return
+def wrote_raster(path: Path) -> bool:
     try:
-        with open_dataset(Path(output)) as dataset:
-            if dataset.tags().get(geotiff.SOFTWARE_TAG, "").startswith(geotiff.SOFTWARE):
-                return
+        with open_dataset(path) as dataset:
+            return bool(dataset.tags().get(geotiff.SOFTWARE_TAG, "").startswith(geotiff.SOFTWARE))
     except RasterioError:
-        pass
+        return False
+
+
+def refuse_foreign(output: PathLike, is_ours: Callable[[Path], bool] = wrote_raster) -> None:
+    """A wildcard puts the last scene where OUT belongs, so after several inputs only our own files are replaced."""
+    if not Path(output).is_file() or is_ours(Path(output)):
+        return
     raise OutputExistsError(
         f"{output} follows several inputs and fieldwise did not write it, so it is kept: name a new file last."
     )

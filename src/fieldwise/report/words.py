@@ -27,5 +27,9 @@ def explained(noise: Noise) -> str:
         sigma = np.median(np.asarray(noisy.sigma))
         text = f"The noise is the same at every brightness: a pixel is typically {sigma:.3g} from its true value."
     if np.any(np.asarray(noisy.correlation)):
-        return text + " Neighbouring pixels share part of it, so it looks like grain, and that was allowed for."
-    return text + " It is independent from pixel to pixel."
+        text += " Neighbouring pixels share part of it, so it looks like grain, and that was allowed for."
+    else:
+        text += " It is independent from pixel to pixel."
+    if quiet := np.count_nonzero(~noise.noisy):
+        text += f" None could be measured in {quiet} of the {len(noise.noisy)} bands, and those were left as they are."
+    return text

@@ -1,5 +1,7 @@
 """The polygonal grid of Galland, Bertaux and Refregier (2003), shared by the snake and by many regions."""
 
+from typing import Self
+
 import numpy as np
 
 from fieldwise.results import Array
@@ -9,6 +11,8 @@ from fieldwise.segmentation.outlines import Outlines
 
 # Sweeps at one step length. Most nodes settle in these; the rest catch up in a later round.
 MOST_SWEEPS = 2
+# A step of a traced staircase stays only if it saves this many nats.
+STAIR_NATS = 3.5
 # The least mean extent of a segment, in pixels, that costs are reckoned with. Under it nodes would come too cheap.
 LEAST_EXTENT = 4.0
 
@@ -27,6 +31,13 @@ class PolygonGrid:
     def __init__(self, outlines: Outlines, running: Array, laws: Array) -> None:
         self.running, self.laws = running, laws
         self.reset(outlines)
+
+    @classmethod
+    def along(cls, labels: Array, running: Array, laws: Array) -> Self:
+        """A grid along the labels' borders, with their staircases straightened."""
+        grid = cls(Outlines.trace(labels), running, laws)
+        grid.prune(STAIR_NATS)
+        return grid
 
     def reset(self, outlines: Outlines) -> None:
         """Start again from these outlines, with a spare node and edge for each edge."""
@@ -82,7 +93,7 @@ class PolygonGrid:
     def prune(self, worth: float) -> None:
         """Remove the nodes that save fewer nats than this, the least useful first."""
         setting = self._setting()
-        for share in (0.15, 0.5, 1.0):
+        for share in (0.3, 1.0):
             active = np.ones(len(self._graph.points), bool)
             while kernels.prune_nodes(*setting, share * worth, active):
                 pass
@@ -97,6 +108,12 @@ class PolygonGrid:
             self.reset(self.outlines)
         added = kernels.insert_nodes(*self._setting(), worth, self._nodes, self._edges)
         self._nodes, self._edges = self._nodes + added, self._edges + added
+
+    def polish(self) -> None:
+        """Settle the nodes to half a pixel, and remove those that do not pay."""
+        # Lengths come twice, since junctions try the straight and the diagonal directions in turn.
+        self.move((2, 2, 1, 1, 0.5))
+        self.prune(self.segment_cost)
 
     def merge(self, targets: Array) -> None:
         """Give region n the number `targets[n]`, and remove the edges that then part nothing."""

@@ -13,6 +13,7 @@ BLOCK = 8
 # Borders are blurred and uncertain, so a block counts only this far inside its region.
 MARGIN = 2
 LEAST_BLOCKS, MOST_BLOCKS = 60, 2**15
+MOST_PAIRS = 2**10
 MOST_DEGREE = 4
 # Regions' own slopes mimic a trend, so a term must gain this many times the nats that its coefficient costs.
 CAUTION = 2
@@ -44,6 +45,25 @@ class Interiors:
         pure &= (regions > 0) & (np.bincount(regions, pure)[regions] > 2)
         return cls(rows[pure], cols[pure], regions[pure], labels.shape) if pure.sum() >= LEAST_BLOCKS else None
 
+    @classmethod
+    def of_like_pairs(cls, image: Array, valid: Array) -> Self | None:
+        """With no regions yet: pairs of neighbouring blocks, each a region, unless an edge seems to part them."""
+        step = max(2 * BLOCK, int(np.sqrt(image.size / MOST_PAIRS)))
+        corners = np.meshgrid(*(np.arange(0, side - 2 * BLOCK + 1, step) for side in image.shape))
+        if corners[0].size < LEAST_BLOCKS / 4:
+            return None
+        pairs = []
+        for down, across in ((BLOCK, 0), (0, BLOCK)):
+            rows, cols = np.add.outer((0, down), corners[0].ravel()), np.add.outer((0, across), corners[1].ravel())
+            steps = np.diff(_squares(image, rows, cols, BLOCK).mean(axis=(2, 3)), axis=0)[0]
+            unusual = np.abs(steps - np.median(steps))
+            alike = (unusual <= 4 * np.median(unusual)) & _squares(valid, rows, cols, BLOCK).all(axis=(0, 2, 3))
+            pairs.append(np.stack([rows, cols])[..., alike])
+        rows, cols = np.concatenate(pairs, axis=2).reshape(2, -1)
+        return (
+            cls(rows, cols, np.tile(np.arange(len(rows) // 2), 2), image.shape) if len(rows) >= LEAST_BLOCKS else None
+        )
+
     def means(self, channels: Array) -> Array:
         """`(channel, block)`"""
         return np.asarray(_squares(channels, self.rows, self.cols, BLOCK).mean(axis=(2, 3)))
@@ -58,7 +78,7 @@ class Interiors:
             [self._centred(down[self.rows + BLOCK // 2, i] * across[self.cols + BLOCK // 2, j]) for i, j in degrees]
         )
         target = self._centred(means)
-        count = len(target)
+        count = len(target) - len(np.unique(self.regions))
         normal, right = design @ design.T + 1e-6 * count * np.eye(len(design)), design @ target
         matrix, best_gain = np.zeros((MOST_DEGREE + 1,) * 2), 0.0
         for degree in range(1, MOST_DEGREE + 1):

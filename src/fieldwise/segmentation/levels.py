@@ -22,6 +22,8 @@ DARKEST = 0.02
 REGION_SIDE = 24
 # Texture is measured by Haar details of this scale, in this share of places: elsewhere small fields would count.
 HAAR_SCALE, FLAT_SHARE = 4, 0.3
+# In an optical scene busy places count by this share too, or a town beside smooth forest or water is shattered.
+BUSY_SHARE = 0.5
 # The texture's covariance is shrunk by this much, so that no faint mix of bands is magnified.
 SHRINKAGE = 0.15
 # An image with no noise is taken to have this share of its own variance.
@@ -75,7 +77,7 @@ class Levels:
         ):
             levels = replace(levels, rooted=True)
             evened, variances = levels.evened(sample), 0 * variances
-            texture = _flat_covariance(evened)
+            texture = _flat_covariance(evened, BUSY_SHARE)
         mixing = _principal_whitening(evened, texture, variances, np.asarray(noise.band_correlation))
         return replace(levels, centre=typical(evened).ravel(), mixing=mixing)
 
@@ -144,9 +146,13 @@ def _haar_details(sample: Array) -> tuple[Array, Array]:
     return (a - b - c + d)[:, whole], np.stack([a + b - c - d, a - b + c - d], axis=1)[..., whole]
 
 
-def _flat_covariance(sample: Array) -> Array:
-    """The covariance of noise and fine texture together."""
+def _flat_covariance(sample: Array, busy_share: float = 0) -> Array:
+    """The covariance of noise and fine texture together, plus `busy_share` of that over all places."""
     diagonal, others = _haar_details(sample)
+    if not diagonal.size:  # The image is too thin, or too full of gaps, for anything but steps between pixels.
+        steps = np.hstack([np.diff(sample, axis=axis).reshape(len(sample), -1) for axis in (2, 3)])
+        steps = steps[:, np.isfinite(steps).all(axis=0)]
+        return np.asarray(steps @ steps.T / (2 * steps.shape[1] + 1e-9))
     energy = np.square(others).sum(axis=1)
     if not energy.any():
         return np.zeros((len(sample),) * 2)
@@ -154,7 +160,9 @@ def _flat_covariance(sample: Array) -> Array:
     # Constant places count as flat only where they are most of the image, as in a drawing; otherwise they are fill.
     counted = (busy > 0) | (np.mean(busy > 0) < 0.5)
     flat = diagonal[:, counted & (busy <= np.quantile(busy[counted], FLAT_SHARE))]
-    return np.asarray(flat @ flat.T / flat.shape[1])
+    return np.asarray(
+        flat @ flat.T / flat.shape[1] + flat.any() * busy_share * diagonal @ diagonal.T / diagonal.shape[1]
+    )
 
 
 def _principal_whitening(sample: Array, texture: Array, variances: Array, correlation: Array) -> Array:

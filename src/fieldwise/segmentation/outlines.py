@@ -59,11 +59,10 @@ class Outlines:
 
     def polygons(self, count: int) -> list[shapely.Geometry]:
         """The polygon of each region from 1 to `count`, in several parts if the region is."""
-        faces, regions = self.faces()
         parts: list[list[shapely.Polygon]] = [[] for _ in range(count)]
-        for face, region in zip(faces, regions, strict=True):
+        for face, region in zip(*self.faces(), strict=True):
             parts[region - 1].append(face)
-        return [shapely.MultiPolygon(p) if len(p) > 1 else p[0] if p else shapely.Polygon() for p in parts]
+        return [shapely.MultiPolygon(part) if len(part) > 1 else part[0] for part in parts]
 
 
 def _keys(points: Array) -> Array:

@@ -21,6 +21,8 @@ BASIN_LIMITS = (0.25, 0.7, 2, 5)
 INSERTION_SHARE = 0.6
 # A trend fitted within regions is uncertain by this share of its range.
 TREND_ERROR = 0.06
+# Fewer regions than this may be nothing but a faint trend, which is charged as a cubic.
+FEW_REGIONS, TREND_TERMS = 20, 9
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def partition(
     """
     valid = np.isfinite(observed[0])
     weighted, true = laws * (1, detail * grain_credit), laws * (1, detail)
-    grid = _traced(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
+    # A steep trend would be cut into strips too narrow to show it, so it is first measured between neighbouring blocks.
+    if pairs := Interiors.of_like_pairs(in_noise_units(pilot[:1], laws[:1])[0], valid):
+        _remove_trends([observed, pilot], weighted, pairs)
+    grid = PolygonGrid.along(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
         grid.move(plan.steps)
@@ -66,24 +71,26 @@ def partition(
         if not plan.recuts:
             grid.move(plan.steps[-2:])
         if plan.surveys and (interiors := Interiors.of(labels := grid.outlines.labels(valid.shape))):
-            if error := _remove_trends(observed, weighted, interiors):
+            if error := _remove_trends([observed], weighted, interiors):
                 grid = PolygonGrid(grid.outlines, running_sums(observed, valid), weighted)
                 trend_error = max(trend_error, error)
             texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
         if plan.recuts:
-            grid = _traced(recut(labels, observed[0], grid), grid.running, weighted)
+            grid = PolygonGrid.along(recut(labels, observed[0], grid), grid.running, weighted)
         rules = RegionRules(min_area, texture, trend_error)
         rules.merge(grid, plan.merging)
         if not plan.recuts:
             grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
-        grid.move((1, 0.5))
-        grid.prune(grain_credit * grid.segment_cost)
+        grid.polish()
         rules.merge(grid, 1)
-    grid.prune(0.1 * grid.segment_cost)
+    grid.prune(grain_credit * grid.segment_cost)
     # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
     nats = _laws_nats(grid.sums[1:], true) + grid.description_length()
-    if (alone := _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)) < nats:
+    alone = _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
+    if len(grid.sums) <= FEW_REGIONS:
+        alone -= _bare_trend_saving(observed, valid, true)
+    if alone < nats:
         return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, true)
     return grid.outlines, nats + _pixels_nats(observed, valid, true)
 
@@ -95,22 +102,26 @@ def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
     return np.asarray(numbers.astype(np.int32)[labels])
 
 
-def _traced(labels: Array, running: Array, laws: Array) -> PolygonGrid:
-    """A grid along the labels' borders, with their staircases straightened."""
-    grid = PolygonGrid(Outlines.trace(labels), running, laws)
-    grid.prune(2.5)
-    return grid
-
-
-def _remove_trends(observed: Array, laws: Array, interiors: Interiors) -> float:
-    """Flatten each channel in place. Returns the nats for each pixel that the trends' own error can explain."""
+def _remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> float:
+    """Take the first stack's trends out of all, in place. Returns the nats a pixel that their error can explain."""
     error = 0.0
-    for image, means, (family, weight) in zip(observed, interiors.means(observed), laws, strict=True):
+    for n, (means, (family, weight)) in enumerate(zip(interiors.means(stacks[0]), laws, strict=True)):
         trend = None if family == COUNTS else interiors.trend(np.log(means) if family == GAMMA else means)
         if trend is not None:
-            image[:] = image / np.exp(trend) if family == GAMMA else image - trend
+            for stack in stacks:
+                stack[n] = stack[n] / np.exp(trend) if family == GAMMA else stack[n] - trend
             error += weight * (TREND_ERROR * np.ptp(trend)) ** 2 / 2
     return error
+
+
+def _bare_trend_saving(observed: Array, valid: Array, laws: Array) -> float:
+    """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
+    saving = 0.0
+    if whole := Interiors.of(valid.astype(np.int32)):
+        for means in in_noise_units(whole.means(observed), laws):
+            if (trend := whole.trend(means)) is not None:
+                saving += np.var(trend[valid]) * valid.sum() / 2 - TREND_TERMS * np.log(valid.sum()) / 2
+    return max(saving, 0)
 
 
 def _laws_nats(sums: Array, laws: Array) -> float:

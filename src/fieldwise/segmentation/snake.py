@@ -97,10 +97,11 @@ def fit_snake(
         or (start is None and nats >= alone)
     ):
         return valid.astype(np.int32), Outlines.trace(valid).polygons(1), alone
-    polygons = region.polygons(2)
     if contour == "polygon" and not valid.all():
-        polygons = _cut_to(polygons, Outlines.trace(valid).polygons(1)[0])
-    return labels, polygons, nats
+        grid = PolygonGrid.along(labels, grid.running, grid.laws)
+        grid.polish()
+        region = grid.outlines
+    return region.labels(image.shape), region.polygons(2), nats
 
 
 def _refine(grid: PolygonGrid, passes: Passes) -> None:
@@ -110,16 +111,6 @@ def _refine(grid: PolygonGrid, passes: Passes) -> None:
             grid.move(lengths)
         grid.prune(pruning * grid.segment_cost)
         grid.move(lengths[-2:])
-
-
-def _cut_to(polygons: list[shapely.Geometry], data: shapely.Geometry) -> list[shapely.Geometry]:
-    """Both polygons without the missing pixels, from one set of lines so that they still share their edges."""
-    faces = shapely.get_parts(shapely.polygonize([shapely.union(polygons[1].boundary, data.boundary)]))
-    places = shapely.point_on_surface(faces)
-    shapely.prepare([data, polygons[1]])
-    kept, inside = shapely.contains(data, places), shapely.contains(polygons[1], places)
-    parts = faces[kept & ~inside], faces[kept & inside]
-    return [part[0] if len(part) == 1 else shapely.multipolygons(part) for part in parts]
 
 
 def _start(steps: StepLaws) -> shapely.Polygon | None:

@@ -27,7 +27,10 @@ class RegionStatistics:
     def finish(self) -> tuple[Array, Array, Array]:
         """The pixels of each region from 1 on, and its `(band, region)` means and standard deviations."""
         offsets, squares, linear = np.moveaxis(self._sums[:, 1:], -1, 0) / np.maximum(self._pixels[1:], 1)
-        means = speckle.from_intensity(linear, 0 * linear, self._units or "intensity")[0]
+        # An untagged fill value in dB has no intensity that a float can hold, and keeps its plain mean.
+        held = np.isfinite(linear) & (linear != 0)
+        means = speckle.from_intensity(np.where(held, linear, 1), np.zeros(1), self._units or "intensity")[0]
+        means = np.where(held, means, offsets + self._centres[:, None])
         return self._pixels[1:], means, np.sqrt(np.maximum(squares - offsets**2, 0))
 
 

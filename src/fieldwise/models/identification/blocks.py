@@ -114,6 +114,16 @@ class Blocks:
         floors = np.abs(blocks.residuals).mean(axis=(1, 2), keepdims=True) / 4
         return Blocks(np.log(np.where(blocks.pixels <= 0, floors, blocks.pixels)))
 
+    def levelled(self) -> "Blocks":
+        """Without the slope that all blocks share, if it is steep: no spectrum of a scene describes a ramp."""
+        ramp = np.arange(SIDE) - (SIDE - 1) / 2
+        down, across = (np.median(self.residuals.mean(axis=axis) @ ramp) / (ramp @ ramp) for axis in (2, 1))
+        plane = np.add.outer(down * ramp, across * ramp)
+        if plane.var() < 0.05 * np.median(self.variances):
+            return self
+        # A ramp without noise would leave nothing to measure.
+        return rest if (rest := Blocks(self.pixels - plane)).variances.min() > 1e-9 * plane.var() else self
+
     def standardised(self, offset: float) -> "Blocks":
         """Residuals over the root of their mean count, whose variance is then the Poisson gain."""
         blocks = self.preferring(self.means > offset)

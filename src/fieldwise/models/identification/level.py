@@ -46,6 +46,7 @@ def measure(blocks: Blocks, correlation: PerAxis | None, *, may_be_correlated: b
 
     A known `correlation` is held fixed. Correlated noise looks like texture, so the caller says whether to try it.
     """
+    blocks = blocks.levelled()
     share = floor_share(blocks.roughness)
     power = _flat_spectrum(blocks, float(np.clip(0.6 * share, 0.03, 0.3)))
     if correlation is not None and np.any(correlation):

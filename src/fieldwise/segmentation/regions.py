@@ -1,0 +1,38 @@
+"""From channels to labels and polygons, across any narrow gaps in the data."""
+
+import numpy as np
+import shapely
+
+from fieldwise.restoration import gaps
+from fieldwise.results import Array
+from fieldwise.segmentation.channels import Channels
+from fieldwise.segmentation.grid import PolygonGrid, running_sums
+from fieldwise.segmentation.merging import renumbered
+from fieldwise.segmentation.partition import partition
+
+# Gaps narrower than this are bridged. The widest of Landsat 7's stripes are 14 pixels.
+BRIDGED = 15
+# Fewer than this share of pixels in narrow gaps cut nothing apart, and are simply outlined.
+LEAST_GAPS = 0.02
+
+
+def regions(
+    channels: Channels, observed: Array, pilot: Array, detail: float, min_area: float
+) -> tuple[Array, list[shapely.Geometry], float]:
+    """Labels, a polygon for each, and their description length."""
+    valid = np.isfinite(observed[0])
+    bridged = valid if valid.all() else ~gaps.dilated(~gaps.dilated(valid, BRIDGED), BRIDGED)
+    measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
+    if measured > 1 - LEAST_GAPS:
+        outlines, nats = partition(observed, pilot, channels.laws, channels.grain_credit, detail, min_area)
+    else:
+        # Stand-ins carry regions across the gaps. They add no evidence, so every pixel counts for less.
+        np.copyto(observed, pilot, where=bridged & ~valid)
+        laws = channels.laws * (1, measured)
+        outlines, nats = partition(observed, pilot, laws, channels.grain_credit, detail, min_area / measured)
+        cut = renumbered(outlines.labels(valid.shape) * valid)
+        grid = PolygonGrid.along(cut, running_sums(observed, valid), channels.laws * (1, detail))
+        grid.polish()
+        outlines = grid.outlines
+    labels = outlines.labels(valid.shape)
+    return labels, outlines.polygons(labels.max()), nats

@@ -70,7 +70,8 @@ def partition(
         grid.prune(plan.pruning * grid.segment_cost)
         if not plan.recuts:
             grid.move(plan.steps[-2:])
-        if plan.surveys and (interiors := Interiors.of(labels := grid.outlines.labels(valid.shape))):
+        labels = grid.outlines.labels(valid.shape)
+        if plan.surveys and (interiors := Interiors.of(labels)):
             if error := _remove_trends([observed], weighted, interiors):
                 grid = PolygonGrid(grid.outlines, running_sums(observed, valid), weighted)
                 trend_error = max(trend_error, error)

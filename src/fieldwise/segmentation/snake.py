@@ -17,19 +17,17 @@ from fieldwise.segmentation.outlines import Outlines
 from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
 from fieldwise.segmentation.step_laws import complexity
 
-Passes = tuple[tuple[tuple[float, ...], float], ...]
+Passes = tuple[tuple[float, ...], ...]
 
 OUTSIDE, INSIDE = 1, 2
 # The search for a start works on about this many cells along the shorter side.
 START_CELLS = 42
 START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
-# Each pass: the lengths by which nodes move, and how many times its cost a node must save.
-PASSES: Passes = (((8, 4, 2), 2.0), ((4, 2, 1), 1.5), ((2, 1, 0.5), 1.0))
+# The lengths by which nodes move in each pass.
+PASSES: Passes = ((8, 4, 2), (4, 2, 1), (4, 2, 1, 0.5))
 # A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.
-FAR_PASSES: Passes = (((32, 16, 8, 4), 1.0),) * 2
+FAR_PASSES: Passes = ((32, 16, 8, 4),) * 2
 FAR_STAGES = 5
-# The first nodes of a new bend save little, until others join them.
-INSERTION_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +103,12 @@ def fit_snake(
 
 
 def _refine(grid: PolygonGrid, passes: Passes) -> None:
-    for lengths, pruning in passes:
+    for lengths in passes:
         for _ in range(2):
-            grid.insert(INSERTION_SHARE * grid.segment_cost)
+            # The first nodes of a new bend save little until others join them, so any saving will do.
+            grid.insert(0.0)
             grid.move(lengths)
-        grid.prune(pruning * grid.segment_cost)
+        grid.prune(grid.segment_cost)
         grid.move(lengths[-2:])
 
 

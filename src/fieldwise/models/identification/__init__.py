@@ -24,6 +24,8 @@ OWN_SHARE = 0.6
 MANY_BANDS, TIGHT_SHARE = 16, 0.2
 # Anything additive that is smoother than this, such as gentle terrain, is scene.
 MOST_ADDITIVE_CORRELATION = 0.8
+# Where a noise floor shows, at least this share of what other bands leave is noise, however the scene's term fits.
+NOISE_SHARE = 0.8
 # A fitted gain this close to 1 means that integer pixels are plain counts.
 UNIT_GAIN = 0.15
 LOG_INTENSITY_PER_UNIT = {"intensity": 1.0, "amplitude": 2.0, "db": 1 / speckle.DB_PER_NEPER}
@@ -100,6 +102,8 @@ def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, t
             level = measure(blocks, None, may_be_correlated=False)
         if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):
             level = Level(bound)
+        elif not shared and not any(level.correlation) and floor_share(blocks.roughness) > EVIDENT:
+            level = Level(max(level.variance, NOISE_SHARE * bound))
     return Noise(sigma=np.sqrt(level.variance), correlation=level.correlation, falloff=level.falloff)
 
 

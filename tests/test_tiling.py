@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import db, radar, write
+from helpers import db, picture, radar, rms, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -67,3 +67,8 @@ def test_a_file_source_can_be_sent_to_another_process(rng, tmp_path):
     with open_scene(write(tmp_path / "in.tif", image)) as scene:
         sent = pickle.dumps(scene)
     np.testing.assert_array_equal(pickle.loads(sent).read(Window(0, 0, 20, 30)), image)
+
+
+def test_optical_bands_show_no_seams(rng):
+    noisy = picture(rng, 300) + rng.normal(0, 20, (3, 300, 300))
+    assert rms(denoise(noisy, tile=100).image - denoise(noisy).image) < 0.05

@@ -15,11 +15,13 @@ class Effort:
     pixels_per_patch: int
     least_odds: float
     """A component that is less probable than this, relative to the best, is dropped from a patch."""
+    non_local: bool = False
+    """Whether several bands in white noise end with a step on groups of similar patches."""
 
 
 SPARSE = Effort("small", coupled=15, pixels_per_patch=16, least_odds=0.7)
 DENSE = Effort("large", coupled=24, pixels_per_patch=8, least_odds=0.25)
-FINE = Effort("large", coupled=32, pixels_per_patch=8, least_odds=0.25)
+FINE = Effort("large", coupled=32, pixels_per_patch=8, least_odds=0.25, non_local=True)
 
 # An effort for each level, the finest first. A fourth level gains nothing.
 EFFORTS: dict[Method, tuple[Effort, ...]] = {"auto": (FINE, DENSE, DENSE), "fast": (SPARSE, SPARSE, SPARSE)}

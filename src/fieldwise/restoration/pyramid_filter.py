@@ -10,6 +10,7 @@ import numpy as np
 from fieldwise.models import wavelet
 from fieldwise.models.separable import smooth
 from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
+from fieldwise.restoration import similar_patches
 from fieldwise.restoration.band_rotation import BandRotation, mix, stack
 from fieldwise.restoration.effort import SPARSE, Effort
 from fieldwise.restoration.patch_filter import PatchFilter
@@ -41,6 +42,7 @@ class PyramidFilter:
     rotation: BandRotation
     filters: tuple[PatchFilter, ...]
     coarser: "PyramidFilter | None"
+    non_local: bool
 
     @classmethod
     def design(
@@ -52,6 +54,7 @@ class PyramidFilter:
     ) -> Self:
         """`efforts` has an entry for each level, the finest first, and `rotations` has at least as many."""
         falloff = tuple(np.mean(np.asarray(noise.falloff), axis=0).round(2))
+        white = not np.any(np.asarray(noise.correlation))
         # Hundreds of components share a few filters, though maybe more than the cache across calls holds.
         design, pyramid = cache(_patch_filter), None
         for level in reversed(range(len(efforts))):
@@ -62,7 +65,7 @@ class PyramidFilter:
                 )
                 for component, correlation in enumerate(_correlations(rotations[level], np.asarray(noise.correlation)))
             )
-            pyramid = cls(rotations[level], filters, pyramid)
+            pyramid = cls(rotations[level], filters, pyramid, efforts[level].non_local and white)
         assert pyramid
         return pyramid
 
@@ -72,6 +75,8 @@ class PyramidFilter:
         noise, variance = self._filter(components, origin, with_variance=True)
         if len(components) > 1:
             noise -= shared_detail(components - noise, noise)
+            if self.non_local:
+                similar_patches.refine(components, noise, origin)
         variance *= VARIANCE_CALIBRATION
         return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
 

@@ -37,6 +37,8 @@ def complexity(counts: Array, weight: float) -> float:
 def joined_steps(counts: Array, weight: float) -> Array:
     """Join neighbouring steps, cheapest first. Returns the first old step of each step of the simplest laws."""
     starts = np.arange(counts.shape[1])
+    if np.count_nonzero(counts.sum(axis=1)) == 1:
+        return starts[:1]
     candidates = [starts]
     while len(starts) > 1:
         parts = np.add.reduceat(counts, starts, axis=1)

@@ -26,7 +26,7 @@ from fieldwise.tiling.window import Window
 # The grid is fitted to the whole scene at once, in about 60 bytes a pixel. This is room for a Sentinel-1 scene.
 MOST_PIXELS = 500_000_000
 # The snake fits its own laws and needs only the noise's correlation, which a small sample gives.
-SNAKE_WINDOWS = 8
+SNAKE_WINDOWS = 6
 
 
 def segment(

@@ -319,7 +319,7 @@ def move_nodes(
         before = tension * length
         for slot in range(count):
             before += region_cost(sums, regions[slot], laws) if regions[slot] else 0.0
-        heading = coast if coasts else others[0] - others[1]
+        heading = coast if coasts else _through(old, others, degree)
         heading *= step / _size(heading) * (DIAGONAL if slant and degree > 2 and not coasts else 1)
         best, best_cost = old, before - 1e-6
         for direction in COMPASS[: 2 if coasts else 4]:
@@ -353,6 +353,20 @@ def move_nodes(
                 active[neighbours[n]] = active[node] = True
             moves += 1
     return moves
+
+
+@subroutine
+def _through(point: complex, others: Array, degree: int) -> complex:
+    """The direction of the straightest line through a node, along which a junction slides most freely."""
+    direction, longest = 1 + 0j, 0.0
+    for one in range(degree):
+        for other in range(one):
+            chord = (others[one] - point) / _size(others[one] - point) - (others[other] - point) / _size(
+                others[other] - point
+            )
+            if _size(chord) > longest:
+                direction, longest = others[one] - others[other], _size(chord)
+    return direction
 
 
 @subroutine

@@ -22,7 +22,7 @@ Passes = tuple[tuple[float, ...], ...]
 OUTSIDE, INSIDE = 1, 2
 # The search for a start works on about this many cells along the shorter side.
 START_CELLS = 42
-START_SHARES = (0.01, 0.05, 0.13, 0.22, 0.35, 0.55)
+START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 # The lengths by which nodes move in each pass.
 PASSES: Passes = ((8, 4, 2), (4, 2, 1), (4, 2, 1, 0.5))
 # A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.

@@ -86,7 +86,12 @@ def variance_factor(known: Array) -> Array | float:
 
 def solid(mask: Array) -> Array:
     """The part of a mask that whole squares cover."""
-    return dilated(~dilated(~mask, SOLID_SIDE), SOLID_SIDE) if mask.any() else mask
+    return ~closed(~mask, SOLID_SIDE) if mask.any() else mask
+
+
+def closed(mask: Array, side: int) -> Array:
+    """The mask with every space filled that a square of this side does not fit in."""
+    return ~dilated(~dilated(mask, side), side)
 
 
 def dilated(mask: Array, side: int) -> Array:

@@ -49,7 +49,7 @@ def restore_floor(estimate: Array, std: Array, intensity: Array, known: Array) -
     if not under.any():
         return
     # Closing fills the space between the zeros without creeping up the shore. A lone zero closes to itself.
-    floor = known & ~gaps.dilated(~gaps.dilated(under, FLOOR_SIDE), FLOOR_SIDE)
+    floor = known & gaps.closed(under, FLOOR_SIDE)
     floor &= gaps.blur(floor, 2) > 0.15
     values = np.where(floor, intensity, np.float32(0))
     floor &= smooth(values, gaussian(0.8)) < ISLAND_CONTRAST * _geometric_mean(values, floor, FLOOR_LEVELS)

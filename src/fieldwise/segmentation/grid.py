@@ -25,6 +25,12 @@ def running_sums(channels: Array, valid: Array) -> Array:
     return running
 
 
+def label_sums(labels: Array, channels: Array, least: int = 0) -> Array:
+    """`(label, 1 + channel)`, for at least `least` labels: each one's pixels, then its sum of each channel."""
+    columns = (None, *channels.reshape(len(channels), -1))
+    return np.column_stack([np.bincount(labels.ravel(), weights, least) for weights in columns])
+
+
 class PolygonGrid:
     """Outlines on an image, with edits that each shorten the description of both."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwise.results import Array
 from fieldwise.segmentation.basins import basins, neighbours, pieces
-from fieldwise.segmentation.grid import PolygonGrid, running_sums
+from fieldwise.segmentation.grid import PolygonGrid, label_sums, running_sums
 from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, merging_costs, region_costs
 from fieldwise.segmentation.interiors import Interiors
 from fieldwise.segmentation.levels import in_noise_units
@@ -98,7 +98,7 @@ def partition(
 
 def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
     labels = basins(in_noise_units(pilot, laws), valid)
-    sums = np.column_stack([np.bincount(labels.ravel(), weights) for weights in (None, *pilot.reshape(len(pilot), -1))])
+    sums = label_sums(labels, pilot)
     numbers = merge(sums, neighbours(labels), lambda sums, near: merging_costs(sums, near.pairs, laws), BASIN_LIMITS)
     return np.asarray(numbers.astype(np.int32)[labels])
 

@@ -21,7 +21,7 @@ def regions(
 ) -> tuple[Array, list[shapely.Geometry], float]:
     """Labels, a polygon for each, and their description length."""
     valid = np.isfinite(observed[0])
-    bridged = valid if valid.all() else ~gaps.dilated(~gaps.dilated(valid, BRIDGED), BRIDGED)
+    bridged = valid if valid.all() else gaps.closed(valid, BRIDGED)
     measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
     if measured > 1 - LEAST_GAPS:
         outlines, nats = partition(observed, pilot, channels.laws, channels.grain_credit, detail, min_area)

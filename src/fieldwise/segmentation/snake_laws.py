@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array, Law
-from fieldwise.segmentation.grid import running_sums
+from fieldwise.segmentation.grid import label_sums, running_sums
 from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
 from fieldwise.segmentation.step_laws import FIRST_STEPS, complexity, equal_steps, joined_steps
 
@@ -121,7 +121,7 @@ class ParametricLaws:
         return running_sums(self.channels, self.valid), self.laws
 
     def preference(self, labels: Array) -> Array:
-        sums = self._sums(labels)
+        sums = label_sums(labels, self.channels, 3)[1:]
         means = (sums[:, 1:] + 1e-6) / np.maximum(sums[:, :1], 1)
         (family, weight), image, costs = self.laws[-1], self.channels[0], []
         for mean, *square in means:
@@ -133,12 +133,8 @@ class ParametricLaws:
         return np.asarray(weight * (costs[0] - costs[1]) * self.valid, np.float32)
 
     def nats(self, labels: Array) -> float:
-        sums = self._sums(labels)
+        sums = label_sums(labels, self.channels, 3)[1:]
         sums = sums[sums[:, 0] > 0]
         return float(
             region_costs(sums, self.laws).sum() + len(self.laws) * np.log(sums[:, 0]).sum() / 2 + self.constant
         )
-
-    def _sums(self, labels: Array) -> Array:
-        columns = (None, *self.channels.reshape(len(self.channels), -1))
-        return np.column_stack([np.bincount(labels.ravel(), weights, 3) for weights in columns])[1:].astype(float)

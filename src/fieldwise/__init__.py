@@ -45,6 +45,22 @@ _HOMES = {
     "segment": "api.segmenting",
     "segment_file": "api.segmenting",
     "snake": "api.segmenting",
+    "Classification": "results.classification",
+    "Classifier": "api.classifying",
+    "classify": "api.classifying",
+    "classify_file": "api.classifying",
+    "regularise": "api.classifying",
+    "KernelDensity": "models.densities",
+    "Change": "results.change",
+    "detect_change": "api.changes",
+    "detect_change_file": "api.changes",
+    "estimate_height": "api.heights",
+    "estimate_height_file": "api.heights",
+    "deblur": "api.deblurring",
+    "deblur_file": "api.deblurring",
+    "Objects": "results.objects",
+    "find_objects": "api.objects",
+    "find_objects_file": "api.objects",
 }
 
 

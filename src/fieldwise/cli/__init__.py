@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -18,6 +20,9 @@ from fieldwise.errors import FieldwiseError
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for verb in (analyze, denoise, segment, info, demo):
     app.command()(verb)
+for name in ("classify", "change", "height", "deblur", "objects"):
+    if find_spec(f"fieldwise.cli.{name}"):
+        app.command()(getattr(import_module(f"fieldwise.cli.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:

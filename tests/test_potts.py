@@ -1,0 +1,52 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from fieldwise.models import potts
+
+
+def enumerated(log_likelihood, strength, weights):
+    classes, rows, cols = log_likelihood.shape
+    fields = np.array(list(product(range(classes), repeat=rows * cols))).reshape(-1, rows, cols)
+    chosen = fields[:, None] == np.arange(classes)[:, None, None]
+    energy = (chosen * np.nan_to_num(log_likelihood)).sum(axis=(1, 2, 3))
+    energy += strength * ((np.diff(fields, axis=1) == 0) * weights[0, :-1]).sum(axis=(1, 2))
+    energy += strength * ((np.diff(fields, axis=2) == 0) * weights[1, :, :-1]).sum(axis=(1, 2))
+    return np.average(chosen, axis=0, weights=np.exp(energy))
+
+
+@pytest.mark.parametrize(("shape", "tolerance"), [((1, 1), 1e-6), ((1, 7), 1e-6), ((7, 1), 1e-6), ((3, 3), 0.01)])
+def test_marginals_agree_with_enumeration(shape, tolerance):
+    rng = np.random.default_rng(0)
+    evidence, weights = rng.normal(size=(3, *shape)), rng.random((2, *shape))
+    assert potts.marginals(evidence, 1.2, weights) == pytest.approx(enumerated(evidence, 1.2, weights), abs=tolerance)
+
+
+def test_a_missing_pixel_stays_missing_and_passes_messages_on():
+    evidence = np.random.default_rng(1).normal(size=(2, 1, 5))
+    evidence[:, 0, 2] = np.nan
+    expected = enumerated(evidence, 2, np.ones((2, 1, 5)))
+    expected[:, 0, 2] = np.nan
+    assert potts.marginals(evidence, 2) == pytest.approx(expected, abs=1e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize("strength", [0.0, 0.5, 0.9])
+def test_the_strength_of_a_simulated_field_is_recovered(strength):
+    rng = np.random.default_rng(2)
+    classes, labels = np.arange(3)[:, None, None], rng.integers(3, size=(100, 100))
+    black = np.indices(labels.shape).sum(axis=0) % 2
+    for sweep in range(200):
+        votes = sum(np.roll(labels, shift, axis) == classes for shift in (1, -1) for axis in (0, 1))
+        labels = np.where(black == sweep % 2, np.argmax(strength * votes + rng.gumbel(size=votes.shape), 0), labels)
+    seen = labels + 0.4 * rng.normal(size=labels.shape)
+    assert potts.estimate_strength(-np.square((seen - classes) / 0.4) / 2) == pytest.approx(strength, abs=0.08)
+
+
+def test_contrast_keeps_a_thin_line():
+    line = np.zeros((1, 40, 40))
+    line[0, :, 20] = 1
+    evidence = np.concatenate([1 - line, line])
+    weights = potts.edge_weights(potts.contrasts(line), 0.01)
+    assert not potts.marginals(evidence, 2).argmax(axis=0).any()
+    assert (potts.marginals(evidence, 2, weights).argmax(axis=0) == line[0]).all()

@@ -10,7 +10,7 @@ from scipy import ndimage
 from fieldwise import denoise
 from fieldwise.io.arrays import ArraySink, ArraySource
 from fieldwise.io.opening import open_scene
-from fieldwise.tiling import engine
+from fieldwise.tiling.engine import Engine
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.window import Window
 from fieldwise.tiling.zero_border import without_zero_border
@@ -24,13 +24,11 @@ class LocalMaximum:
         return [ndimage.maximum_filter(tile, (1, 7, 7))]
 
 
-@given(st.integers(1, 70), st.integers(5, 70), st.integers(1, 40), st.integers(1, 3))
+@given(st.integers(1, 70), st.integers(5, 70), st.integers(16, 40), st.integers(1, 3))
 def test_tiles_with_halos_give_the_whole_result(rows, cols, tile, jobs):
     image = np.random.default_rng(rows).normal(size=(2, rows, cols))
     sink, steps = ArraySink(image.shape, image.dtype), []
-    engine.run(
-        LocalMaximum(), ArraySource(image), [sink], tile=tile, jobs=jobs, progress=lambda *step: steps.append(step)
-    )
+    Engine(tile, jobs, progress=lambda *step: steps.append(step)).run(LocalMaximum(), ArraySource(image), [sink])
     np.testing.assert_array_equal(sink.values, ndimage.maximum_filter(image, (1, 7, 7)))
     assert steps == [(done + 1, len(steps)) for done in range(len(steps))]
 

@@ -21,5 +21,9 @@ class OutputExistsError(FieldwiseError, FileExistsError):
     """Writing would replace a file that must be kept."""
 
 
+class ClusterError(FieldwiseError, ConnectionError):
+    """A Dask cluster cannot be reached, or cannot do the work."""
+
+
 class WriteError(FieldwiseError, OSError):
     """An output could not be written in full."""

@@ -10,12 +10,13 @@ from fieldwise.api import segmenting
 from fieldwise.api.denoising import fit_denoiser
 from fieldwise.api.noise import Survey
 from fieldwise.errors import OutputExistsError
-from fieldwise.io import regions, saving
+from fieldwise.io import regions, saving, vectors
 from fieldwise.io.opening import open_scene, paths_of
 from fieldwise.io.staging import staged, writing
 from fieldwise.report import page
 from fieldwise.results import Method, Noise, PathLike, Segmentation
-from fieldwise.tiling import engine, previews
+from fieldwise.tiling import previews
+from fieldwise.tiling.engine import Engine
 from fieldwise.tiling.protocols import Progress
 
 FILES = ("denoised.tif", "std.tif", "regions.gpkg", "report.html")
@@ -41,6 +42,7 @@ def analyze(
     overwrite: bool = False,
     tile: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     identified: Callable[[Noise], None] | None = None,
     progress: Progress | None = None,
 ) -> Analysis:
@@ -48,22 +50,26 @@ def analyze(
 
     The four files appear together, when all are complete. The arguments are those of `denoise_file` and `segment`.
     """
-    segmenting.check_options(detail, min_area, tile, jobs)
+    segmenting.check_options(detail, min_area)
     outputs = tuple(Path(folder) / name for name in FILES)
-    running: dict[str, Any] = {"tile": tile, "jobs": jobs, "progress": progress}
+    engine = Engine(tile, jobs, scheduler, progress)
     with ExitStack() as stack:
         scene = stack.enter_context(open_scene(image, nodata, variable))
         found = segmenting.survey_whole(scene, noise)
-        regions.refuse_other_layers(outputs[2])
+        vectors.refuse_other_layers(outputs[2], regions.LAYER)
         _make_folder(Path(folder), stack)
         denoised, std, polygons, report = stack.enter_context(staged(outputs, scene.header.files, overwrite=overwrite))
         if identified:
             identified(found.reported)
         with saving.reporting_failure(folder):
-            with saving.restoration_writers([denoised, std], scene.shape, found.header, cog) as sinks:
-                engine.run(fit_denoiser(found, method), found.source, sinks, **running)
-            result = segmenting.find_regions(scene, found, detail, min_area, **running)
-            regions.write_polygons(polygons, result)
+            with saving.raster_writers(
+                saving.restoration_outputs(denoised, std, scene.shape, found.header), cog
+            ) as sinks:
+                engine.run(fit_denoiser(found, method), found.source, sinks)
+            result = segmenting.find_regions(scene, found, detail, min_area, engine)
+            sink = vectors.PolygonSink(polygons, regions.LAYER)
+            sink.write(result.polygons, result.table, result.crs)
+            sink.finish()
             names = [Path(path).name for path in paths_of(image)]
             report.write_text(_report(found, result, names, denoised, std), encoding="utf-8")
     return Analysis(outputs, result)

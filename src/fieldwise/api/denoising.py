@@ -1,14 +1,15 @@
 """Denoising, into memory or from file to file."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
-from fieldwise.io.arrays import ArraySink
-from fieldwise.io.opening import open_scene, paths_of
+from fieldwise.io.opening import cube_format, open_scene, paths_of
 from fieldwise.restoration.denoiser import Denoiser
-from fieldwise.results import Method, Noise, PathLike, Preview, Restoration
-from fieldwise.tiling import engine, previews
+from fieldwise.results import Method, Noise, PathLike, Restoration
+from fieldwise.tiling.engine import Engine, serial_blas
 from fieldwise.tiling.protocols import Progress
 
 
@@ -21,6 +22,7 @@ def denoise(
     variable: str | None = None,
     tile: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Restoration:
     """Identify an image's noise and remove it, with an error bar for every pixel.
 
@@ -29,7 +31,8 @@ def denoise(
     given the coarser one, to the principal components of the bands.
 
     `method="fast"` does the same with fewer components and patches. `image`, `noise`, `nodata` and `variable` are as
-    for `estimate_noise`. Tiles of side `tile` run on `jobs` threads.
+    for `estimate_noise`. Tiles of side `tile` run on `jobs` threads, or on the Dask cluster at `scheduler`.
+    The results of chunked input are lazy.
 
     >>> import numpy as np
     >>> truth = np.where(np.arange(128) < 64, 1.0, 4.0) * np.ones((128, 1))
@@ -37,15 +40,10 @@ def denoise(
     >>> bool(np.median(abs(result.image / truth - 1)) < 0.05)
     True
     """
-    engine.check_options(tile, jobs)
+    engine = Engine(tile, jobs, scheduler)
     with open_scene(image, nodata, variable) as scene:
         found = survey(scene, noise)
-        sinks = [ArraySink(scene.shape, scene.dtype) for _ in range(2)]
-        engine.run(fit_denoiser(found, method), found.source, sinks, tile=tile, jobs=jobs)
-        estimate, std = (scene.like_input(sink.values) for sink in sinks)
-        step = previews.preview_step(scene.shape)
-        rasters = previews.read_preview(found.source, step), *(sink.values[:, ::step, ::step] for sink in sinks)
-        return Restoration(estimate, std, found.reported, found.header, Preview(rasters, step))
+        return running.restoration(engine, fit_denoiser(found, method), scene, found)
 
 
 def denoise_file(
@@ -61,29 +59,29 @@ def denoise_file(
     overwrite: bool = False,
     tile: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     identified: Callable[[Noise], None] | None = None,
     progress: Progress | None = None,
 ) -> Noise:
     """`denoise` tile by tile into a file, in memory that does not grow with the scene, and return the noise.
 
-    The ending of `output`, and of `std` for the error bars, picks the format: `.tif`, `.cog.tif` or `.png`. `cog`
-    makes any `.tif` cloud-optimised. Files appear only when they are complete, and an existing one needs `overwrite`.
-    `identified` is told the noise before the work starts, and `progress` the tiles done and their total.
+    The ending of `output`, and of `std` for the error bars, picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or
+    `.nc`. `cog` makes any `.tif` cloud-optimised. Files appear only when they are complete, and an existing one needs
+    `overwrite`. `identified` is told the noise before the work starts, and `progress` the tiles done and their total.
     """
-    from fieldwise.io.saving import refuse_foreign, restoration_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
 
-    engine.check_options(tile, jobs)
+    engine = Engine(tile, jobs, scheduler, progress)
     if len(paths_of(image)) > 1:
         refuse_foreign(output)
-    with open_scene(image, nodata, variable) as scene:
+    with open_scene(image, nodata, variable, cube=bool(cube_format(output))) as scene:
         found = survey(scene, noise)
-        with restoration_sinks(output, std, scene.shape, found.header, cog=cog, overwrite=overwrite) as sinks:
-            if identified:
-                identified(found.reported)
-            engine.run(fit_denoiser(found, method), found.source, sinks, tile=tile, jobs=jobs, progress=progress)
-    return found.reported
+        fit = partial(fit_denoiser, found, method)
+        return running.restore_into(
+            output, std, engine, fit, found, cog=cog, overwrite=overwrite, identified=identified
+        )
 
 
 def fit_denoiser(found: Survey, method: Method) -> Denoiser:
-    with engine.serial_blas():
+    with serial_blas():
         return Denoiser.fit(found.sample, found.noise, method)

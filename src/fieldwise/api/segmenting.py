@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import shapely
 
+from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
 from fieldwise.io import georeference
 from fieldwise.io.arrays import ArraySink
 from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.additive import typical
-from fieldwise.results import Array, Contour, Law, Noise, PathLike, Preview, Segmentation
+from fieldwise.results import Array, Contour, Law, Noise, PathLike, Segmentation
 from fieldwise.segmentation.channels import Channels
 from fieldwise.segmentation.regions import regions
 from fieldwise.segmentation.snake import SnakeImage, fit_snake
 from fieldwise.segmentation.statistics import RegionStatistics
-from fieldwise.tiling import engine, previews
+from fieldwise.tiling.engine import Engine, serial_blas, tile_side
 from fieldwise.tiling.protocols import Progress
 from fieldwise.tiling.sample import MOST_WINDOWS
 from fieldwise.tiling.window import Window
@@ -39,6 +40,7 @@ def segment(
     variable: str | None = None,
     tile: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Segmentation:
     """Split an image into regions with straight-edged, shared outlines, choosing their number by itself.
 
@@ -55,9 +57,10 @@ def segment(
     >>> sorted(round(polygon.area / 128) for polygon in result.polygons)
     [48, 80]
     """
-    check_options(detail, min_area, tile, jobs)
+    check_options(detail, min_area)
+    engine = Engine(tile, jobs, scheduler)
     with open_scene(image, nodata, variable) as scene:
-        return find_regions(scene, survey_whole(scene, noise), detail, min_area, tile=tile, jobs=jobs)
+        return find_regions(scene, survey_whole(scene, noise), detail, min_area, engine)
 
 
 def snake(
@@ -107,6 +110,7 @@ def segment_file(
     overwrite: bool = False,
     tile: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     identified: Callable[[Noise], None] | None = None,
     progress: Progress | None = None,
 ) -> Segmentation:
@@ -114,7 +118,8 @@ def segment_file(
     from fieldwise.io.regions import region_writer, wrote_regions
     from fieldwise.io.saving import raster_format, refuse_foreign, wrote_raster
 
-    check_options(detail, min_area, tile, jobs)
+    check_options(detail, min_area)
+    engine = Engine(tile, jobs, scheduler, progress)
     if snake and (detail, min_area) != (1, 0):
         raise InputError("The snake finds one object: leave out detail and min_area.")
     if len(paths_of(image)) > 1:
@@ -129,13 +134,12 @@ def segment_file(
         if snake:
             result = _find_object(scene, found, None, "steps", "polygon")
         else:
-            result = find_regions(scene, found, detail, min_area, tile=tile, jobs=jobs, progress=progress)
+            result = find_regions(scene, found, detail, min_area, engine)
         write(result)
     return result
 
 
-def check_options(detail: float, min_area: float, tile: int | None, jobs: int | None) -> None:
-    engine.check_options(tile, jobs)
+def check_options(detail: float, min_area: float) -> None:
     if not 0 < detail < np.inf or not min_area >= 0:
         raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
 
@@ -146,11 +150,11 @@ def survey_whole(scene: Scene, noise: Noise | None, windows: int = MOST_WINDOWS)
     return survey(scene, noise, windows)
 
 
-def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **running: Any) -> Segmentation:
-    with engine.serial_blas():
+def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, engine: Engine) -> Segmentation:
+    with serial_blas():
         channels = Channels.fit(found.sample, found.noise)
         observed, pilot = (ArraySink((len(channels.laws), *scene.shape[1:]), np.dtype(np.float32)) for _ in range(2))
-        engine.run(channels, found.source, [observed, pilot], **running)
+        engine.run(channels, found.source, [observed, pilot])
         _refuse_empty(observed.values)
         return _described(scene, found, *regions(channels, observed.values, pilot.values, detail, min_area))
 
@@ -158,9 +162,9 @@ def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, **
 def _find_object(
     scene: Scene, found: Survey, start: shapely.Polygon | None, law: Law, contour: Contour
 ) -> Segmentation:
-    with engine.serial_blas():
+    with serial_blas():
         task, sink = SnakeImage.fit(found.sample, found.noise, law), ArraySink((1, *scene.shape[1:]), scene.dtype)
-        engine.run(task, found.source, [sink])
+        Engine().run(task, found.source, [sink])
         _refuse_empty(sink.values)
         return _described(scene, found, *fit_snake(sink.values[0], task.weight, law, contour, start))
 
@@ -185,7 +189,7 @@ def _outline(start: Any, shape: tuple[int, int, int]) -> shapely.Polygon | None:
 
 def _described(scene: Scene, found: Survey, labels: Array, outlines: list[Any], nats: float) -> Segmentation:
     statistics = RegionStatistics(len(outlines), typical(found.sample).ravel(), found.noise.units)
-    for window in Window.covering(labels.shape).tiles(engine.tile_side(scene.shape)):
+    for window in Window.covering(labels.shape).tiles(tile_side(scene.shape)):
         statistics.add(labels[window.index], found.source.read(window))
     pixels, means, spreads = statistics.finish()
     polygons, crs = georeference.on_map(outlines, scene.header)
@@ -196,8 +200,7 @@ def _described(scene: Scene, found: Survey, labels: Array, outlines: list[Any], 
     }
     for name, mean, spread in zip(_column_names(scene.header.band_names, len(means)), means, spreads, strict=True):
         table |= {f"mean_{name}": mean, f"std_{name}": spread}
-    step = previews.preview_step(scene.shape)
-    preview = Preview((previews.read_preview(found.source, step),), step)
+    preview = running.preview(found.source)
     return Segmentation(
         scene.labels_like_input(labels), polygons, nats, found.reported, table, crs, outlines, scene.header, preview
     )

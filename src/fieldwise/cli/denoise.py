@@ -12,7 +12,9 @@ from fieldwise.cli.messages import messages
 @options.shared(options.reading, options.writing)
 def denoise(
     inputs: options.Inputs,
-    output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif or .png.")],
+    output: Annotated[
+        str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .png, .zarr, .nc.")
+    ],
     method: options.Method = "auto",
     std: Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")] = None,
     quiet: options.Quiet = False,

@@ -19,8 +19,9 @@ Cog = Annotated[bool, Option("--cog", help="Write any .tif as a cloud-optimised 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output. An input is never replaced.")]
 Tile = Annotated[int | None, Option(metavar="PIXELS", help="Side of the tiles.  [default: by the scene's size]")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: one for each core, up to 16]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tiles on this Dask cluster.")]
 Nodata = Annotated[float | None, Option(metavar="VALUE", help="The value of missing pixels, in place of the file's.")]
-Variable = Annotated[str | None, Option(metavar="NAME", help="The variable to read from a NetCDF file.")]
+Variable = Annotated[str | None, Option(metavar="NAME", help="The variable to read from a NetCDF or Zarr cube.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Say nothing but errors.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -56,9 +57,11 @@ def reading(
     return {"noise": Noise(kind=kind, units=units, **numbers), "nodata": nodata, "variable": variable}
 
 
-def writing(cog: Cog = False, overwrite: Overwrite = False, tile: Tile = None, jobs: Jobs = None) -> dict[str, Any]:
+def writing(
+    cog: Cog = False, overwrite: Overwrite = False, tile: Tile = None, jobs: Jobs = None, scheduler: Scheduler = None
+) -> dict[str, Any]:
     """The options of a verb that runs over tiles into files."""
-    return {"cog": cog, "overwrite": overwrite, "tile": tile, "jobs": jobs}
+    return {"cog": cog, "overwrite": overwrite, "tile": tile, "jobs": jobs, "scheduler": scheduler}
 
 
 def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:

@@ -1,48 +1,52 @@
 """One or more raster files on one grid, as the bands of a scene."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from fieldwise.errors import InputError
 from fieldwise.io import labels, values
+from fieldwise.io.grids import Placed, grid_difference
 from fieldwise.io.raster_file import RasterFile
-from fieldwise.results import Array, Header
-from fieldwise.tiling.window import Window
-
-# Grids whose corners agree to this share of a pixel are one grid, saved with different rounding.
-GRID_TOLERANCE = 0.01
+from fieldwise.results import Array, Axis, Header, Noise
+from fieldwise.tiling.protocols import Source
+from fieldwise.tiling.stacked import Stacked
 
 
-class FileSource:
-    def __init__(self, files: list[RasterFile]) -> None:
+class Part(Source, Placed, Protocol):
+    path: str
+    declared: Noise
+
+
+class FileSource(Stacked):
+    def __init__(self, files: Sequence[Part]) -> None:
         first = files[0]
         for other in files[1:]:
-            if difference := _grid_difference(first, other):
+            if difference := grid_difference(first, other):
                 raise InputError(
                     f"{first.path} and {other.path} differ in {difference}, so they are not bands of one scene: "
                     "give them one at a time, or resample them to one grid."
                 )
-        self._files = files
-        self.shape = (sum(file.shape[0] for file in files), *first.shape[1:])
+        super().__init__(files)
         values.check_size(self.shape, "The scene")
-        self.dtype = np.result_type(*(file.dtype for file in files))
-        self.header = first.header if len(files) == 1 else _joined(files)
+        self.header = first.header if len(files) == 1 else joined_header(files)
         self.declared = labels.agreed([file.declared for file in files])
 
-    def read(self, window: Window) -> Array:
-        parts = [file.read(window) for file in self._files]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    @property
+    def lazy(self) -> None:
+        return None
 
     def like_input(self, result: Array) -> Array:
-        return np.asarray(result[0] if len(result) == 1 else result)
+        leading = [len(axis.values) for axis in self.header.axes] or [len(result)] * (len(result) > 1)
+        return result.reshape(*leading, *result.shape[1:])
 
-    def labels_like_input(self, labels: Array) -> Array:
+    def labels_like_input(self, labels: Array, name: str = "region") -> Array:
         return labels
+
+    def map_like_input(self, result: Array, name: str, axis: Axis | None = None) -> Array:
+        return result
 
 
 @contextmanager
@@ -64,26 +68,7 @@ def open_files(paths: list[str], variable: str | None, nodata: float | None) -> 
         yield FileSource(files)
 
 
-def _grid_difference(one: RasterFile, other: RasterFile) -> str | None:
-    a, b = one.header, other.header
-    if one.shape[1:] != other.shape[1:]:
-        return "size ({} x {} and {} x {})".format(*one.shape[1:], *other.shape[1:])
-    if a.crs != b.crs:
-        return "coordinate system"
-    if (a.transform is None) != (b.transform is None):
-        return "georeferencing"
-    if a.transform is not None:
-        corners = np.array([[0, one.shape[2], 0], [0, 0, one.shape[1]], [1, 1, 1]])
-        moved = np.linalg.solve(np.reshape(a.transform, (3, 3)), np.reshape(b.transform, (3, 3)) @ corners)
-        if np.abs(moved - corners).max() > GRID_TOLERANCE:
-            return "position or pixel size"
-    points = [np.array([(point.row, point.col, point.x, point.y) for point in header.gcps]) for header in (a, b)]
-    if points[0].shape != points[1].shape or not np.allclose(points[0], points[1], rtol=1e-7):
-        return "ground control points"
-    return "RPCs" if a.transform is None and a.rpcs != b.rpcs else None
-
-
-def _joined(files: list[RasterFile]) -> Header:
+def joined_header(files: Sequence[Part]) -> Header:
     """The first file's geometry, with every file's bands. A band without a name takes its file's."""
     headers = [file.header for file in files]
     per_band: dict[str, Any] = {

@@ -37,27 +37,29 @@ def _refuse_truncated(dataset: Any) -> None:
     if dataset.driver not in ("ENVI", "netCDF") or not dataset.files or not (file := Path(dataset.files[0])).is_file():
         return
     envi = dataset.tags(ns="ENVI")
-    if dataset.driver == "ENVI" and envi.get("file_compression", "0") == "0":
+    if dataset.driver == "netCDF":
+        refuse_truncated_netcdf(file)
+    elif envi.get("file_compression", "0") == "0":
         pixel_bytes = sum(np.dtype(name).itemsize for name in dataset.dtypes)
-        whole = file.stat().st_size >= int(envi.get("header_offset", 0)) + dataset.height * dataset.width * pixel_bytes
-    else:
-        whole = _netcdf_is_whole(file)
-    if not whole:
-        raise ReadError(f"{file} is shorter than its header declares: copy or download it again.")
+        if file.stat().st_size < int(envi.get("header_offset", 0)) + dataset.height * dataset.width * pixel_bytes:
+            raise _cut_short(file)
 
 
-def _netcdf_is_whole(file: Path) -> bool:
+def _cut_short(file: Path) -> ReadError:
+    return ReadError(f"{file} is shorter than its header declares: copy or download it again.")
+
+
+def refuse_truncated_netcdf(file: Path) -> None:
     from scipy.io import netcdf_file
 
     with file.open("rb") as stream:
         if stream.read(4) not in (b"CDF\x01", b"CDF\x02"):
-            return True
+            return
         stream.seek(0)
         try:
             netcdf_file(stream, mmap=True).close()
         except ValueError:
-            return False
-    return True
+            raise _cut_short(file) from None
 
 
 def refuse_misplaced_axes(dataset: Any, path: str) -> None:

@@ -1,5 +1,6 @@
 """An xarray DataArray as a source."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -11,43 +12,50 @@ import xarray as xr
 from fieldwise.errors import InputError
 from fieldwise.io import labels
 from fieldwise.io.arrays import ArraySource
-from fieldwise.results import Array, Header
+from fieldwise.results import Array, Axis, Header
 
 
 class DataArraySource(ArraySource):
     """Rows and columns are found by name, or else are the last two dimensions."""
 
-    def __init__(self, image: xr.DataArray, nodata: float | None) -> None:
-        if image.ndim not in (2, 3):
+    def __init__(self, image: xr.DataArray, nodata: float | None, most_dims: int = 3) -> None:
+        if not 2 <= image.ndim <= most_dims and not (image.ndim > 3 and sum(n > 1 for n in image.shape) <= most_dims):
             raise InputError(f"The image has dimensions {image.dims}: select until rows, columns and bands are left.")
         self._dims = image.dims
-        rows, cols = (_dimension(image, names) for names in (labels.ROW_NAMES, labels.COLUMN_NAMES))
+        rows, cols = (dimension(image, names) for names in (labels.ROW_NAMES, labels.COLUMN_NAMES))
         self._template = image if rows is None or cols is None else image.transpose(..., rows, cols)
         # These are attributes only while the values are still as stored; decoding moves them to the encoding.
-        attrs, stored = image.attrs, self._template.to_numpy()
+        attrs = image.attrs
+        stored = self._template.variable if image.chunks is None else self._template.data
         if "flag_meanings" in attrs:
             raise labels.class_map("The image", "category names")
         fills = np.concatenate([_numbers(attrs.get(name)) for name in ("_FillValue", "missing_value", "nodata")])
-        if str(attrs.get("_Unsigned")).lower() == "true" and stored.dtype.kind == "i":
-            stored, fills = stored.astype(f"u{stored.itemsize}"), fills % 256.0**stored.itemsize
+        if unsigned := str(attrs.get("_Unsigned")).lower() == "true" and stored.dtype.kind == "i":
+            fills = fills % 256.0**stored.dtype.itemsize
         scaling = []
         for one, each, neutral in (("scale_factor", "scales", 1), ("add_offset", "offsets", 0)):
             numbers = _numbers(attrs.get(each, attrs.get(one, neutral)))
-            if len(np.unique(numbers)) > 1 and (stored.ndim == 2 or len(numbers) != len(stored)):
+            if len(np.unique(numbers)) > 1 and (stored.ndim == 2 or len(numbers) != math.prod(stored.shape[:-2])):
                 raise InputError(f"The image's {each} do not match its bands: apply them, and drop the attribute.")
             scaling.append(numbers[:, None, None] if len(np.unique(numbers)) > 1 else float([*numbers, neutral][0]))
-        super().__init__(stored, fills.tolist() if nodata is None else [nodata], *scaling)
+        missing = fills.tolist() if nodata is None else [nodata]
+        super().__init__(stored, missing, *scaling, unsigned=unsigned, most_dims=max(image.ndim, 3))
         self.header = _header(self._template, self.header, self.shape[0])
         self.declared = labels.declared_noise(self.header, image.dtype.name)
 
-    def like_input(self, result: Array) -> xr.DataArray:
+    def like_input(self, result: Any) -> xr.DataArray:
         template = self._template
         attrs = {name: value for name, value in template.attrs.items() if labels.still_holds(str(name))}
         return self._labelled(super().like_input(result), template, template.name, attrs).transpose(*self._dims)
 
-    def labels_like_input(self, labels: Array) -> xr.DataArray:
-        plane = self._template.isel(dict.fromkeys(self._template.dims[:-2], 0), drop=True)
-        return self._labelled(labels, plane, "region", {})
+    def labels_like_input(self, labels: Any, name: str = "region") -> xr.DataArray:
+        return self.map_like_input(labels, name)
+
+    def map_like_input(self, result: Any, name: str, axis: Axis | None = None) -> xr.DataArray:
+        like = self._template.isel(dict.fromkeys(self._template.dims[:-2], 0), drop=True)
+        if axis:
+            like = like.drop_vars(axis.name, errors="ignore").expand_dims({axis.name: list(axis.values)})
+        return self._labelled(result, like, name, {})
 
     def _labelled(self, values: Array, like: xr.DataArray, name: Hashable, attrs: dict[Any, Any]) -> xr.DataArray:
         labelled = xr.DataArray(values, like.coords, like.dims, name, attrs)
@@ -61,12 +69,13 @@ def _numbers(attribute: object) -> Array:
     return values.real.astype(float) if values.dtype.kind in "iufc" else np.zeros(0)
 
 
-def _dimension(image: xr.DataArray, names: tuple[str, ...]) -> Hashable | None:
+def dimension(image: xr.DataArray, names: tuple[str, ...]) -> Hashable | None:
     return next((dim for dim in image.dims if str(dim).lower() in names), None)
 
 
 def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
     names = np.ravel(image.attrs.get("long_name", image.name or ())).tolist()
+    names *= bands if len(names) == 1 and image.name else 1
     if image.ndim == 3 and image[image.dims[0]].dtype.kind in "UO":
         names = image[image.dims[0]].to_numpy().tolist()
     return replace(
@@ -79,6 +88,8 @@ def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
             for tag, text in image.attrs.items()
             if isinstance(text, str) and labels.still_holds(str(tag))
         },
+        variable=str(image.name) if image.name else None,
+        axes=tuple(Axis(str(dim), tuple(image[dim].to_numpy())) for dim in image.dims[:-2]),
         files=(str(image.encoding["source"]),) if "source" in image.encoding else (),
     )
 

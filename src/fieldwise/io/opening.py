@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from itertools import combinations
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 from fieldwise.errors import InputError
 from fieldwise.io.arrays import ArraySource
-from fieldwise.results import Array, Header, Noise
+from fieldwise.io.grids import grid_difference
+from fieldwise.results import Axis, Header, Noise, PathLike
 from fieldwise.tiling.protocols import Source
 
 
@@ -19,11 +22,14 @@ class Scene(Source, Protocol):
     declared: Noise
     """What the data type or the metadata says about the noise."""
 
-    def like_input(self, result: Array) -> Any:
+    def like_input(self, result: Any) -> Any:
         """A `(band, row, col)` result in the kind of array that went in."""
 
-    def labels_like_input(self, labels: Array) -> Any:
+    def labels_like_input(self, labels: Any, name: str = "region") -> Any:
         """Likewise for `(row, col)` labels, which are 0 where missing."""
+
+    def map_like_input(self, result: Any, name: str, axis: Axis | None = None) -> Any:
+        """Likewise for any other `(row, col)` map, or for a stack of maps along `axis`."""
 
 
 def paths_of(image: Any) -> list[str]:
@@ -32,10 +38,27 @@ def paths_of(image: Any) -> list[str]:
     return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
+def cube_format(path: PathLike) -> Literal["zarr", "netcdf"] | None:
+    ending = Path(path).suffix.lower()
+    return "zarr" if ending == ".zarr" else "netcdf" if ending in (".nc", ".nc4") else None
+
+
 @contextmanager
-def open_scene(image: Any, nodata: float | None = None, variable: str | None = None) -> Iterator[Scene]:
-    """Each kind of input loads its own libraries, since importing them takes longer than a small job."""
-    if paths := paths_of(image):
+def open_scene(
+    image: Any, nodata: float | None = None, variable: str | None = None, *, most_dims: int = 3, cube: bool = False
+) -> Iterator[Scene]:
+    """Each kind of input loads its own libraries, since importing them takes longer than a small job.
+
+    GDAL reads NetCDF, unless `cube` asks for its further dimensions and their coordinates.
+    """
+    paths = paths_of(image)
+    kind = cube_format(paths[0]) if len(paths) == 1 else None
+    if kind == "zarr" or (kind and (cube or "," in (variable or ""))):
+        from fieldwise.io.cubes import open_cube
+
+        with open_cube(paths[0], variable, nodata, most_dims) as variables:
+            yield variables
+    elif paths:
         import rasterio
 
         from fieldwise.io.file_source import open_files
@@ -50,6 +73,14 @@ def open_scene(image: Any, nodata: float | None = None, variable: str | None = N
     elif "xarray" in sys.modules and isinstance(image, sys.modules["xarray"].DataArray):
         from fieldwise.io.labelled_arrays import DataArraySource
 
-        yield DataArraySource(image, nodata)
+        yield DataArraySource(image, nodata, most_dims)
     else:
-        yield ArraySource(image, [] if nodata is None else [nodata])
+        yield ArraySource(image, [] if nodata is None else [nodata], most_dims=most_dims)
+
+
+def refuse_other_grids(scenes: dict[str, Scene]) -> None:
+    """Scenes, by the names that users know them by, that are to be `Stacked`. One that is not placed need only fit."""
+    for (name, one), (other_name, other) in combinations(scenes.items(), 2):
+        placed = all(scene.header.transform or scene.header.gcps or scene.header.rpcs for scene in (one, other))
+        if (placed or one.shape[1:] != other.shape[1:]) and (difference := grid_difference(one, other)):
+            raise InputError(f"{name} and {other_name} differ in {difference}: resample them to one grid.")

@@ -11,18 +11,21 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.env import set_gdal_config
 from rasterio.errors import RasterioError
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.io import inspection, labels, values
 from fieldwise.io.file_header import read_header
-from fieldwise.io.gdal import READ_OPTIONS, gdal_reason, open_dataset
+from fieldwise.io.gdal import CACHE_BYTES, READ_OPTIONS, gdal_reason, open_dataset
 from fieldwise.results import Array
 from fieldwise.tiling.window import Window
 
 
 class RasterFile:
     """The data bands of a file. Threads share one handle, under a lock, and so share its cached blocks."""
+
+    lazy = None
 
     def __init__(self, path: str, variable: str | None = None, nodata: float | None = None) -> None:
         self.path, self._variable, self._nodata = path, variable, nodata
@@ -57,7 +60,8 @@ class RasterFile:
             self.declared = labels.declared_noise(self.header, stored.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RasterFile, (self.path, self._variable, self._nodata)
+        path = str(Path(self.path).absolute()) if Path(self.path).exists() else self.path
+        return _reopened, (path, self._variable, self._nodata)
 
     def further_pages(self) -> list[str]:
         """The addresses of a multi-page TIFF's other pages. Those of another size are previews."""
@@ -110,9 +114,15 @@ class RasterFile:
             raise ReadError(f"Cannot read {self.path} ({reason}): check that it is a whole raster file.") from error
 
 
+def _reopened(path: str, variable: str | None, nodata: float | None) -> RasterFile:
+    """In a worker's process, whose block cache is not yet capped."""
+    set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)
+    return RasterFile(path, variable, nodata)
+
+
 def _open_variable(path: str, variable: str | None) -> Any:
     """The file itself or, for a container such as NetCDF, one of its variables."""
-    if Path(path).is_dir() and not path.rstrip("/").endswith((".zarr", ".SAFE")):
+    if Path(path).is_dir() and not path.rstrip("/").endswith(".SAFE"):
         raise InputError(f"{path} is a folder: name the raster files in it.")
     dataset = open_dataset(path)
     if dataset.count and variable in (None, dataset.tags(1).get("NETCDF_VARNAME")):

@@ -1,10 +1,10 @@
 """Raster outputs: the choice of format, and the sinks that write them safely."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import rasterio
 import rasterio.shutil
@@ -14,48 +14,73 @@ from rasterio.errors import RasterioError
 from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
 from fieldwise.io import geotiff, png
 from fieldwise.io.gdal import CACHE_BYTES, gdal_reason, open_dataset
-from fieldwise.io.opening import open_scene
+from fieldwise.io.opening import cube_format, open_scene
 from fieldwise.io.staging import staged
 from fieldwise.results import Header, PathLike, Restoration
+from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.protocols import Sink
 from fieldwise.tiling.window import Window
 
-Format = Literal["geotiff", "cog", "png"]
+Format = Literal["geotiff", "cog", "png", "zarr", "netcdf"]
 # The longer endings come first.
 FORMATS: dict[str, Format] = {".cog.tif": "cog", ".cog": "cog", ".tif": "geotiff", ".tiff": "geotiff", ".png": "png"}
 
 
+@dataclass(frozen=True)
+class RasterOutput:
+    """One result of a task. With no path, it is not wanted."""
+
+    path: PathLike | None
+    shape: tuple[int, int, int]
+    header: Header
+    dtype: str = "float32"
+
+
 @contextmanager
+def raster_sinks(outputs: Sequence[RasterOutput], *, cog: bool, overwrite: bool) -> Iterator[list[Sink | None]]:
+    """A sink for each output that has a path. The files appear together, when the block succeeds."""
+    wanted = {n: output.path for n, output in enumerate(outputs) if output.path is not None}
+    for n, path in wanted.items():
+        if not (kind := raster_format(path, cog)) or (kind == "png" and "float" not in outputs[n].dtype):
+            pictures = ", .png" * ("float" in outputs[n].dtype)
+            raise InputError(f"The ending of {path} picks no format: use .tif, .cog.tif{pictures}, .zarr or .nc.")
+        if kind == "png" and outputs[n].shape[0] not in (1, 3):
+            raise InputError(f"A PNG holds one band or three, not {outputs[n].shape[0]}: write a .tif.")
+        if kind == "zarr" and Path(path).is_dir() and not wrote_raster(Path(path)):
+            raise OutputExistsError(f"{path} holds what fieldwise did not write, so it is kept: choose another name.")
+    inputs = [name for output in outputs for name in output.header.files]
+    with staged(list(wanted.values()), inputs, overwrite=overwrite) as paths, reporting_failure(*wanted.values()):
+        scratch = dict(zip(wanted, paths, strict=True))
+        with raster_writers([replace(output, path=scratch.get(n)) for n, output in enumerate(outputs)], cog) as sinks:
+            yield sinks
+
+
+@contextmanager
+def raster_writers(outputs: Sequence[RasterOutput], cog: bool) -> Iterator[list[Sink | None]]:
+    """Sinks that write straight to their paths."""
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(raster_sink(Path(one.path), one.shape, one.header, one.dtype, cog))
+            if one.path
+            else None
+            for one in outputs
+        ]
+
+
+def restoration_outputs(
+    image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header
+) -> list[RasterOutput]:
+    return [
+        RasterOutput(image, shape, header, "float64" if header.needs_double else "float32"),
+        RasterOutput(std, shape, replace(header, picture_dtype=None, band_colours=(), needs_double=False)),
+    ]
+
+
 def restoration_sinks(
     image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header, *, cog: bool, overwrite: bool
-) -> Iterator[list[Sink | None]]:
-    """Sinks for an image and, if it has a path, its error bars. The files appear when the block succeeds."""
-    outputs = [image] if std is None else [image, std]
-    for output in outputs:
-        if not (kind := raster_format(output, cog)):
-            raise InputError(f"The ending of {output} picks no format: use .tif, .cog.tif or .png.")
-        if kind == "png" and shape[0] not in (1, 3):
-            raise InputError(f"A PNG holds one band or three, not {shape[0]}: write a .tif.")
-    with (
-        staged(outputs, header.files, overwrite=overwrite) as paths,
-        reporting_failure(*outputs),
-        restoration_writers(paths, shape, header, cog) as sinks,
-    ):
-        yield sinks
-
-
-@contextmanager
-def restoration_writers(
-    paths: list[Path], shape: tuple[int, int, int], header: Header, cog: bool
-) -> Iterator[list[Sink | None]]:
-    """Sinks that write straight to the path of an image, and to that of its error bars if there is one."""
-    headers = header, replace(header, picture_dtype=None, band_colours=(), needs_double=False)
-    with ExitStack() as stack:
-        sinks = [
-            stack.enter_context(raster_sink(path, shape, own, "float64" if own.needs_double else "float32", cog))
-            for path, own in zip(paths, headers, strict=False)
-        ]
-        yield [*sinks, None][:2]
+) -> AbstractContextManager[list[Sink | None]]:
+    """Sinks for an image and, if it has a path, its error bars."""
+    return raster_sinks(restoration_outputs(image, std, shape, header), cog=cog, overwrite=overwrite)
 
 
 @contextmanager
@@ -70,18 +95,32 @@ def reporting_failure(*outputs: PathLike) -> Iterator[None]:
 
 
 def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, *, cog: bool, overwrite: bool) -> None:
-    with (
-        open_scene(result.image) as image,
-        open_scene(result.std) as spread,
-        restoration_sinks(path, std, image.shape, result.header, cog=cog, overwrite=overwrite) as sinks,
-    ):
-        for window in Window.covering(image.shape).tiles(geotiff.MOST_BLOCK_SIDE):
-            for scene, sink in zip((image, spread), sinks, strict=True):
-                if sink:
-                    sink.write(window, scene.read(window))
+    with open_scene(result.image, most_dims=4) as image:
+        shape = image.shape
+    with restoration_sinks(path, std, shape, result.header, cog=cog, overwrite=overwrite) as sinks:
+        copy_rasters([result.image, result.std], sinks)
+
+
+def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
+    """Write results of any kind of array to their sinks, as floating point. Lazy ones are computed once, together."""
+    wanted = [(result, sink) for result, sink in zip(results, sinks, strict=True) if sink is not None]
+    with ExitStack() as stack:
+        scenes = [stack.enter_context(open_scene(result, most_dims=4)) for result, _ in wanted]
+        if all(scene.lazy is not None for scene in scenes):
+            from fieldwise.tiling.lazy import store
+
+            store([scene.lazy for scene in scenes], [sink for _, sink in wanted])
+            return
+        for window in Window.covering(scenes[0].shape).tiles(tile_side(scenes[0].shape)):
+            for scene, (_, sink) in zip(scenes, wanted, strict=True):
+                sink.write(window, scene.read(window))
 
 
 def wrote_raster(path: Path) -> bool:
+    if cube_format(path):
+        from fieldwise.io.cube_writing import wrote_cube
+
+        return wrote_cube(path)
     try:
         with open_dataset(path) as dataset:
             return bool(dataset.tags().get(geotiff.SOFTWARE_TAG, "").startswith(geotiff.SOFTWARE))
@@ -100,7 +139,7 @@ def refuse_foreign(output: PathLike, is_ours: Callable[[Path], bool] = wrote_ras
 
 def raster_format(output: PathLike, cog: bool) -> Format | None:
     chosen = next((kind for ending, kind in FORMATS.items() if str(output).lower().endswith(ending)), None)
-    return "cog" if cog and chosen == "geotiff" else chosen
+    return "cog" if cog and chosen == "geotiff" else chosen or cube_format(output)
 
 
 @contextmanager
@@ -109,6 +148,12 @@ def raster_sink(
 ) -> Iterator[Sink]:
     """Floating-point rasters mark missing pixels by NaN. Integer ones are labels, and mark them by zero."""
     kind = raster_format(path, cog)
+    if cube_format(path):
+        from fieldwise.io.cube_writing import cube_sink
+
+        with cube_sink(path, shape, header, dtype, kind == "zarr") as cube:
+            yield cube
+        return
     # GDAL's COG and PNG drivers would hold a raster written by window in memory, so they copy a finished GeoTIFF.
     tiles = path if kind == "geotiff" else path.with_name(path.name + ".tiles.tif")
     with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):

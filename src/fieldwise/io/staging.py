@@ -34,6 +34,8 @@ def staged(outputs: Sequence[PathLike], inputs: Sequence[str], *, overwrite: boo
             _check(part, inputs, overwrite)
         for path, target in zip(scratch, targets, strict=True):
             with writing(target):
+                if target.is_dir():  # A store is not renamed over. It leaves with the scratch folder.
+                    target.replace(path.with_name(f"{path.name}.replaced"))
                 path.replace(target)
                 for new, old in zip(_companions(path), _companions(target), strict=False):
                     old.unlink(missing_ok=True)
@@ -56,9 +58,12 @@ def _check(output: Path, inputs: Sequence[str], overwrite: bool) -> None:
     with writing(output):
         if not output.exists():
             return
-    if not output.is_file():
+    if not (output.is_dir() if output.suffix.lower() == ".zarr" else output.is_file()):
         raise OutputExistsError(f"{output} exists and is not a file: choose another name.")
-    if any(Path(name).exists() and output.samefile(name) for name in inputs):
+    if any(
+        Path(name).exists() and (output.samefile(name) or output.resolve() in Path(name).resolve().parents)
+        for name in inputs
+    ):
         raise OutputExistsError(f"{output} is an input, which is never overwritten: choose another name.")
     if not overwrite:
         raise OutputExistsError(f"{output} exists: choose another name, or set overwrite (--overwrite).")

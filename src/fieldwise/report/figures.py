@@ -45,7 +45,7 @@ def _band(preview: Preview | None, band: int) -> tuple[list[Array], int]:
         raise InputError("This result was not made by fieldwise, and has nothing to draw.")
     if band not in range(-len(preview.rasters[0]), len(preview.rasters[0])):
         raise InputError(f"band must be from 0 to {len(preview.rasters[0]) - 1}, not {band}.")
-    return [raster[band] for raster in preview.rasters], preview.step
+    return [np.asarray(raster[band]) for raster in preview.rasters], preview.step
 
 
 def _show(

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -166,6 +166,23 @@ def _span(values: PerBand, form: str) -> str:
     return least if least == most else f"{least} to {most}"
 
 
+class Axis(NamedTuple):
+    """A dimension of a cube before its rows and columns, with its coordinates."""
+
+    name: str
+    values: tuple[Any, ...]
+
+
+# The name of the axis along which a cube's variables lie.
+VARIABLES = "variable"
+
+
+class ClassEntry(NamedTuple):
+    number: int
+    name: str
+    colour: tuple[int, int, int]
+
+
 @dataclass(frozen=True)
 class Header:
     """What a raster says beside its pixels, and what its results carry on. The geometry is rasterio's."""
@@ -187,6 +204,15 @@ class Header:
     """The integer type of an input that is already a picture, whose grey levels a PNG then keeps."""
     files: tuple[str, ...] = ()
     """Every file that the raster is read from, none of which may be overwritten."""
+    variable: str | None = None
+    axes: tuple[Axis, ...] = ()
+    """The dimensions of a cube that its bands run through, the last one fastest."""
+    classes: tuple[ClassEntry, ...] = ()
+    """The legend of a label raster."""
+
+    def for_result(self, *band_names: str) -> "Header":
+        """The same place on the ground, for bands of another kind."""
+        return Header(self.crs, self.transform, self.gcps, self.rpcs, band_names, tags=self.tags, files=self.files)
 
 
 @dataclass(frozen=True, eq=False)

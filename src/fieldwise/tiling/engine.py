@@ -1,25 +1,29 @@
-"""Run a fitted task over every tile of a scene, on local threads."""
+"""Run a fitted task over every tile of a scene, on local threads or on a Dask cluster."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 (loads the BLAS that kernels call, so that its threads are limited too)
 from threadpoolctl import ThreadpoolController
 
 from fieldwise.errors import InputError
 from fieldwise.results import Array
-from fieldwise.tiling.protocols import Progress, Sink, Source, Task
+from fieldwise.tiling.protocols import Pool, Progress, Sink, Source, Task
 from fieldwise.tiling.window import Window
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 # Sides to choose from. Large tiles waste less on halos; small ones hold many bands and give every core some work.
-TILE_SIDES = (1024, 512, 256, 128)
+TILE_SIDES = (1024, 512, 256, 128, 64, 32)
 LEAST_TILES = 9
 MOST_TILE_VALUES = 2**23
 LEAST_TILE_SIDE = 16
@@ -27,44 +31,82 @@ LEAST_TILE_SIDE = 16
 MOST_DEFAULT_JOBS = 16
 
 
-def run(
-    task: Task,
-    source: Source,
-    sinks: Sequence[Sink | None],
-    *,
-    tile: int | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> None:
-    """Write each of the task's results to its sink, tile by tile in order. A result with no sink is dropped."""
-    scene = Window.covering(source.shape)
-    tiles = scene.tiles(tile or _whole_or(tile_side(source.shape), scene, task.halo))
-    jobs = min(jobs or default_jobs(), len(tiles))
+@dataclass(frozen=True)
+class Engine:
+    """Where tiles run, and how large they are. None of it changes the order in which results arrive."""
 
-    def compute(window: Window) -> list[Array]:
-        outer = window.grown(task.halo, task.alignment, scene)
-        results = task.apply(source.read(outer), (outer.top, outer.left))
-        return [result[window.within(outer).index] for result in results]
+    tile: int | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    progress: Progress | None = None
 
-    pending: deque[Future[list[Array]]] = deque()
-    with serial_blas(), ThreadPoolExecutor(jobs) as pool:
-        try:
-            for done, window in enumerate(tiles):
-                # Only a few tiles run ahead of the writer, which bounds memory.
-                pending.extend(pool.submit(compute, ahead) for ahead in tiles[done + len(pending) : done + 2 * jobs])
-                for sink, result in zip(sinks, pending.popleft().result(), strict=True):
-                    if sink:
-                        sink.write(window, result)
-                if progress:
-                    progress(done + 1, len(tiles))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def __post_init__(self) -> None:
+        for name, value, least in (("tile", self.tile, LEAST_TILE_SIDE), ("jobs", self.jobs, 1)):
+            if value is not None and not (isinstance(value, Integral) and value >= least):
+                raise InputError(f"{name} must be a whole number of {least} or more, not {value}.")
+
+    def side(self, shape: tuple[int, int, int], halo: int) -> int:
+        """The side of a tile. A scene no larger than one with its halo is not worth cutting."""
+        side = tile_side(shape)
+        return self.tile or (max(shape[1:]) if max(shape[1:]) <= side + 2 * halo else side)
+
+    def run(self, task: Task, source: Source, sinks: Sequence[Sink | None]) -> None:
+        """Write each of the task's results to its sink, tile by tile in order. A result with no sink is dropped."""
+        tiles = Window.covering(source.shape).tiles(self.side(source.shape, task.halo))
+        wanted = [sink is not None for sink in sinks]
+        with closing(self.map(partial(_read_and_apply, task, source, wanted), tiles)) as results:
+            for window, rasters in zip(tiles, results, strict=True):
+                for sink, raster in zip((sink for sink in sinks if sink is not None), rasters, strict=True):
+                    sink.write(window, raster)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+        """The function of each item, in order. For a cluster it is pickled once, with any source that it holds."""
+        pending: deque[Any] = deque()
+        with serial_blas(), self._pool(function, len(items)) as pool:
+            for done in range(len(items)):
+                # Only a few items run ahead of the reader, which bounds memory.
+                pending.extend(map(pool.submit, items[done + len(pending) : done + 2 * pool.width]))
+                yield pool.result(pending.popleft())
+                if self.progress:
+                    self.progress(done + 1, len(items))
+
+    def _pool(self, function: Callable[[Any], Any], items: int) -> AbstractContextManager[Pool]:
+        if self.scheduler is None:
+            return closing(_Threads(function, min(self.jobs or default_jobs(), max(items, 1))))
+        from fieldwise.tiling.cluster import Cluster
+
+        return closing(Cluster(self.scheduler, partial(_serially, function)))
 
 
-def check_options(tile: int | None, jobs: int | None) -> None:
-    for name, value, least in (("tile", tile, LEAST_TILE_SIDE), ("jobs", jobs, 1)):
-        if value is not None and not (isinstance(value, Integral) and value >= least):
-            raise InputError(f"{name} must be a whole number of {least} or more, not {value}.")
+class _Threads:
+    def __init__(self, function: Callable[[Any], Any], width: int) -> None:
+        self._function, self._executor, self.width = function, ThreadPoolExecutor(width), width
+
+    def submit(self, item: Any) -> Any:
+        return self._executor.submit(self._function, item)
+
+    def result(self, future: Any) -> Any:
+        return future.result()
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+def apply_within(task: Task, values: Array, outer: Window, window: Window) -> list[Array]:
+    """The task's results on `window`, from the values of the `outer` one that holds its halo."""
+    with serial_blas():
+        return [result[window.within(outer).index] for result in task.apply(values, (outer.top, outer.left))]
+
+
+def _read_and_apply(task: Task, source: Source, wanted: list[bool], window: Window) -> list[Array]:
+    outer = window.grown(task.halo, task.alignment, Window.covering(source.shape))
+    results = apply_within(task, source.read(outer), outer, window)
+    return [result for result, keep in zip(results, wanted, strict=True) if keep]
+
+
+def _serially(function: Callable[[Item], Result], item: Item) -> Result:
+    with serial_blas():
+        return function(item)
 
 
 def tile_side(shape: tuple[int, int, int]) -> int:
@@ -72,11 +114,6 @@ def tile_side(shape: tuple[int, int, int]) -> int:
     bands, rows, cols = shape
     sides = TILE_SIDES if rows * cols >= LEAST_TILES * TILE_SIDES[0] ** 2 else TILE_SIDES[1:]
     return next((side for side in sides if bands * side**2 <= MOST_TILE_VALUES), sides[-1])
-
-
-def _whole_or(side: int, scene: Window, halo: int) -> int:
-    """A scene no larger than one tile with its halo is not worth cutting."""
-    return max(scene.shape) if max(scene.shape) <= side + 2 * halo else side
 
 
 def default_jobs() -> int:

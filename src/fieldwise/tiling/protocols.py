@@ -1,7 +1,7 @@
 """What the engine needs from an input, an output and a task."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from fieldwise.tiling.window import Window
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many tiles are done, and of how many."""
+Layout: TypeAlias = tuple[int, Any]
+"""The number of bands of a result, and its dtype."""
 
 
 class Source(Protocol):
@@ -21,6 +23,10 @@ class Source(Protocol):
 
     @property
     def dtype(self) -> np.dtype[np.floating]: ...
+
+    @property
+    def lazy(self) -> Any:
+        """If the scene came in chunks, what `read` gives as a Dask array. Otherwise None."""
 
     def read(self, window: Window) -> Array:
         """A new `(band, row, col)` array of `dtype`, NaN where missing."""
@@ -45,3 +51,14 @@ class Task(Protocol):
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> Sequence[Array]:
         """The `(band, row, col)` results for a tile, halo included, that starts at `origin` in the scene."""
+
+
+class Pool(Protocol):
+    """Runs one function on many items, `width` at a time."""
+
+    @property
+    def width(self) -> int: ...
+
+    def submit(self, item: Any) -> Any: ...
+
+    def result(self, future: Any) -> Any: ...

@@ -33,6 +33,9 @@ class Window:
         """The same pixels, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
 
+    def holds(self, inner: "Window") -> bool:
+        return all(a <= c and d <= b for (a, b), (c, d) in zip(self.span, inner.span, strict=True))
+
     def grown(self, halo: int, alignment: int, scene: "Window") -> "Window":
         top, left = (max(start - halo, 0) // alignment * alignment for start in (self.top, self.left))
         return Window(top, left, min(self.bottom + halo, scene.bottom), min(self.right + halo, scene.right))

@@ -1,6 +1,8 @@
 """The untagged border of a radar product: zeros that run unbroken from an edge, in every band."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +17,11 @@ FIRST_DEPTH = 16
 
 @dataclass(frozen=True, eq=False)
 class WithoutZeroBorder:
-    """A source whose border reads as missing. The four arrays hold the length of the run from each edge."""
+    """A source whose border reads as missing."""
 
     source: Source
-    left: Array
-    right: Array
-    top: Array
-    bottom: Array
+    runs: list[Array]
+    """The length of each run from the left, the right, the top and the bottom."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -31,19 +31,30 @@ class WithoutZeroBorder:
     def dtype(self) -> np.dtype[np.floating]:
         return self.source.dtype
 
+    @property
+    def lazy(self) -> Any:
+        if (chunked := self.source.lazy) is None:
+            return None
+        from fieldwise.tiling.lazy import by_window
+
+        return by_window(partial(_masked, self.runs), chunked)
+
     def read(self, window: Window) -> Array:
-        _, height, width = self.shape
-        rows, cols = np.ogrid[window.index[1:]]
-        values = self.source.read(window)
-        across = (cols < self.left[rows]) | (cols >= width - self.right[rows])
-        values[:, across | (rows < self.top[cols]) | (rows >= height - self.bottom[cols])] = np.nan
-        return values
+        return _masked(self.runs, self.source.read(window), window)
+
+
+def _masked(runs: list[Array], values: Array, window: Window) -> Array:
+    left, right, top, bottom = runs
+    rows, cols = np.ogrid[window.index[1:]]
+    across = (cols < left[rows]) | (cols >= len(top) - right[rows])
+    values[:, across | (rows < top[cols]) | (rows >= len(left) - bottom[cols])] = np.nan
+    return values
 
 
 def without_zero_border(source: Source) -> Source:
     """Mask the border. Finding it reads little more than the border itself."""
     runs = [_runs(source, along_rows, backwards) for along_rows in (True, False) for backwards in (False, True)]
-    return WithoutZeroBorder(source, *runs) if any(run.any() for run in runs) else source
+    return WithoutZeroBorder(source, runs) if any(run.any() for run in runs) else source
 
 
 def _runs(source: Source, along_rows: bool, backwards: bool) -> Array:

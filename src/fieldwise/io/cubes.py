@@ -1,0 +1,93 @@
+"""Zarr and NetCDF cubes, read through xarray."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from fieldwise.errors import FieldwiseError, InputError, InputNotFoundError, ReadError
+from fieldwise.io import inspection, labels
+from fieldwise.io.file_source import FileSource, joined_header
+from fieldwise.io.labelled_arrays import DataArraySource, dimension
+from fieldwise.results import VARIABLES, Array, Axis
+from fieldwise.tiling.window import Window
+
+
+class CubeVariable(DataArraySource):
+    def __init__(self, path: str, name: str, nodata: float | None, most_dims: int) -> None:
+        self.path, self._arguments = path, (str(Path(path).absolute()), name, nodata, most_dims)
+        with _reading(path):
+            self._dataset = _open(path)
+            image = self._dataset[name]
+            rows = dimension(image, labels.ROW_NAMES)
+            # North is up, as GDAL reads it, so that a cube and a GeoTIFF of one scene are on one grid.
+            if rows in image.indexes and image.indexes[rows].is_monotonic_increasing:
+                image = image.isel({rows: slice(None, None, -1)})
+            super().__init__(image, nodata, most_dims)
+        self.header = replace(self.header, files=self._arguments[:1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CubeVariable, self._arguments
+
+    def read(self, window: Window) -> Array:
+        with _reading(self.path):
+            return super().read(window)
+
+    def close(self) -> None:
+        self._dataset.close()
+
+
+@contextmanager
+def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: int) -> Iterator[FileSource]:
+    """Several variables, named with commas between, are bands."""
+    with _reading(path), _open(path) as dataset:
+        images = [str(name) for name, image in dataset.data_vars.items() if image.ndim >= 2]
+    names = images if variable is None else [name.strip() for name in variable.split(",")]
+    if not images:
+        raise InputError(f"{path} holds no raster: check the file and options.")
+    # Polarisations belong together. Other variables may be masks or angles, so the user chooses.
+    together = len(images) == 1 or all(labels.POLARISATION.fullmatch(name.lower()) for name in images)
+    if not set(names) <= set(images) or not (variable or together):
+        problem = "holds several variables" if variable is None else f"has no variable {variable!r}"
+        raise InputError(f"{path} {problem}: set variable (--variable) to one or more of {','.join(images)}.")
+    parts = [CubeVariable(path, name, nodata, most_dims) for name in names]
+    try:
+        source = FileSource(parts)
+        if len(parts) > 1:
+            if len({tuple(axis.name for axis in part.header.axes) for part in parts}) > 1:
+                raise InputError(f"The variables {variable} of {path} differ in their dimensions: choose one.")
+            axes = (Axis(VARIABLES, tuple(names)), *parts[0].header.axes)
+            source.header = replace(joined_header(parts), axes=axes)
+        yield source
+    finally:
+        for part in parts:
+            part.close()
+
+
+def _open(path: str) -> xr.Dataset:
+    if not Path(path).exists():
+        raise InputNotFoundError(f"{path} does not exist: check the name and the folder.")
+    options: dict[str, Any] = {
+        "decode_coords": "all",
+        "mask_and_scale": False,
+        "decode_timedelta": False,
+        "cache": False,
+    }
+    if Path(path).is_dir():
+        return xr.open_dataset(path, engine="zarr", consolidated=False, **options)
+    inspection.refuse_truncated_netcdf(Path(path))
+    return xr.open_dataset(path, **options)
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FieldwiseError, MemoryError):
+        raise
+    except Exception as error:  # Each codec and back end has errors of its own.
+        reason = " ".join(str(error).split()[:20]).rstrip(".")
+        raise ReadError(f"Cannot read {path} ({reason}): check that it is a whole Zarr or NetCDF cube.") from error

@@ -1,0 +1,66 @@
+"""Gaussian fields in which a pixel is a weighted sum of earlier ones, plus white noise."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.models.checks import centred
+from fieldwise.models.neighbourhoods import (
+    NeighbourField,
+    Offset,
+    checked_offsets,
+    grid,
+    half_neighbourhood,
+    shifted,
+    transform,
+)
+from fieldwise.results import Array
+
+# A grid of frequencies gives a stable recursion's mean log gain, which is zero, to about this.
+STABILITY_TOLERANCE = 2e-3
+MOST_EQUATIONS = 2**20
+
+
+class CausalField(NeighbourField):
+    """x[s] = sum w x[s - r] + white noise of variance `innovation_variance`, with each s - r earlier in reading order.
+
+    So `(0, 1)` is the pixel to the left, and `(1, -1)` the one above and to the right.
+
+    >>> model = CausalField({(0, 1): 0.5, (1, -1): 0.3})
+    >>> round(CausalField.fit(model.sample((256, 256), rng=0), model.weights).weights[1, -1], 1)
+    0.3
+    """
+
+    def spectrum(self, shape: tuple[int, ...]) -> Array:
+        return np.asarray(self.innovation_variance / np.abs(1 - transform(self.weights, shape)) ** 2)
+
+    def _is_stationary(self) -> bool:
+        """By Jensen's formula, the recursion is stable if the mean log of its gain is zero."""
+        _refuse_later(self.weights)
+        gain = np.abs(1 - transform(self.weights, grid(self.ndim)))
+        return bool(gain.min() > 1e-14 and np.log(gain).mean() < STABILITY_TOLERANCE and sum(self.weights.values()) < 1)
+
+    @classmethod
+    def fit(cls, image: Any, neighbours: int | Iterable[Offset] = 2) -> Self:
+        """By least squares, for an order of neighbourhood or for these offsets. The mean is taken out."""
+        values = centred(image)
+        offsets = half_neighbourhood(neighbours, values.ndim) if isinstance(neighbours, int) else neighbours
+        offsets = checked_offsets(offsets)
+        _refuse_later(offsets)
+        views = shifted(values, [(0,) * values.ndim, *(tuple(-n for n in offset) for offset in offsets)])
+        table = np.column_stack([view.flat[:: 1 + view.size // MOST_EQUATIONS] for view in views])
+        table = table[np.isfinite(table).all(axis=1)]
+        if len(table) <= 2 * len(offsets):
+            raise InputError("Too few pixels have all their neighbours: give a larger image, or fewer offsets.")
+        weights = np.linalg.lstsq(table[:, 1:], table[:, 0])[0]
+        variance = np.square(table[:, 0] - table[:, 1:] @ weights).sum() / (len(table) - len(offsets))
+        return cls(dict(zip(offsets, weights.tolist(), strict=True)), float(variance))
+
+
+def _refuse_later(offsets: Iterable[Offset]) -> None:
+    if later := [offset for offset in offsets if offset < (0,) * len(offset)]:
+        raise InputError(
+            f"The offset {later[0]} points to a later pixel: its first number that is not 0 must be positive."
+        )

@@ -1,0 +1,124 @@
+"""Deblurring, into memory or from file to file."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from fieldwise.api import running
+from fieldwise.api.noise import Survey, survey
+from fieldwise.errors import InputError
+from fieldwise.io.opening import Scene, cube_format, open_scene, paths_of
+from fieldwise.restoration.deblurring.blur import Blur
+from fieldwise.restoration.deblurring.deblurrer import KERNEL_ERROR, Deblurrer
+from fieldwise.results import Noise, PathLike, Restoration
+from fieldwise.tiling.engine import MOST_TILE_VALUES, TILE_SIDES, Engine, serial_blas
+from fieldwise.tiling.protocols import Progress
+
+# A halo wider than this would double the work of a tile of the usual side.
+WIDE_HALO = 64
+
+
+def deblur(
+    image: Any,
+    kernel: Any,
+    *,
+    kernel_error: float = KERNEL_ERROR,
+    noise: Noise | None = None,
+    nodata: float | None = None,
+    variable: str | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Restoration:
+    """Undo a known blur in unknown noise, with an error bar for every pixel.
+
+    The image is y = h * x + n. The spectra S of the scene and N of the noise are identified by the Whittle likelihood,
+    and give the regularised Wiener filter conj(H) S / (|H|^2 S + N). What lies beyond the borders and under missing
+    pixels is solved for. The filter then takes turns with the mixture prior of `denoise`, which is told the spectrum
+    of the noise that each turn lets through.
+
+    `kernel` is a convolution kernel with its centre at `shape // 2`, a file that holds one, or a Gaussian's standard
+    deviation in pixels: one, or a pair for rows and columns. It is scaled to a sum of 1. `kernel_error` is the error
+    of its frequency response; the default suits a measured kernel, and 0 an exact one. The other arguments are as for
+    `denoise`.
+
+    >>> import numpy as np
+    >>> from scipy.ndimage import gaussian_filter
+    >>> truth = np.kron(np.random.default_rng(0).uniform(0, 100, (8, 8)), np.ones((16, 16)))
+    >>> blurred = gaussian_filter(truth, 1.5) + np.random.default_rng(1).normal(0, 0.5, truth.shape)
+    >>> bool(np.std(deblur(blurred, 1.5).image - truth) < 0.7 * np.std(blurred - truth))
+    True
+    """
+    engine, (blur, files) = Engine(tile, jobs, scheduler), _blur(kernel, kernel_error)
+    with open_scene(image, nodata, variable) as scene:
+        task, found = _fit(scene, noise, blur, kernel_error, files)
+        return running.restoration(_roomy(engine, scene, task), task, scene, found)
+
+
+def deblur_file(
+    image: Any,
+    output: PathLike,
+    kernel: Any,
+    *,
+    kernel_error: float = KERNEL_ERROR,
+    std: PathLike | None = None,
+    noise: Noise | None = None,
+    nodata: float | None = None,
+    variable: str | None = None,
+    cog: bool = False,
+    overwrite: bool = False,
+    tile: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    identified: Callable[[Noise], None] | None = None,
+    progress: Progress | None = None,
+) -> Noise:
+    """`deblur` tile by tile into a file, as `denoise_file` does for `denoise`, and return the noise."""
+    from fieldwise.io.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
+
+    engine, (blur, files) = Engine(tile, jobs, scheduler, progress), _blur(kernel, kernel_error)
+    if len(paths_of(image)) > 1:
+        refuse_foreign(output)
+    with open_scene(image, nodata, variable, cube=bool(cube_format(output))) as scene:
+        task, found = _fit(scene, noise, blur, kernel_error, files)
+        return running.restore_into(
+            output,
+            std,
+            _roomy(engine, scene, task),
+            lambda: task,
+            found,
+            cog=cog,
+            overwrite=overwrite,
+            identified=identified,
+        )
+
+
+def _blur(kernel: Any, kernel_error: float) -> tuple[Blur, tuple[str, ...]]:
+    """The blur, and the files that it was read from."""
+    if not (isinstance(kernel_error, Real) and 0 <= kernel_error <= 1):
+        raise InputError(f"kernel_error must be a number from 0 to 1, not {kernel_error}.")
+    if len(paths := paths_of(kernel)) != 1:
+        return Blur.of(kernel), ()
+    from fieldwise.io.blur_kernels import read_kernel
+
+    weights, files = read_kernel(paths[0])
+    # In a file, one or two numbers are weights, not a Gaussian's widths.
+    return Blur.of(weights.reshape(1, -1) if weights.ndim < 2 else weights), files
+
+
+def _fit(
+    scene: Scene, noise: Noise | None, blur: Blur, kernel_error: float, files: tuple[str, ...]
+) -> tuple[Deblurrer, Survey]:
+    found = survey(scene, noise)
+    with serial_blas():
+        task = Deblurrer.fit(found.sample, found.noise, noise or Noise(), blur, kernel_error)
+    return task, replace(found, noise=task.noise, header=replace(found.header, files=found.header.files + files))
+
+
+def _roomy(engine: Engine, scene: Scene, task: Deblurrer) -> Engine:
+    """The largest tiles, where a blur's echoes reach far and the bands allow it."""
+    side = TILE_SIDES[0]
+    if engine.tile or task.halo <= WIDE_HALO or scene.shape[0] * side**2 > MOST_TILE_VALUES:
+        return engine
+    return replace(engine, tile=max(side, *scene.shape[1:]) if max(scene.shape[1:]) <= side + 2 * task.halo else side)

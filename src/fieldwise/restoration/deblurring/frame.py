@@ -1,0 +1,62 @@
+"""An image on a periodic grid, where all beyond its edges is as unknown as its gaps."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft
+
+from fieldwise.models.patch_prior import SIDE
+from fieldwise.restoration import gaps
+from fieldwise.restoration.additive import MOST_CONTRAST
+from fieldwise.restoration.deblurring.blur import Frequencies
+from fieldwise.results import Array
+
+# Conjugate gradients stop when a step gains less than this chi-square for each unknown pixel.
+SETTLED = 0.01
+MOST_STEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    grid: Frequencies
+    inside: tuple[slice, slice]
+    values: Array
+    """With rough stand-ins for the unknown pixels."""
+    known: Array
+    smooth: Array
+    """A wide average of the values, from which to start."""
+
+    @classmethod
+    def around(cls, image: Array, known: Array, reach: tuple[int, int]) -> Self:
+        """The image is in units of its noise. The border is so wide that a blur of this reach does not wrap round."""
+        rows, cols = (fft.next_fast_len(n + 2 * r + SIDE, real=True) for n, r in zip(image.shape, reach, strict=True))
+        top, left = (rows - image.shape[0]) // 2, (cols - image.shape[1]) // 2
+        margins = (top, rows - top - image.shape[0]), (left, cols - left - image.shape[1])
+        bounded = np.clip(image, -MOST_CONTRAST, MOST_CONTRAST).astype(np.float32, copy=False)
+        values = np.pad(gaps.fill(bounded[None], known[None])[0], margins, "edge")
+        inside = slice(top, top + image.shape[0]), slice(left, left + image.shape[1])
+        return cls(Frequencies((rows, cols)), inside, values, np.pad(known, margins), gaps.blur(values, 3))
+
+    def completed(self, field: Array, power: Array, settled: float = SETTLED) -> Array:
+        """A stationary field with this spectrum, its unknown pixels moved to their means given the known ones.
+
+        They minimise field' C^-1 field. Conjugate gradients find them, with the covariance C as the preconditioner.
+        """
+        unknown, precision, field = ~self.known, 1 / power, field.copy()
+        downhill = -self.grid.filtered(field, precision) * unknown
+        direction, before = np.zeros_like(field), np.float32(1)
+        for _ in range(MOST_STEPS):
+            guess = self.grid.filtered(downhill, power) * unknown
+            size = np.vdot(downhill, guess)
+            if not size > 1e-12:
+                break
+            direction = guess + size / before * direction
+            change = self.grid.filtered(direction, precision) * unknown
+            length = size / np.vdot(direction, change)
+            field += length * direction
+            if length * size < settled * np.count_nonzero(unknown):
+                break
+            downhill -= length * change
+            before = size
+        return field

@@ -1,0 +1,202 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import db, picture, radar, read, rms, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+from typer.testing import CliRunner
+
+from fieldwise import FieldwiseError, Noise, deblur, deblur_file, denoise
+from fieldwise.cli import app
+from fieldwise.io.blur_kernels import read_kernel
+from fieldwise.models import speckle
+from fieldwise.restoration.deblurring.blur import Blur, Frequencies
+from fieldwise.restoration.deblurring.frame import Frame
+from fieldwise.restoration.deblurring.spectra import Spectra
+
+# A hook, which no flip or shift leaves the same.
+SHAKE = np.zeros((9, 11))
+SHAKE[1, 1:9], SHAKE[1:8, 9], SHAKE[7, 7] = 1, 1.5, 4
+SHAKE /= SHAKE.sum()
+
+
+def shaken(rng, side=160, sigma=1.0):
+    """A sharp picture and a blurred one, cut from a larger scene so that light comes in over the borders."""
+    truth = picture(rng, side + 20)
+    blurred = ndimage.convolve(truth, SHAKE) + rng.normal(0, sigma, truth.shape)
+    return truth[10:-10, 10:-10], blurred[10:-10, 10:-10]
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (4, 6), (1, 2), (21, 3)])
+def test_transfer_is_scipys_convolution(rng, shape):
+    kernel, image = rng.random(shape), rng.random((16, 18))
+    grid = Frequencies(image.shape)
+    expected = ndimage.convolve(image, kernel / kernel.sum(), mode="wrap")
+    np.testing.assert_allclose(grid.filtered(image, Blur.of(kernel).transfer(grid)), expected, atol=1e-5)
+
+
+def test_widths_are_scipys_gaussian(rng):
+    image = rng.random((30, 30))
+    blurred = ndimage.convolve(image, Blur.of((2, 0.7)).weights)
+    np.testing.assert_allclose(blurred, ndimage.gaussian_filter(image, (2, 0.7)), atol=1e-4)
+
+
+def test_unknown_pixels_get_their_conditional_mean(rng):
+    frame = Frame.around(rng.normal(size=(8, 8)), rng.random((8, 8)) > 0.2, (1, 1))
+    power = 1 + 5 / (frame.grid.laplacian + 0.1)
+    rows, cols = np.indices(frame.grid.shape).reshape(2, -1)
+    covariance = frame.grid.lags(power)[np.subtract.outer(rows, rows), np.subtract.outer(cols, cols)]
+    known = frame.known.ravel()
+    expected = covariance[:, known] @ np.linalg.solve(covariance[np.ix_(known, known)], frame.values.ravel()[known])
+    np.testing.assert_allclose(frame.completed(frame.values, power, settled=0).ravel(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_spectra_are_recovered(rng, missing):
+    grid, blur = Frequencies((256, 256)), Blur.of(SHAKE)
+    scene = grid.filtered(rng.normal(size=grid.shape), np.sqrt(Spectra(3000, 1.4, 0).scene(grid)))
+    image = ndimage.convolve(scene, SHAKE, mode="wrap") + rng.normal(0, 3, grid.shape)
+    image[rng.random(grid.shape) < missing] = np.nan
+    windows = image.reshape(4, 64, 4, 64).swapaxes(1, 2).reshape(16, 64, 64)
+    found = Spectra.fit(windows, blur, 0, Noise(), Noise(correlation=(0.5, 0.5), falloff=(2, 2)))
+    assert (found.power, found.exponent, found.variance) == pytest.approx((3000, 1.4, 9), rel=0.1)
+    assert not any(found.correlation)
+
+
+def test_it_beats_every_wiener_filter_up_to_the_borders(rng):
+    truth, blurred = shaken(rng)
+    result, grid = deblur(blurred, SHAKE), Frequencies((240, 240))
+    transfer, padded = Blur.of(SHAKE).transfer(grid), np.pad(blurred, 40, "symmetric")
+    gains = (transfer.conj() / (abs(transfer) ** 2 + b * grid.laplacian) for b in np.geomspace(1e-3, 1, 7))
+    best = min(rms(grid.filtered(padded, gain)[60:-60, 60:-60] - truth[20:-20, 20:-20]) for gain in gains)
+    assert rms(result.image - truth) < 0.75 * best
+    assert result.noise.sigma == pytest.approx(1, rel=0.15)
+    assert 0.9 < np.mean(abs(result.image - truth) < 1.96 * result.std) < 0.998
+    assert result.std[0].mean() > 1.2 * result.std[80].mean()
+
+
+def test_gaps_and_zero_fill_do_not_ring(rng):
+    truth, blurred = shaken(rng)
+    whole = deblur(blurred, SHAKE).image
+    blurred[rng.random(truth.shape) < 0.03] = blurred[60:90, 60:90] = np.nan
+    blurred[:, :20] = 0
+    result = deblur(blurred, SHAKE).image
+    np.testing.assert_array_equal(np.isnan(result), np.isnan(blurred))
+    assert not result[:, :20].any()
+    assert rms((result - truth)[:, 20:]) < 1.4 * rms(whole - truth)
+
+
+def test_bands_help_each_other_and_keep_their_own_gaps(rng):
+    truth = picture(rng, 128) * np.reshape([1, 0.5, 20], (3, 1, 1))
+    blurred = ndimage.convolve(truth, SHAKE[None]) + rng.normal(0, [[[4]], [[2]], [[80]]], truth.shape)
+    blurred[1, 40:70, 40:70] = np.nan
+    result = deblur(np.concatenate([blurred, np.full((1, 128, 128), 7)]), SHAKE)
+    assert rms(result.image[0] - truth[0]) < 0.9 * rms(deblur(blurred[0], SHAKE).image - truth[0])
+    np.testing.assert_array_equal(np.isnan(result.image[:3]), np.isnan(blurred))
+    np.testing.assert_allclose(result.noise.sigma, [4, 2, 80, 0], rtol=0.1)
+    assert np.all(result.image[3] == 7)
+
+
+def test_speckle_is_deblurred_in_any_units(rng):
+    truth = radar(rng, 160)[0]
+    blurred = ndimage.gaussian_filter(truth, 1.5) * speckle.simulate(truth.shape, 30, rng=rng)
+    result = deblur(blurred, 1.5)
+    assert rms(db(result.image / truth)) < 0.9 * rms(db(denoise(blurred).image / truth))
+    assert rms(deblur(db(blurred), 1.5, noise=Noise(units="db")).image - db(result.image)) < 0.05
+
+
+def test_tiles_offsets_and_chunks_change_nothing(rng):
+    truth, blurred = shaken(rng, 256)
+    whole, tiled = deblur(blurred, SHAKE).image, deblur(blurred, SHAKE, tile=128).image
+    assert rms(tiled - whole) < 0.15 * rms(whole - truth)
+    assert rms(deblur(1e-6 * blurred + 5, SHAKE).image - (1e-6 * whole + 5)) < 1e-7
+    lazy = deblur(xr.DataArray(blurred, dims=("y", "x")).chunk(128), SHAKE, tile=128).image
+    assert lazy.chunks
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(lazy)), tiled, atol=1e-3)
+
+
+@settings(max_examples=30)
+@given(
+    st.sampled_from([(), (), (2,)]),
+    st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    st.sampled_from(["noise", "constant", "ramp", "spikes", "huge"]),
+    st.sampled_from(["u1", ">i2", "f4", "f8", "c8"]),
+    st.sampled_from([0, 0.1, 0.95]),
+    st.sampled_from([0, 1.0, SHAKE, np.ones((1, 50))]),
+    st.sampled_from([None, None, Noise(sigma=0), Noise(looks=2), Noise(correlation=0.5), Noise(kind="poisson")]),
+)
+def test_valid_pixels_come_back_finite_and_no_others(bands, shape, law, dtype, missing, kernel, noise):
+    rng, shape = np.random.default_rng(shape), bands + shape
+    image = {
+        "constant": np.full(shape, 3),
+        "ramp": 1 + np.indices(shape).sum(axis=0),
+        "spikes": 1 + 100 * (rng.random(shape) < 0.02),
+    }.get(law, rng.uniform(1, 200, shape)).astype(dtype)
+    image = image * 1e30 if law == "huge" and dtype[0] == "f" else image
+    mask = rng.random(shape) < missing
+    mask.flat[0] = False
+    image = np.where(mask, np.inf, image) if dtype[0] == "f" else np.ma.masked_array(image, mask)
+    image.flags.writeable = False
+    result = deblur(image, kernel, noise=noise)
+    for values in (result.image, result.std):
+        np.testing.assert_array_equal(np.isfinite(np.asarray(values)), ~mask)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reason"),
+    [
+        (np.ones(5), "shape"),
+        ([[1, -1]], "positive sum"),
+        ([[1, np.nan]], "missing"),
+        (-1, "width"),
+        (np.ones((1, 600)), "crop"),
+        ([[1j]], "real numbers"),
+        (None, "real numbers"),
+        ("nowhere.csv", "does not exist"),
+    ],
+)
+def test_bad_kernels_are_refused(kernel, reason):
+    with pytest.raises(FieldwiseError, match=reason):
+        deblur(np.ones((9, 9)), kernel)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,1\n2,4\n",
+        "\ufeff0,5;1\r\n\r\n2;4;\r\n;;",
+        "# shake\n 5e-1   1\n 2  4",
+        '"0,5"\t1\n2\t4',
+        '"0.5", "1"\n2, 4',
+    ],
+)
+def test_tables_are_read_as_they_are_saved(tmp_path, text):
+    (path := tmp_path / "kernel.csv").write_bytes(text.encode())
+    np.testing.assert_array_equal(read_kernel(str(path))[0], [[0.5, 1], [2, 4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [("a,b\n1,2", "Line 1"), ("1,2\n3", "Line 2"), ("0,1,2\n4,5,4", "columns")]
+)
+def test_doubtful_tables_are_refused(tmp_path, text, reason):
+    (path := tmp_path / "kernel.csv").write_text(text)
+    with pytest.raises(FieldwiseError, match=reason):
+        read_kernel(str(path))
+
+
+def test_the_verb_matches_the_function_and_spares_the_kernel(tmp_path, rng):
+    blurred = shaken(rng, 96)[1].astype(np.float32)
+    scene, kernel = write(tmp_path / "in.tif", blurred), write(tmp_path / "kernel.tif", 9 * SHAKE, nodata=0)
+    out, std = tmp_path / "out.tif", tmp_path / "std.tif"
+    arguments = ["deblur", scene, out, "--kernel", kernel, "--std", std, "--kernel-error", 0, "--json"]
+    done, expected = CliRunner().invoke(app, list(map(str, arguments))), deblur(blurred, SHAKE, kernel_error=0)
+    assert json.loads(done.stdout)["noise"]["sigma"] == pytest.approx(expected.noise.sigma)
+    np.testing.assert_allclose(read(out), expected.image, atol=0.1)
+    np.testing.assert_allclose(read(std), expected.std, rtol=0.05)
+    assert "--width" in str(CliRunner().invoke(app, ["deblur", str(scene), str(out)]).exception)
+    with pytest.raises(FieldwiseError, match="is an input"):
+        deblur_file(scene, kernel, kernel, overwrite=True)

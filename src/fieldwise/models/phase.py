@@ -1,0 +1,129 @@
+"""The noise of multi-look interferometric phase, for a given coherence."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from fieldwise.results import Array, Seed
+
+# The law is tabulated at even steps of artanh(coherence), which follow the log of its width.
+COHERENCE_STEPS = 128
+# No estimate of coherence is to be believed beyond this.
+MOST_COHERENCE = 0.995
+COHERENCES = np.tanh(np.linspace(0, np.arctanh(MOST_COHERENCE), COHERENCE_STEPS))
+# Errors are tabulated at even steps of their square root, which resolve the narrowest peak.
+ERROR_STEPS = 128
+ERRORS = np.pi * ((np.arange(ERROR_STEPS) + 0.5) / ERROR_STEPS) ** 2
+WIDTHS = np.diff(np.pi * np.linspace(0, 1, ERROR_STEPS + 1) ** 2)
+# This share of pixels holds a random phase whatever its coherence says, so that none can drag a surface far.
+STRAY_SHARE = 1e-3
+# However many the looks, half of the pixels of this coherence are strays, and nearly all below it: what little
+# signal they hold is mostly sidelobes and ambiguities of other ground.
+DOUBTFUL_COHERENCE = 0.12
+# The looks that an interferogram is tried with. Past the last, phase is as good as exact.
+TRIED_LOOKS = (1, 2, 4, 8, 16, 32, 64)
+# Coherence estimated from n samples is about 1 / sqrt(n) where there is none.
+TRIED_FLOORS = (0.0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+# A floor must lower the sum of squares by this much, which chance does not.
+FLOOR_COST = 10.0
+# Noise is shared between neighbours, but hardly between pixels this far apart.
+FLOOR_LAG = 3
+
+
+def wrap(phase: Array) -> Array:
+    """The same angle, from -pi to pi."""
+    return np.asarray(phase - 2 * np.pi * np.rint(phase / (2 * np.pi)))
+
+
+def density(error: Array, coherence: Array, looks: float) -> Array:
+    """The density of the phase error: with b = coherence * cos(error), and T Student's law of 2L + 1 degrees,
+
+    (1 - coherence^2)^L / (2 pi) * (1 + 2 sqrt(pi) G(L + 1/2) / G(L) * b (1 - b^2)^-(L + 1/2) T(t)),
+    where t = b sqrt((2L + 1) / (1 - b^2)). It is a constant in Gaussian noise, averaged over the gamma law of power.
+    """
+    b, degrees = coherence * np.cos(error), 2 * looks + 1
+    peak = special.poch(looks, 0.5) * b / np.sqrt(np.pi * (1 - b**2)) * ((1 - coherence**2) / (1 - b**2)) ** looks
+    tail = special.stdtr(degrees, b * np.sqrt(degrees / (1 - b**2)))
+    return np.asarray((1 - coherence**2) ** looks / (2 * np.pi) + peak * tail)
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseLaw:
+    """Tables with a row for each of `COHERENCES`."""
+
+    weights: Array
+    """The score over the error, at each of `ERRORS`: least squares with these weights climbs the likelihood."""
+    information: Array
+    """Fisher's, in 1 / radian^2."""
+    resultant: Array
+    """The mean cosine of the error."""
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def of(cls, looks: float) -> Self:
+        strays = np.maximum(1 / (1 + (COHERENCES[:, None] / DOUBTFUL_COHERENCE) ** 6), STRAY_SHARE)
+        law = (1 - strays) * density(ERRORS, COHERENCES[:, None], looks) + strays / (2 * np.pi)
+        score = np.maximum(-np.gradient(np.log(law), ERRORS, axis=1), 0)
+        shares = 2 * law * WIDTHS
+        tables = score / ERRORS, np.sum(shares * score**2, axis=1), shares @ np.cos(ERRORS)
+        return cls(*(table.astype(np.float32) for table in tables))
+
+    def weight(self, rows: Array, error: Array) -> Array:
+        steps = (np.sqrt(np.abs(error) / np.pi) * ERROR_STEPS).astype(np.int32)
+        return np.asarray(self.weights.take(rows * ERROR_STEPS + np.minimum(steps, ERROR_STEPS - 1)))
+
+
+def table_rows(coherence: Array, floor: float = 0.0) -> Array:
+    """The row of a `PhaseLaw` for each coherence, as estimated by a method that gives `floor` for none at all."""
+    squares = (np.square(np.clip(np.nan_to_num(coherence), 0, 1)) - floor**2) / (1 - floor**2)
+    steps = np.arctanh(np.sqrt(np.clip(squares, 0, MOST_COHERENCE**2))) / np.arctanh(COHERENCES[1])
+    return np.asarray(np.rint(steps), np.int32)
+
+
+def identify(phase: Array, coherence: Array, looks: float | None = None) -> tuple[float, float]:
+    """The looks, unless given, and the floor of the coherence, from `(window, row, col)` samples."""
+    waves, rows = np.nan_to_num(np.exp(1j * phase.astype(np.float32))), table_rows(coherence) * np.isfinite(phase)
+    floor = _floor(waves, rows, PhaseLaw.of(looks or _looks(waves, rows)))
+    return float(looks or _looks(waves, table_rows(COHERENCES, floor)[rows])), floor
+
+
+def _looks(waves: Array, rows: Array) -> float:
+    """A smooth surface adds next to nothing to the twist of a 2 x 2 block.
+
+    The mean cosine of that twist is then the product of its four errors' own.
+    """
+
+    def corners(image: Array) -> Array:
+        parts = image[:, :-1, :-1], image[:, 1:, 1:], image[:, 1:, :-1], image[:, :-1, 1:]
+        return np.stack([part[:, ::2, ::2].ravel() for part in parts])
+
+    four, places = corners(waves), corners(rows)
+    seen = (four[0] * four[1] * np.conj(four[2] * four[3])).real
+    expected = np.array([PhaseLaw.of(looks).resultant[places].prod(axis=0) for looks in TRIED_LOOKS])
+    # Blocks count by how much they are expected to say, or incoherent ground would drown the rest.
+    weights = expected[len(expected) // 2]
+    return float(2 ** np.interp(seen @ weights, expected @ weights, np.log2(TRIED_LOOKS))) if weights.any() else 1.0
+
+
+def _floor(waves: Array, rows: Array, law: PhaseLaw) -> float:
+    """The floor under which coherence best predicts how well pixels agree, up to each window's own slope."""
+    pairs = (np.s_[:, FLOOR_LAG:], np.s_[:, :-FLOOR_LAG]), (np.s_[..., FLOOR_LAG:], np.s_[..., :-FLOOR_LAG])
+    seen = [waves[one] * waves[other].conj() for one, other in pairs]
+
+    def explained(floor: float) -> float:
+        resultant = law.resultant[table_rows(COHERENCES, floor)][rows]
+        expected = [resultant[one] * resultant[other] for one, other in pairs]
+        match = sum(np.abs(np.sum(a * b, axis=(1, 2))).sum() for a, b in zip(seen, expected, strict=True))
+        return float(match**2 / (sum(np.square(a).sum() for a in expected) + 1e-9) - FLOOR_COST * (floor > 0))
+
+    return max(TRIED_FLOORS, key=explained)
+
+
+def simulate(phase: Array, coherence: Array | float, looks: int, *, rng: Seed = None) -> Array:
+    """A complex interferogram of this true phase: the mean product of correlated circular Gaussian looks."""
+    first, other = np.random.default_rng(rng).standard_normal((2, looks, *phase.shape, 2)) @ [1, 1j] / np.sqrt(2)
+    second = coherence * first + np.sqrt(1 - np.square(coherence)) * other
+    return np.asarray(np.exp(1j * phase) * np.mean(first * second.conj(), axis=0))

@@ -1,0 +1,1 @@
+"""Terrain height from wrapped phase and shading, under a random-field prior."""

@@ -1,0 +1,230 @@
+"""The prior on terrain, and the surface that is most probable under it given Gaussian measurements.
+
+With L the Laplacian, the innovation (1 + stiffness L) L h of a surface h is white, and its variance is a slowly
+varying field: mountains beside a plain. Planes cost nothing, so a ramp of fringes is not flattened.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import fft, optimize
+
+from fieldwise.models.compiled import kernel
+from fieldwise.restoration import gaps
+from fieldwise.restoration.height.preconditioner import Preconditioner, laplacian_eigenvalues
+from fieldwise.results import Array
+
+# In radians squared: from a plane, for any purpose, to ground too rough to unwrap.
+VARIANCES = (1e-6, 30.0)
+# Stiffer than this, a surface is no smoother to the eye, and much slower to solve for.
+MOST_STIFFNESS = 25.0
+# The variance is measured over `gaps.blur`s of these many levels, each leaning on the one before...
+VARIANCE_LEVELS = (5, 2)
+# ...as if that were worth this many measurements.
+LEANING = 4.0
+# With no measurement at all, ground is taken to be this rough, so that error bars stay wide.
+DEFAULT_VARIANCE = 0.1
+# Steps of conjugate gradients between reweightings. Four times as many gain 1%.
+STEPS = 10
+# The eigenvalue of the Laplacian at which prior and data usually balance, and the preconditioner should be best.
+MIDDLE_FREQUENCY = 0.3
+# Frequencies are summed over in half octaves, each at a few directions.
+OCTAVES = 8
+DIRECTIONS = (np.arange(3) + 0.5) * np.pi / 6
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """What is known of the change that a surface needs: each `pull` is a weight times a wanted change."""
+
+    weight: Array
+    pull: Array
+    slope_weight: Array
+    """The slope is along the columns, by central differences."""
+    slope_pull: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TerrainPrior:
+    stiffness: float
+    variance: Array
+
+    @classmethod
+    def fit(cls, surface: Array, information: Array) -> Self:
+        """One variance for all of a noisy surface, by the Whittle likelihood of its curvature."""
+        noise = 1 / np.maximum(information, 1e-6)
+        # Only pixels whose neighbours are all well measured count in full.
+        taper = 1 / (gaps.blur(noise, 1) + 2 * np.percentile(noise, 25))
+        taper /= np.sqrt(np.mean(np.square(taper)))
+        power = np.square(fft.dctn(taper * _curvature(surface), norm="ortho")).ravel()
+        laplacian = np.add(*laplacian_eigenvalues(surface.shape)).ravel()
+        rings = (np.sqrt(laplacian) * 16).astype(np.int32)
+        counts = np.bincount(rings)
+        power, laplacian = (np.bincount(rings, values) / np.maximum(counts, 1) for values in (power, laplacian))
+        floor = np.mean(np.square(taper) * noise) * laplacian**2
+
+        def cost(logs: Array) -> float:
+            variance, stiffness, level = np.exp(logs)
+            spectrum = variance / (1 + stiffness * laplacian) ** 2 + level * floor
+            return float(counts @ (np.log(spectrum) + power / spectrum) / counts.sum())
+
+        bounds = np.log([VARIANCES, (0.01, MOST_STIFFNESS), (0.1, 2)])
+        start = np.log([np.clip(power[:8].mean(), *VARIANCES), 1, 1])
+        variance, stiffness, _ = np.exp(optimize.minimize(cost, start, bounds=bounds).x)
+        return cls(float(stiffness), np.full(surface.shape, variance, np.float32))
+
+    def adapted(self, surface: Array, information: Array, slope_information: Array) -> Self:
+        """A step towards the local variance of most evidence: squared innovations over the freedom that they had."""
+        energy = np.square(self._innovation(surface))
+        freedom = self._summed_over_frequencies(information, slope_information)[1]
+        variance = (energy.sum() + DEFAULT_VARIANCE) / (freedom.sum() + 1)
+        for levels in VARIANCE_LEVELS:
+            leaning = LEANING / blurred_pixels(levels)
+            variance = (gaps.blur(energy, levels) + leaning * variance) / (gaps.blur(freedom, levels) + leaning)
+        return replace(self, variance=np.clip(variance, *VARIANCES))
+
+    def error_variance(self, information: Array, slope_information: Array) -> Array:
+        overall = 1 / (float(information.sum()) + 1e-2)
+        return self._summed_over_frequencies(information, slope_information)[0] + overall
+
+    def improved(self, surface: Array, seen: Measurements, effort: int = 1) -> Array:
+        """Conjugate gradients towards the most probable surface."""
+        precision = 1 / self.variance
+
+        def force(heights: Array, on_heights: Array, on_slopes: Array) -> Array:
+            bending = _curvature_transposed(_stiffened(precision * self._innovation(heights), self.stiffness))
+            return np.asarray(bending + on_heights + _slope_transposed(on_slopes))
+
+        down, across = laplacian_eigenvalues(surface.shape)
+        typical = np.exp(np.mean(np.log(precision)))
+        response = typical * self._roughness(down + across) + seen.slope_weight.mean() * across * (1 - across / 4)
+        # Where the diagonal is larger than the stationary problem's, steps must be shorter.
+        middle = self._roughness(MIDDLE_FREQUENCY)
+        scale = np.sqrt((typical * middle + seen.weight.mean()) / (precision * middle + seen.weight.mean()))
+        precondition = Preconditioner(response, seen.weight, scale)
+
+        surface = surface.copy()
+        residual = -force(surface, -seen.pull, -seen.slope_pull)
+        direction, previous = np.zeros_like(surface), 1.0
+        for _ in range(effort * STEPS):
+            smoothed = precondition(residual)
+            if (size := float(np.vdot(residual, smoothed))) < 1e-9 * surface.size:
+                break
+            direction, previous = smoothed + size / previous * direction, size
+            change = force(direction, seen.weight * direction, seen.slope_weight * slope(direction))
+            length = size / (float(np.vdot(direction, change)) + 1e-6 * size)
+            surface += length * direction
+            residual -= length * change
+        return surface
+
+    def _innovation(self, surface: Array) -> Array:
+        return _stiffened(_curvature(surface), self.stiffness)
+
+    def _roughness(self, laplacian: Array | float) -> Array:
+        """The squared response of the innovation, at a frequency where the Laplacian has this eigenvalue."""
+        return np.asarray(np.square(laplacian * (1 + self.stiffness * laplacian)), np.float32)
+
+    def _summed_over_frequencies(self, information: Array, slope_information: Array) -> tuple[Array, Array]:
+        """The error variance of each pixel, and the share of its frequencies that the measurements decide.
+
+        Each frequency is treated as in a stationary field, with the information averaged over about its wavelength.
+        """
+        heights, slopes, precision = information, slope_information, 1 / self.variance
+        octaves = []
+        for octave in range(OCTAVES):
+            top = np.pi / 2**octave
+            octaves.append((*self._summed_over_octave(top, heights, slopes, precision), heights, top))
+            # Past the first halving, information that matters is averaged geometrically. Otherwise the banks of a
+            # lake would seem to measure its middle.
+            least = self._roughness(top**2 / 8) * float(precision.mean())
+            heights, slopes = (
+                np.maximum(np.exp(gaps._halve(np.log(field + least))) - least, 0) if octave else gaps._halve(field)
+                for field in (heights, slopes)
+            )
+            precision = gaps._halve(precision)
+        error, freedom = np.zeros((2, *heights.shape), np.float32)
+        for own_error, own_freedom, heights, top in reversed(octaves):
+            # Nor does the doubt in the lake spread to the banks: no frequency is known worse than it is measured.
+            error = own_error + np.minimum(gaps._double(error, heights.shape), top**2 / np.pi / (heights + 1e-12))
+            freedom = own_freedom + gaps._double(freedom, heights.shape)
+        return error, freedom
+
+    def _summed_over_octave(self, top: float, heights: Array, slopes: Array, precision: Array) -> tuple[Array, Array]:
+        error, freedom = np.zeros((2, *heights.shape), np.float32)
+        for outer in (top, top * 0.5**0.5):
+            # The corners of the spectrum go to its outermost ring.
+            share = (1 if outer == np.pi else outer**2 / (4 * np.pi)) - outer**2 / (8 * np.pi)
+            prior = self._roughness(4 - 4 * np.cos(0.6 * outer)) * precision
+            for across in 0.85 * outer * np.cos(DIRECTIONS):
+                measured = heights + float(np.sin(across) ** 2) * slopes
+                part = share / len(DIRECTIONS) / (measured + prior)
+                error += part
+                freedom += part * measured
+        return error, freedom
+
+
+def blurred_pixels(levels: int) -> float:
+    """How many pixels a `gaps.blur` averages, in effect."""
+    return float(4 * np.pi * (0.8 * 2**levels) ** 2)
+
+
+def slope(surface: Array) -> Array:
+    """Central differences along the columns, and zero in the first and the last."""
+    out = np.zeros_like(surface)
+    out[:, 1:-1] = 0.5 * (surface[:, 2:] - surface[:, :-2])
+    return out
+
+
+def _slope_transposed(values: Array) -> Array:
+    out, half = np.zeros_like(values), 0.5 * values[:, 1:-1]
+    out[:, 2:] = half
+    out[:, :-2] -= half
+    return out
+
+
+@kernel
+def _curvature(surface: Array) -> Array:
+    """The Laplacian, without the second differences that would reach over the border."""
+    rows, cols = surface.shape
+    out = np.zeros_like(surface)
+    for r in range(rows):
+        for c in range(cols - 2):
+            out[r, c + 1] = (surface[r, c] - surface[r, c + 1]) + (surface[r, c + 2] - surface[r, c + 1])
+        if 0 < r < rows - 1:
+            for c in range(cols):
+                out[r, c] += (surface[r - 1, c] - surface[r, c]) + (surface[r + 1, c] - surface[r, c])
+    return out
+
+
+@kernel
+def _curvature_transposed(values: Array) -> Array:
+    rows, cols = values.shape
+    out = np.zeros_like(values)
+    for r in range(rows):
+        for shift in range(3):
+            tap = np.float32(-2 if shift == 1 else 1)
+            target, source = out[r, shift:], values[r, 1:]
+            for c in range(cols - 2):
+                target[c] += tap * source[c]
+            if 0 < r < rows - 1:
+                target, source = out[r + shift - 1], values[r]
+                for c in range(cols):
+                    target[c] += tap * source[c]
+    return out
+
+
+@kernel
+def _stiffened(values: Array, stiffness: float) -> Array:
+    """The values less `stiffness` times their Laplacian, with the border mirrored, which makes it symmetric."""
+    rows, cols = values.shape
+    out, factor = np.empty_like(values), np.float32(stiffness)
+    for r in range(rows):
+        above, row, below, target = values[max(r - 1, 0)], values[r], values[min(r + 1, rows - 1)], out[r]
+        for c in range(cols):
+            target[c] = row[c] + factor * ((row[c] - above[c]) + (row[c] - below[c]))
+        for c in range(cols - 1):
+            target[c] += factor * (row[c] - row[c + 1])
+        for c in range(cols - 1):
+            target[c + 1] += factor * (row[c + 1] - row[c])
+    return out

@@ -1,0 +1,79 @@
+"""The auto-binomial field of grey levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fieldwise.errors import InputError
+from fieldwise.models.gibbs import sweeps
+from fieldwise.models.gibbs.family import DiscreteField, Family, finite, neighbour_sums, pair_products, whole
+from fieldwise.models.neighbourhoods import Offset, checked_offsets
+from fieldwise.results import Array
+
+MOST_LEVELS = 2**16
+
+
+@dataclass(frozen=True)
+class AutoBinomialField(DiscreteField):
+    """Given the others, a pixel is binomial in m = `levels` - 1 trials (Datcu et al. 1999).
+
+    The log odds of a trial are bias + sum w (x[s + r] + x[s - r] - m) / m, over the `weights` w at offsets r.
+    Without a bias the mean is m / 2, until the weights sum to about 2 and the field turns black or white.
+
+    >>> grey = AutoBinomialField(levels=16, weights={(0, 1): 1.5, (1, 0): 0.2}).sample((64, 64), rng=0)
+    >>> bool(np.std(np.diff(grey, axis=1)) < 0.9 * np.std(np.diff(grey, axis=0)))
+    True
+    """
+
+    levels: int
+    weights: Mapping[Offset, float]
+    bias: float = 0.0
+
+    def __post_init__(self) -> None:
+        if len(checked_offsets(self.weights)[0]) != 2:
+            raise InputError("Offsets must be a row and a column, such as (0, 1).")
+        self.natural()
+
+    def natural(self) -> tuple[Family, Array]:
+        theta = finite("The bias and the weights", [self.bias, *self.weights.values()])
+        return BinomialFamily(self.levels, list(self.weights)), theta
+
+
+class BinomialFamily(Family):
+    def __init__(self, levels: int, offsets: list[Offset]) -> None:
+        self._trials = whole("levels", levels, 2, MOST_LEVELS) - 1
+        self.offsets, self.start = offsets, np.zeros(1 + len(offsets))
+        counts = np.arange(levels)
+        self._log_ways = -np.log(levels) - special.betaln(counts + 1, levels - counts)
+
+    def statistics(self, state: Array) -> Array:
+        products = pair_products(state - self._trials / 2, self.offsets)
+        return np.array([state.sum(), *np.divide(products, self._trials)])
+
+    def design(self, state: Array) -> Array:
+        """The pixel, and then what each parameter multiplies in its log odds."""
+        sums = neighbour_sums(state / self._trials - 0.5, self.offsets)
+        return np.stack([state, np.ones(state.shape), *sums], axis=-1)
+
+    def log_conditionals(self, theta: Array, design: Array) -> Array:
+        values, odds = design[:, 0], design[:, 1:] @ theta
+        return np.asarray(self._log_ways[values.astype(int)] + values * odds - self._trials * np.logaddexp(0, odds))
+
+    def derivatives(self, theta: Array, design: Array) -> tuple[Array, Array]:
+        values, terms = design[:, :1], design[:, 1:]
+        chance = special.expit(terms @ theta)[:, None]
+        return (values - self._trials * chance) * terms, terms.T @ (self._trials * chance * (1 - chance) * terms)
+
+    def sweep(self, state: Array, free: Array, theta: Array, rng: np.random.Generator) -> None:
+        uniform = np.asarray(rng.random(state.shape))
+        sweeps.draw_binomials(state, free, np.array(self.offsets), theta, self._log_ways, uniform)
+
+    def named(self, theta: Array) -> dict[Any, float]:
+        return dict(zip(["bias", *self.offsets], theta.tolist(), strict=True))
+
+    def model(self, theta: Array) -> AutoBinomialField:
+        weights = dict(zip(self.offsets, theta[1:].tolist(), strict=True))
+        return AutoBinomialField(self._trials + 1, weights, float(theta[0]))

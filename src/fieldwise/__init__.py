@@ -45,6 +45,7 @@ _HOMES = {
     "segment": "api.segmenting",
     "segment_file": "api.segmenting",
     "snake": "api.segmenting",
+    "AutoregressiveField": "models.autoregressive.field",
     "Classification": "results.classification",
     "Classifier": "api.classifying",
     "classify": "api.classifying",

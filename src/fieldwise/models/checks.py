@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.results import Array
+from fieldwise.results import Array, Noise, Preview, Restoration
 
 MOST_SAMPLE_VALUES = 2**31
 
@@ -44,3 +44,28 @@ def centred(image: Any) -> Array:
     if len(known) < 2 or known.min() == known.max():
         raise InputError("The image is constant or empty, so no model can be fitted: give one that varies.")
     return np.asarray(values - known.mean())
+
+
+def choice(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}: choose {', '.join(choices)}.")
+    return value
+
+
+def per_axis(**arguments: Any) -> list[list[Any]]:
+    """Each argument as a list over the axes. A single value serves for all."""
+    lists = [list(value) if np.iterable(value) else [value] for value in arguments.values()]
+    axes = max(map(len, lists))
+    pairs = zip(arguments.values(), lists, strict=True)
+    if not all(lists) or any(np.iterable(value) and len(values) != axes for value, values in pairs):
+        raise InputError(f"Give {' and '.join(arguments)} as single numbers, or with one for each axis.")
+    return [values * (axes // len(values)) for values in lists]
+
+
+def restoration_of(image: Any, values: Array, estimate: Array, std: Array, noise_variance: float) -> Restoration:
+    """A model's estimate from the `observed` values of an image. A labelled array keeps its labels."""
+    results = [result.astype(values.dtype, copy=False) for result in (estimate, std)]
+    preview = Preview(tuple(raster[None] for raster in (values, *results)), 1) if values.ndim == 2 else None
+    if hasattr(image, "dims"):
+        results = [type(image)(result, image.coords, image.dims, image.name) for result in results]
+    return Restoration(results[0], results[1], Noise(sigma=float(noise_variance) ** 0.5), preview=preview)

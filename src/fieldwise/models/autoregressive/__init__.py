@@ -1,0 +1,1 @@
+"""Separable autoregressive fields with multiple roots."""

@@ -4,6 +4,7 @@ from scipy import signal
 
 from fieldwise.errors import InputError
 from fieldwise.models.causal import CausalField
+from fieldwise.models.frame_to_frame import FrameToFrameField
 from fieldwise.models.noncausal import GaussMarkovField, SimultaneousField
 
 WEIGHTS = {(0, 1): 0.3, (1, 0): 0.2, (1, 1): -0.08, (1, -1): 0.05}
@@ -51,3 +52,14 @@ def test_causal_fit_recovers_a_plain_recursion(rng):
 def test_unstable_or_misshapen_weights_are_refused(kind, weights):
     with pytest.raises(InputError):
         kind(weights)
+
+
+def test_frames_are_stationary_from_the_first_and_give_back_their_model(rng):
+    model = FrameToFrameField([[0.8, 0.3], [-0.2, 0.5]], [[1, 0.5], [0.5, 2]])
+    starts = np.array([model.sample(2, rng=rng).ravel() for _ in range(3000)])
+    powers = [np.linalg.matrix_power(model.transition, n) @ model.drive for n in range(200)]
+    stationary = sum(power @ power.T for power in powers)
+    np.testing.assert_allclose(model.covariance(), stationary)
+    np.testing.assert_allclose(np.cov(starts.T)[:, :2], np.vstack([stationary, model.covariance(1)]), atol=0.6)
+    found = FrameToFrameField.fit(model.sample(20_000, rng=rng) + 5)
+    np.testing.assert_allclose([found.transition, found.drive], [model.transition, model.drive], atol=0.03)

@@ -30,9 +30,11 @@ def denoise(
     likelihood under C_k + N and filters by C_k (C_k + N)^-1. It is applied through a wavelet pyramid, each level
     given the coarser one, to the principal components of the bands.
 
-    `method="fast"` does the same with fewer components and patches. `image`, `noise`, `nodata` and `variable` are as
-    for `estimate_noise`. Tiles of side `tile` run on `jobs` threads, or on the Dask cluster at `scheduler`.
-    The results of chunked input are lazy.
+    `method="fast"` does the same with fewer components and patches. "autoregressive" is the Wiener filter of one
+    field with multiple roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+
+    `image`, `noise`, `nodata` and `variable` are as for `estimate_noise`. Tiles of side `tile` run on `jobs` threads,
+    or on the Dask cluster at `scheduler`. The results of chunked input are lazy.
 
     >>> import numpy as np
     >>> truth = np.where(np.arange(128) < 64, 1.0, 4.0) * np.ones((128, 1))

@@ -12,7 +12,10 @@ from fieldwise.errors import InputError
 Verb = Callable[..., None]
 
 Inputs = Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")]
-Method = Annotated[Literal["auto", "fast"], Option(help="'fast' gives up a few tenths of a dB for speed.")]
+Method = Annotated[
+    Literal["auto", "fast", "autoregressive", "doubly-stochastic"],
+    Option(help="'auto' is the best; 'fast' gives up a few tenths of a dB for speed."),
+]
 Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; under 1, fewer.")]
 MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]
 Cog = Annotated[bool, Option("--cog", help="Write any .tif as a cloud-optimised GeoTIFF.")]

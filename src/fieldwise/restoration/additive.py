@@ -8,7 +8,8 @@ import numpy as np
 from fieldwise.restoration import gaps
 from fieldwise.restoration.band_rotation import stack
 from fieldwise.restoration.effort import Effort
-from fieldwise.restoration.pyramid_filter import PyramidFilter, fit_rotations
+from fieldwise.restoration.pyramid_filter import fit_rotations
+from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
 from fieldwise.results import Array, Noise
 
 # Further from the centre than this many standard deviations, single precision no longer resolves the noise.
@@ -20,13 +21,18 @@ ANSCOMBE_SHIFT = 3 / 8
 class GaussianFilter:
     centre: Array
     sigma: Array
-    pyramid: PyramidFilter
+    unit: UnitFilter
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
         sigma = per_band(noise.sigma)
-        rotations = fit_rotations(sample / sigma[..., None], noise, len(efforts))
-        return cls(typical(sample), sigma, PyramidFilter.design(rotations, noise, efforts))
+        centre = typical(sample)
+        standard = np.clip((sample - centre[..., None]) / sigma[..., None], -MOST_CONTRAST, MOST_CONTRAST)
+        return cls(centre, sigma, unit_filter(standard, fit_rotations(standard, noise, len(efforts)), noise, efforts))
+
+    @property
+    def halo(self) -> int:
+        return self.unit.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         centre, sigma = (
@@ -35,7 +41,7 @@ class GaussianFilter:
         )
         known = np.isfinite(tile) & ~_filled(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
-        noise, variance = self.pyramid(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
+        noise, variance = self.unit(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
         return tile - sigma * noise * known, sigma * np.sqrt(variance * gaps.variance_factor(known)) * known
 
 
@@ -57,6 +63,10 @@ class PoissonFilter:
         return cls(
             gain, offset, GaussianFilter.fit(anscombe((sample - offset[..., None]) / gain[..., None]), unit, efforts)
         )
+
+    @property
+    def halo(self) -> int:
+        return self.gaussian.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)

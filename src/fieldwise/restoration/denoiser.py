@@ -9,16 +9,24 @@ from fieldwise.errors import InputError
 from fieldwise.restoration.additive import GaussianFilter, PoissonFilter
 from fieldwise.restoration.despeckle import SpeckleFilter
 from fieldwise.restoration.effort import EFFORTS, SPECKLE_EFFORTS
-from fieldwise.results import Array, Method, Noise
+from fieldwise.results import Array, Kind, Method, Noise
+
+Filter = GaussianFilter | PoissonFilter | SpeckleFilter
+FILTERS: dict[Kind | None, type[Filter]] = {
+    "gaussian": GaussianFilter,
+    "poisson": PoissonFilter,
+    "speckle": SpeckleFilter,
+}
+# Gaps are filled, and the local mean is restored, from this far.
+LEAST_HALO = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Denoiser:
     noisy: Array
     """Which bands have noise. The others come back as they are."""
-    filter: GaussianFilter | PoissonFilter | SpeckleFilter | None
-    # A cell of the coarsest level spans 64 pixels. With this halo, tiles change a result by under 0.02 dB.
-    halo: int = 64
+    filter: Filter | None
+    halo: int
     # One pixel of the coarsest grid that any step uses.
     alignment: int = 16
 
@@ -26,15 +34,14 @@ class Denoiser:
     def fit(cls, sample: Array, noise: Noise, method: Method) -> Self:
         """`sample` is `(band, window, row, col)`, and `noise` is identified in full."""
         if method not in EFFORTS:
-            raise InputError(f"Unknown method {method!r}: choose {' or '.join(EFFORTS)}.")
+            raise InputError(f"Unknown method {method!r}: choose {', '.join(EFFORTS)}.")
         noisy = noise.noisy
         if not noisy.any():
             return cls(noisy, None, halo=0)
         sample, noise = sample[noisy], noise.bands(noisy)
-        if noise.kind == "speckle":
-            return cls(noisy, SpeckleFilter.fit(sample, noise, SPECKLE_EFFORTS[method]))
-        kind = PoissonFilter if noise.kind == "poisson" else GaussianFilter
-        return cls(noisy, kind.fit(sample, noise, EFFORTS[method]))
+        efforts = (SPECKLE_EFFORTS if noise.kind == "speckle" else EFFORTS)[method]
+        fitted = FILTERS[noise.kind].fit(sample, noise, efforts)
+        return cls(noisy, fitted, max(fitted.halo, LEAST_HALO))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The estimate and its standard deviation, both NaN wherever the tile is not finite."""

@@ -11,8 +11,9 @@ from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps, radar_anomalies
 from fieldwise.restoration.additive import per_band, typical
 from fieldwise.restoration.band_rotation import stack
-from fieldwise.restoration.effort import PILOT, Effort
-from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, PyramidFilter, fit_rotations
+from fieldwise.restoration.effort import Effort, pilot_efforts
+from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
+from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
 from fieldwise.results import Array, Noise, Units
 
 # The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail
@@ -38,8 +39,8 @@ class SpeckleFilter:
     looks: Array
     scale: Array
     """Each band's median intensity."""
-    pilot: PyramidFilter
-    scoring: PyramidFilter
+    pilot: UnitFilter
+    scoring: UnitFilter
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
@@ -48,13 +49,24 @@ class SpeckleFilter:
         intensity = speckle.to_intensity(np.clip(sample, -300, 300) if noise.units == "db" else sample, noise.units)
         positive = np.where(intensity > 0, intensity, np.nan)
         scale = typical(positive)
-        logs = np.log(positive) / _std(looks, 0)[..., None]
+        scale = np.where(scale > 0, scale, 1)
+        logs = np.log(positive / scale[..., None]) / _std(looks, 0)[..., None]
         rotations = fit_rotations(logs, noise, len(efforts))
         pilot, scoring = (
-            PyramidFilter.design(rotations, noise, levels, partial(speckle.power_covariance, np.median(looks), power))
-            for power, levels in ((0, PILOT), (POWER, efforts))
+            unit_filter(
+                logs * (_std(looks, 0) / _std(looks, power))[..., None],
+                rotations,
+                noise,
+                levels,
+                partial(speckle.power_covariance, np.median(looks), power),
+            )
+            for power, levels in ((0, pilot_efforts(efforts)), (POWER, efforts))
         )
-        return cls(noise.units, looks, np.where(scale > 0, scale, 1), pilot, scoring)
+        return cls(noise.units, looks, scale, pilot, scoring)
+
+    @property
+    def halo(self) -> int:
+        return self.scoring.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         unit = speckle.from_intensity(self.scale, 0 * self.scale, self.units)[0].astype(tile.dtype)

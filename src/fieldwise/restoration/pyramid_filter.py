@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 
 from fieldwise.models import wavelet
+from fieldwise.models.doubly_stochastic.local_filter import LocalFilter
 from fieldwise.models.separable import smooth
 from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
 from fieldwise.restoration import similar_patches
 from fieldwise.restoration.band_rotation import BandRotation, mix, stack
-from fieldwise.restoration.effort import SPARSE, Effort
+from fieldwise.restoration.effort import LOCAL, SPARSE, Effort
 from fieldwise.restoration.patch_filter import PatchFilter
 from fieldwise.restoration.shared_detail import shared_detail
 from fieldwise.results import Array, Noise
@@ -40,9 +41,11 @@ class PyramidFilter:
     """Removes stationary noise of unit variance from every band. Each level has its own principal components."""
 
     rotation: BandRotation
-    filters: tuple[PatchFilter, ...]
+    filters: tuple[PatchFilter | LocalFilter, ...]
     coarser: "PyramidFilter | None"
     non_local: bool
+    # A cell of the coarsest level spans 64 pixels. With this halo, tiles change a result by under 0.02 dB.
+    halo: int = 64
 
     @classmethod
     def design(
@@ -60,8 +63,8 @@ class PyramidFilter:
         for level in reversed(range(len(efforts))):
             filters = tuple(
                 design(
-                    _NoiseShape(tuple(correlation), falloff, covariance, level, level + 1 < len(efforts)),
-                    efforts[level] if component < STRONG_COMPONENTS else SPARSE,
+                    NoiseShape(tuple(correlation), falloff, covariance, level, level + 1 < len(efforts)),
+                    efforts[level] if component < STRONG_COMPONENTS or efforts[level] == LOCAL else SPARSE,
                 )
                 for component, correlation in enumerate(_correlations(rotations[level], np.asarray(noise.correlation)))
             )
@@ -120,7 +123,7 @@ def _correlations(rotation: BandRotation, of_bands: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _NoiseShape:
+class NoiseShape:
     """The noise that one level meets, in a form that can key a cache."""
 
     correlation: tuple[float, float]
@@ -143,5 +146,5 @@ class _NoiseShape:
 
 
 @lru_cache(maxsize=12)
-def _patch_filter(shape: _NoiseShape, effort: Effort) -> PatchFilter:
-    return PatchFilter.design(shape.spectrum(), effort)
+def _patch_filter(shape: NoiseShape, effort: Effort) -> PatchFilter | LocalFilter:
+    return LocalFilter.design(shape.spectrum()) if effort == LOCAL else PatchFilter.design(shape.spectrum(), effort)

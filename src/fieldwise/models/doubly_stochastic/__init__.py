@@ -1,0 +1,1 @@
+"""Autoregressive fields whose own parameters are slowly varying random fields."""

@@ -1,0 +1,24 @@
+"""The filter for noise of unit variance that each method uses."""
+
+import numpy as np
+
+from fieldwise.restoration.band_rotation import BandRotation
+from fieldwise.restoration.effort import STATIONARY, Effort
+from fieldwise.restoration.pyramid_filter import Covariance, NoiseShape, PyramidFilter
+from fieldwise.restoration.stationary import StationaryFilter
+from fieldwise.results import Array, Noise
+
+UnitFilter = PyramidFilter | StationaryFilter
+
+
+def unit_filter(
+    sample: Array,
+    rotations: list[BandRotation],
+    noise: Noise,
+    efforts: tuple[Effort, ...],
+    covariance: Covariance | None = None,
+) -> UnitFilter:
+    if efforts[0] != STATIONARY:
+        return PyramidFilter.design(rotations, noise, efforts, covariance)
+    correlation, falloff = (tuple(np.mean(np.asarray(values), axis=0)) for values in (noise.correlation, noise.falloff))
+    return StationaryFilter.fit(sample, rotations[0], NoiseShape(correlation, falloff, covariance, 0, False).spectrum())

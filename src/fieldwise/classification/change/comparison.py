@@ -1,0 +1,167 @@
+"""Two dates, as a difference that is zero on average where nothing changed, and white between bands."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from fieldwise.classification.change.background import averaged, centre_and_spread, unchanged
+from fieldwise.classification.change.registration import Registration
+from fieldwise.errors import InputError
+from fieldwise.models import speckle
+from fieldwise.results import Array, Noise, Units
+
+# Amplitudes are averaged this much before their ratio, which tames the log of a dark speckle and blurs no edge.
+SOFTENING = 0.6
+# Added to amplitudes, as a share of their median: ratios of anything darker than -40 dB are noise.
+DARKEST = 0.01
+# The width of the average on which the dates are matched, and on which a change of several bands has its direction.
+WIDTH = 2.0
+# Pixels enough to fix a gain or a covariance to a few percent.
+MOST_PIXELS = 2**14
+# Their covariance is fitted in rounds, to the pixels within this squared distance a band, and between these shares.
+FARTHEST, KEPT, ROUNDS = 4.0, (0.1, 0.7), 4
+# Bands that repeat others leave directions without variance, which are given this much.
+LEAST_EIGENVALUE = 0.02
+# Dates are read in different units only if that leaves this share of the disagreement, or less.
+BETTER = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Radar is compared by the log of the ratio of amplitudes, and anything else by the difference after a gain."""
+
+    units: tuple[Units, Units] | None
+    floors: Array
+    """Radar: added to each date's amplitudes. Otherwise: taken from its values. `(date, band, 1, 1)`."""
+    gains: Array
+    centre: Array
+    whitening: Array
+    registration: Registration | None = None
+    """Not for radar, whose speckle hides the slopes that it needs."""
+
+    @classmethod
+    def fit(cls, sample: Array, noises: tuple[Noise, Noise]) -> Self:
+        """`sample` is `(date, band, window, row, col)`."""
+        usable = comparable(sample)
+        if not usable.any():
+            raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
+        chosen = np.flatnonzero(usable)
+        chosen = chosen[:: -(-len(chosen) // MOST_PIXELS)]
+
+        def picked(image: Array) -> Array:
+            return image.reshape(*image.shape[:-3], -1)[..., chosen]
+
+        bands, found = sample.shape[1], [noise.units for noise in noises if noise.units]
+        plain = cls(None, np.median(picked(sample), axis=-1), np.ones((2, bands)), np.zeros(bands), np.eye(bands))
+        if found:
+            options = [
+                plain._for_radar(picked(sample), units)
+                for units in dict.fromkeys([(found[0],) * 2, (found[0], found[-1])])
+            ]
+            misfits = [
+                _misfit(picked(averaged(each._levelled(sample), WIDTH))) for each in options[: 2 * (len(options) - 1)]
+            ]
+            fitted = options[-1] if misfits and misfits[1] < BETTER * misfits[0] else options[0]
+        else:
+            fitted = replace(plain, gains=_gains(picked(averaged(plain._levelled(sample), WIDTH))))
+            levels = fitted._levelled(sample)
+            centre = np.array([centre_and_spread(band)[0] for band in picked(levels[1] - levels[0])])
+            fitted = replace(fitted, centre=centre)
+            fitted = replace(fitted, registration=Registration.fit(fitted.difference(sample), levels, picked))
+        centre, whitening = _unchanged_law(picked(averaged(fitted.difference(sample), WIDTH)))
+        return replace(fitted, centre=fitted.centre + centre, whitening=whitening)
+
+    def _for_radar(self, pixels: Array, units: tuple[Units, Units]) -> Self:
+        floors = [DARKEST * np.mean(_amplitude(*date), axis=-1) for date in zip(pixels, units, strict=True)]
+        # Whole grey levels cannot tell apart what is darker than one.
+        step = [float(np.all(date % 1 == 0) and unit != "db") for date, unit in zip(pixels, units, strict=True)]
+        return replace(self, units=units, floors=np.maximum(floors, np.array(step)[:, None] + 1e-30))
+
+    def _levelled(self, pair: Array) -> Array:
+        """Both dates on the scale on which they are subtracted."""
+        floors, gains = (_per_band(values, pair.ndim) for values in (self.floors, self.gains))
+        if not self.units:
+            return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
+        amplitudes = np.stack([_amplitude(*date) for date in zip(pair, self.units, strict=True)])
+        return np.asarray(np.log(averaged(np.minimum(amplitudes + floors, 1e30), SOFTENING)))
+
+    def difference(self, pair: Array) -> Array:
+        """`(band, ...)` from `(date, band, ...)`, NaN where any band of either date is missing."""
+        levels = self._levelled(np.where(np.isfinite(pair).all(axis=(0, 1)), pair, np.nan))
+        difference = levels[1] - levels[0] - _per_band(self.centre, pair.ndim - 1).astype(np.float32)
+        return self.registration.corrected(difference, levels) if self.registration else difference
+
+    def signals(self, pair: Array) -> tuple[Array, Array]:
+        """How far each pixel changed, and how much it brightened. For one band the two are the same.
+
+        Of several bands, the first is the difference along the direction that it has nearby. Unlike its length,
+        that has noise which averages away.
+        """
+        difference = self.difference(pair)
+        if len(difference) == 1:
+            return difference[0], difference[0]
+        white = np.tensordot(self.whitening.astype(np.float32), difference, 1)
+        nearby = averaged(white, WIDTH)
+        return np.sum(white * nearby, axis=0) / (np.linalg.norm(nearby, axis=0) + 1e-20), difference.mean(axis=0)
+
+
+def comparable(pair: Array) -> Array:
+    """The pixels that say how unchanged ground varies. Those saturated or filled on both dates do not."""
+    known = np.isfinite(pair).all(axis=(0, 1))
+    same = np.ones(known.shape, bool)
+    same[..., 1:, 1:] = np.all(
+        (pair[..., 1:, 1:] == pair[..., 1:, :-1]) & (pair[..., 1:, 1:] == pair[..., :-1, 1:]), axis=(0, 1)
+    )
+    varied = known & ~ndimage.binary_opening(same, np.ones((1, 2, 2), bool))
+    # A drawing is flat nearly everywhere, and its edges alone would mislead.
+    return np.asarray(varied if varied.sum() > 0.2 * known.sum() else known)
+
+
+def _per_band(values: Array, ndim: int) -> Array:
+    return values.reshape(values.shape + (1,) * (ndim - values.ndim))
+
+
+def _amplitude(values: Array, units: Units) -> Array:
+    if units == "amplitude":
+        return np.maximum(values, 0)
+    return np.asarray(
+        np.sqrt(np.maximum(speckle.to_intensity(np.minimum(values, 300) if units == "db" else values, units), 0))
+    )
+
+
+def _misfit(levels: Array) -> float:
+    """How much `(date, band, pixel)` levels disagree, relative to how much they vary."""
+    disagreement = sum(centre_and_spread(band)[1] for band in levels[1] - levels[0])
+    return float(disagreement / (np.sum(np.std(levels, axis=-1)) + 1e-20))
+
+
+def _gains(levels: Array) -> Array:
+    """Gains that give the first date unit spread, and the second the same contrast between pairs of pixels.
+
+    The ratio of contrasts is the commonest one. A pair counts only as far as both dates show its contrast.
+    """
+    steps = levels - levels[..., np.random.default_rng(0).permutation(levels.shape[-1])]
+    gains = np.ones(levels.shape[:2])
+    for band, (before, after) in enumerate(steps.swapaxes(0, 1).astype(float)):
+        gains[:, band] = 1 / (before.std() or after.std() or 1)
+        if (alike := before * after > 0).any():
+            before, after = np.abs(before[alike]), np.abs(after[alike])
+            weights = np.cumsum(np.minimum(before / np.median(before), after / np.median(after)).clip(max=2))
+            drawn = weights.searchsorted(np.linspace(0, weights[-1], len(weights)))
+            gains[1, band] *= np.exp(centre_and_spread(np.log(before / after)[drawn])[0])
+    return gains
+
+
+def _unchanged_law(differences: Array) -> tuple[Array, Array]:
+    """The centre of the unchanged among `(band, pixel)` differences, and a matrix that whitens them."""
+    centre, spreads = np.transpose([unchanged(band) for band in differences])
+    spreads = np.maximum(spreads, 1e-2 * spreads.max() + 1e-4)
+    standard, whitening = (differences - centre[:, None]) / spreads[:, None], np.eye(len(centre))
+    for _ in range(ROUNDS * (len(centre) > 1)):
+        distances = np.square(whitening @ standard).sum(axis=0)
+        kept = standard[:, distances <= np.clip(FARTHEST * len(centre), *np.quantile(distances, KEPT))]
+        values, vectors = np.linalg.eigh(kept @ kept.T / kept.shape[1])
+        whitening = vectors.T / np.sqrt(np.maximum(values, LEAST_EIGENVALUE))[:, None]
+    return centre, whitening / spreads

@@ -1,0 +1,182 @@
+import json
+import pickle
+
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+import shapely
+import xarray as xr
+from helpers import FROM_INTENSITY, GRID, picture, radar, read, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from rasterio import features
+from scipy import ndimage
+from typer.testing import CliRunner
+
+from fieldwise import FieldwiseError, Noise, detect_change, detect_change_file
+from fieldwise.classification.change.detector import ChangeDetector
+from fieldwise.cli import app
+from fieldwise.io.changes import change_sinks
+from fieldwise.models import speckle
+from fieldwise.results import Header
+from fieldwise.tiling.window import Window
+
+
+def pair(rng, db):
+    clean, before = radar(rng, len(db))
+    return before, clean * 10 ** (db / 10) * speckle.simulate(clean.shape, 4, 0.4, rng=rng)
+
+
+def steps(flood=-12.0, field=3.0):
+    db = np.zeros((192, 192))
+    db[20:70, 30:120], db[110:170, 90:160] = flood, field
+    return db
+
+
+def mistakes(change, db):
+    """Wrong pixels, as a share of those that changed."""
+    return np.sum(np.asarray(change.direction) != np.sign(db)) / np.count_nonzero(db)
+
+
+def test_a_flood_hides_no_faint_change_and_probabilities_hold(rng):
+    change = detect_change(*pair(rng, db := steps()))
+    assert mistakes(change, db) < 0.07
+    assert np.array_equal(change.mask, change.probability > 0.5)
+    doubt = np.minimum(change.probability, 1 - change.probability)
+    assert 0.4 < np.mean(change.mask != (db != 0)) / doubt.mean() < 2
+
+
+@pytest.mark.parametrize("units", [("amplitude",) * 2, ("db", "db"), ("db", "intensity"), ("intensity", "amplitude")])
+def test_units_and_calibration_do_not_matter(rng, units):
+    before, after = pair(rng, steps())
+    other = detect_change(FROM_INTENSITY[units[0]](before), FROM_INTENSITY[units[1]](3 * after))
+    assert np.mean(other.direction != detect_change(before, after).direction) < 0.002
+
+
+@pytest.mark.parametrize(
+    ("looks", "correlation", "bands"), [(1, 0, 1), (1, 0.6, 1), (4, 0.7, 1), (20, 0.3, 1), (4, 0.5, 2)]
+)
+def test_speckle_alone_is_no_change(rng, looks, correlation, bands):
+    noise = [speckle.simulate((192, 192), looks, correlation, rng=rng) for _ in range(2 * bands)]
+    assert detect_change(*np.reshape(radar(rng, 192)[0] * noise, (2, bands, 192, 192))).mask.mean() < 5e-4
+
+
+@pytest.mark.parametrize("bands", [1, 2])
+def test_a_flood_over_most_of_the_scene_is_still_the_change(rng, bands):
+    db = np.zeros((128, 128))
+    db[:90] = -10
+    assert mistakes(detect_change(*np.stack([pair(rng, db) for _ in range(bands)], axis=1)), db) < 0.02
+
+
+def test_a_thin_strong_change_is_found(rng):
+    db = np.zeros((128, 128))
+    db[60:63], db[20:24, 20:24] = -12, 15
+    assert mistakes(detect_change(*pair(rng, db)), db) < 0.15
+
+
+def test_several_bands_under_other_light_and_a_shift(rng):
+    ground = np.tensordot(rng.uniform(0.2, 1, (5, 3)), [picture(rng, 160) for _ in range(3)], 1)
+    later = ndimage.shift(ground, (0, 0.4, -0.3), order=1, mode="nearest") * rng.uniform(0.7, 1.4, (5, 1, 1)) + 30
+    before, after = (date + rng.normal(0, 3, ground.shape) for date in (ground, later))
+    assert detect_change(before, after).mask.mean() < 1e-3
+    truth = np.zeros((160, 160))
+    truth[30:80, 40:100] = 1
+    assert mistakes(detect_change(before, after + truth * np.reshape([30, 20, 0, -15, 10], (5, 1, 1))), truth) < 0.12
+
+
+def test_a_copy_differs_only_where_it_was_edited(rng):
+    truth = np.sign(steps())
+    for image in (radar(rng, 192)[1], picture(rng, 192), np.full((192, 192), 5.0)):
+        assert not detect_change(image, image).mask.any()
+        assert mistakes(detect_change(image, image * 2**truth), truth) < 0.12
+
+
+def test_tiles_and_chunks_change_nothing_and_gaps_stay_missing(rng):
+    before, after = pair(rng, steps())
+    before[40:50], after[:, :9] = np.nan, 0
+    whole = detect_change(before, after)
+    assert np.array_equal(np.isnan(whole.probability), np.isnan(before) | (after == 0))
+    assert not whole.mask[40:50].any() and not whole.direction[40:50].any()
+    lazy = detect_change(*(xr.DataArray(date, dims=("y", "x")).chunk(64) for date in (before, after)), tile=64)
+    assert lazy.mask.chunks and lazy.mask.dims == ("y", "x")
+    np.testing.assert_allclose(lazy.probability, whole.probability, atol=0.01)
+    task = ChangeDetector.fit(np.stack([before, after])[:, None], whole.noise)
+    assert pickle.loads(pickle.dumps(task)).thresholds == task.thresholds
+
+
+@settings(max_examples=40)
+@given(
+    arrays.arrays(
+        st.sampled_from([np.float32, np.float64]),
+        st.tuples(st.just(2), st.integers(1, 3), st.integers(1, 12), st.integers(1, 12)),
+        elements=st.sampled_from([0, 1, -3, 2.0**100, np.nan, np.inf]),
+    ),
+    st.sampled_from([None, Noise(units="db"), Noise(sigma=1)]),
+)
+def test_any_pair_is_mapped_or_refused(dates, noise):
+    dates.flags.writeable = False
+    try:
+        change = detect_change(*dates, noise=noise)
+    except FieldwiseError:
+        return
+    measured = np.isfinite(dates).all(axis=(0, 1))
+    assert np.isnan(change.probability[~measured]).all()
+    assert np.isfinite(change.probability[measured & (dates != 0).all(axis=(0, 1))]).all()
+    assert np.array_equal(change.mask, change.direction != 0)
+
+
+@pytest.mark.parametrize(
+    ("after", "words"),
+    [
+        (np.ones((9, 8)), "differ in size"),
+        (np.ones((2, 9, 9)), "1 and 2 bands"),
+        (np.where(np.eye(9), 1, np.nan), "in common"),
+    ],
+)
+def test_dates_that_do_not_match_are_refused(after, words):
+    with pytest.raises(FieldwiseError, match=words):
+        detect_change(np.where(np.eye(9), np.nan, 1), after)
+
+
+@pytest.mark.parametrize("tile", [7, 16, 64])
+def test_polygons_are_the_patches_whatever_the_tiles(tmp_path, rng, tile):
+    field = ndimage.gaussian_filter(rng.standard_normal((50, 60)), 0.8)
+    signed = np.sign(field) * (np.abs(field) > 0.1) * rng.uniform(0.5, 1, field.shape)
+    with change_sinks(tmp_path / "out.gpkg", None, field.shape, Header(), cog=False, overwrite=False) as sinks:
+        for window in Window.covering(field.shape).tiles(tile):
+            sinks[2].write(window, signed[None][window.index])
+    _, _, outlines, (numbers, direction, pixels, _, confidence) = pyogrio.raw.read(tmp_path / "out.gpkg")
+    polygons = shapely.from_wkb(outlines)
+    assert shapely.is_valid(polygons).all()
+    assert len(polygons) == ndimage.label(signed > 0)[1] + ndimage.label(signed < 0)[1]
+    drawn = features.rasterize(zip(polygons, numbers, strict=True), field.shape)
+    assert np.array_equal(drawn > 0, signed != 0) and np.array_equal(np.bincount(drawn.ravel())[1:], pixels)
+    np.testing.assert_allclose(
+        ndimage.mean(signed, drawn, numbers), np.where(direction == "darker", -1, 1) * confidence
+    )
+
+
+def test_the_command_and_the_result_write_the_same_files(tmp_path, rng):
+    before, after = pair(rng, steps())
+    before[:4] = np.nan
+    dates = [str(write(tmp_path / f"{n}.tif", date.astype(np.float32))) for n, date in enumerate((before, after))]
+    out, chance = tmp_path / "out.tif", tmp_path / "chance.tif"
+    done = CliRunner().invoke(app, ["change", *dates, str(out), "--probability", str(chance), "--json"])
+    change = detect_change(*dates)
+    assert json.loads(done.stdout)["darker"] == np.sum(change.direction < 0) and "% changed" in done.stderr
+    assert np.array_equal(read(out), np.array([1, 3, 2])[change.direction] * np.isfinite(before))
+    change.save(tmp_path / "saved.tif", probability=tmp_path / "saved chance.tif")
+    assert np.array_equal(read(tmp_path / "saved.tif"), read(out))
+    np.testing.assert_allclose(read(tmp_path / "saved chance.tif"), read(chance), atol=1e-6)
+    with rasterio.open(out) as dataset:
+        assert (dataset.transform, dataset.nodata) == (GRID["transform"], 0)
+    change.save(tmp_path / "saved.geojson")
+    assert pyogrio.raw.read(tmp_path / "saved.geojson")[3][3].sum() == pytest.approx(100 * change.mask.sum())
+    assert str(detect_change_file(dates[0], dates[0], tmp_path / "none.shp")).startswith("Nothing changed")
+    assert pyogrio.read_info(tmp_path / "none.shp")["features"] == 0
+    assert change.plot().axes[2].get_title() == "Change"
+    for path, words in ((dates[1], "input"), (tmp_path / "out.png", "polygons")):
+        with pytest.raises(FieldwiseError, match=words):
+            detect_change_file(*dates, path, overwrite=True)

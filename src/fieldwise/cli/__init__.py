@@ -15,10 +15,12 @@ from fieldwise.cli.demo import demo
 from fieldwise.cli.denoise import denoise
 from fieldwise.cli.info import info
 from fieldwise.cli.segment import segment
+from fieldwise.cli.series import series
+from fieldwise.cli.simulate import simulate
 from fieldwise.errors import FieldwiseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in (analyze, denoise, segment, info, demo):
+for verb in (analyze, denoise, series, segment, info, simulate, demo):
     app.command()(verb)
 for name in ("classify", "change", "height", "deblur", "objects"):
     if find_spec(f"fieldwise.cli.{name}"):

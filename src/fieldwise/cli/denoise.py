@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from fieldwise.cli import options
 from fieldwise.cli.messages import messages
@@ -16,7 +16,7 @@ def denoise(
         str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .png, .zarr, .nc.")
     ],
     method: options.Method = "auto",
-    std: Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")] = None,
+    std: options.Std = None,
     quiet: options.Quiet = False,
     as_json: options.Json = False,
     **keywords: Any,

@@ -18,6 +18,7 @@ Method = Annotated[
 ]
 Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; under 1, fewer.")]
 MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]
+Std = Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")]
 Cog = Annotated[bool, Option("--cog", help="Write any .tif as a cloud-optimised GeoTIFF.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output. An input is never replaced.")]
 Tile = Annotated[int | None, Option(metavar="PIXELS", help="Side of the tiles.  [default: by the scene's size]")]
@@ -56,8 +57,8 @@ def reading(
     from fieldwise.results import Noise
 
     texts = {"looks": looks, "sigma": sigma, "gain": gain, "offset": offset, "correlation": correlation}
-    numbers: dict[str, Any] = {name: _numbers(name, text) for name, text in texts.items() if text}
-    return {"noise": Noise(kind=kind, units=units, **numbers), "nodata": nodata, "variable": variable}
+    levels: dict[str, Any] = {name: numbers(name, text) for name, text in texts.items() if text}
+    return {"noise": Noise(kind=kind, units=units, **levels), "nodata": nodata, "variable": variable}
 
 
 def writing(
@@ -86,7 +87,7 @@ def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
     return decorate
 
 
-def _numbers(name: str, text: str) -> list[float]:
+def numbers(name: str, text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from fieldwise.errors import InputError
 from fieldwise.io import labels, values
 from fieldwise.io.grids import Placed, grid_difference
+from fieldwise.io.mosaic import on_one_grid
 from fieldwise.io.raster_file import RasterFile
 from fieldwise.results import Array, Axis, Header, Noise
 from fieldwise.tiling.protocols import Source
@@ -26,8 +27,8 @@ class FileSource(Stacked):
         for other in files[1:]:
             if difference := grid_difference(first, other):
                 raise InputError(
-                    f"{first.path} and {other.path} differ in {difference}, so they are not bands of one scene: "
-                    "give them one at a time, or resample them to one grid."
+                    f"{first.path} and {other.path} differ in {difference}, so they are not on one grid: "
+                    "give them one at a time, or resample them."
                 )
         super().__init__(files)
         values.check_size(self.shape, "The scene")
@@ -50,7 +51,9 @@ class FileSource(Stacked):
 
 
 @contextmanager
-def open_files(paths: list[str], variable: str | None, nodata: float | None) -> Iterator[FileSource]:
+def open_files(
+    paths: list[str], variable: str | None, nodata: float | None, mosaic: bool = False
+) -> Iterator[FileSource]:
     with ExitStack() as stack:
         files: list[RasterFile] = []
         for path in paths:
@@ -65,7 +68,7 @@ def open_files(paths: list[str], variable: str | None, nodata: float | None) -> 
                 geometry = {name: getattr(first.header, name) for name in ("crs", "transform", "gcps", "rpcs")}
                 page.header = replace(page.header, band_names=names, **geometry)
                 files.append(page)
-        yield FileSource(files)
+        yield FileSource(on_one_grid(files) if mosaic else files)
 
 
 def joined_header(files: Sequence[Part]) -> Header:

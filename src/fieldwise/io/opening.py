@@ -45,13 +45,14 @@ def cube_format(path: PathLike) -> Literal["zarr", "netcdf"] | None:
 
 @contextmanager
 def open_scene(
-    image: Any, nodata: float | None = None, variable: str | None = None, *, most_dims: int = 3, cube: bool = False
+    image: Any, nodata: float | None = None, variable: str | None = None, *, series: bool = False, cube: bool = False
 ) -> Iterator[Scene]:
     """Each kind of input loads its own libraries, since importing them takes longer than a small job.
 
-    GDAL reads NetCDF, unless `cube` asks for its further dimensions and their coordinates.
+    GDAL reads NetCDF, unless `cube` asks for its further dimensions and their coordinates. A `series` may have a
+    fourth dimension, and files whose footprints differ.
     """
-    paths = paths_of(image)
+    paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
     if kind == "zarr" or (kind and (cube or "," in (variable or ""))):
         from fieldwise.io.cubes import open_cube
@@ -64,7 +65,7 @@ def open_scene(
         from fieldwise.io.file_source import open_files
         from fieldwise.io.gdal import CACHE_BYTES
 
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), open_files(paths, variable, nodata) as source:
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), open_files(paths, variable, nodata, series) as source:
             yield source
     elif variable is not None:
         raise InputError("variable chooses among those of a file: leave it out for an array.")

@@ -95,7 +95,7 @@ def reporting_failure(*outputs: PathLike) -> Iterator[None]:
 
 
 def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, *, cog: bool, overwrite: bool) -> None:
-    with open_scene(result.image, most_dims=4) as image:
+    with open_scene(result.image, series=True) as image:
         shape = image.shape
     with restoration_sinks(path, std, shape, result.header, cog=cog, overwrite=overwrite) as sinks:
         copy_rasters([result.image, result.std], sinks)
@@ -105,7 +105,7 @@ def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
     """Write results of any kind of array to their sinks, as floating point. Lazy ones are computed once, together."""
     wanted = [(result, sink) for result, sink in zip(results, sinks, strict=True) if sink is not None]
     with ExitStack() as stack:
-        scenes = [stack.enter_context(open_scene(result, most_dims=4)) for result, _ in wanted]
+        scenes = [stack.enter_context(open_scene(result, series=True)) for result, _ in wanted]
         if all(scene.lazy is not None for scene in scenes):
             from fieldwise.tiling.lazy import store
 

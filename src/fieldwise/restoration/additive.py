@@ -74,7 +74,7 @@ class PoissonFilter:
         filled = _filled(tile) & (offset != 0)
         root, std = self.gaussian(anscombe(np.where(np.isinf(tile) | filled, np.nan, tile - offset) / gain), origin)
         std *= gain * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
-        return np.where(filled, 0, offset + gain * _mean_count(root)), np.where(filled, 0, std)
+        return np.where(filled, 0, offset + gain * mean_count(root)), np.where(filled, 0, std)
 
 
 def _filled(tile: Array) -> Array:
@@ -87,7 +87,7 @@ def anscombe(counts: Array) -> Array:
     return np.asarray(2 * np.sqrt(np.maximum(counts, 0) + ANSCOMBE_SHIFT) + np.minimum(counts, 0) / ANSCOMBE_SHIFT**0.5)
 
 
-def _mean_count(root: Array) -> Array:
+def mean_count(root: Array) -> Array:
     """The Poisson mean whose `anscombe` has the mean `root`, in the closed form of Makitalo and Foi (2011)."""
     least = 2 * ANSCOMBE_SHIFT**0.5
     inverse, k = 1 / np.maximum(root, least), 1.5**0.5

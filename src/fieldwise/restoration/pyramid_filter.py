@@ -32,6 +32,8 @@ CORRELATION_STEP = 0.1
 # With this factor, 95% intervals hold the truth at over 90% of pixels, on edges too.
 VARIANCE_CALIBRATION = 1.8
 
+LevelFilter = Callable[[Array, tuple[int, int], bool], list[Array]]
+"""From an image and its origin, the noise in it and, if asked, the variance of that estimate's error."""
 Covariance = Callable[[Array], Array]
 """Maps the correlation that a `Noise` states to the covariance of the quantity that is filtered."""
 
@@ -41,7 +43,7 @@ class PyramidFilter:
     """Removes stationary noise of unit variance from every band. Each level has its own principal components."""
 
     rotation: BandRotation
-    filters: tuple[PatchFilter | LocalFilter, ...]
+    filters: tuple[LevelFilter, ...]
     coarser: "PyramidFilter | None"
     non_local: bool
     # A cell of the coarsest level spans 64 pixels. With this halo, tiles change a result by under 0.02 dB.
@@ -132,6 +134,14 @@ class NoiseShape:
     level: int
     has_coarser: bool
 
+    @classmethod
+    def usual(cls, noise: Noise, covariance: Covariance | None = None) -> Self:
+        """That of the bands on average, with no pyramid."""
+        correlation, falloff = (
+            tuple(np.mean(np.asarray(pairs), axis=0)) for pairs in (noise.correlation, noise.falloff)
+        )
+        return cls(correlation, falloff, covariance, 0, False)
+
     def spectrum(self) -> Spectrum:
         kernel = correlation_kernel(self.correlation, self.falloff)
         kernel = self.covariance(kernel) if self.covariance else kernel
@@ -146,5 +156,5 @@ class NoiseShape:
 
 
 @lru_cache(maxsize=12)
-def _patch_filter(shape: NoiseShape, effort: Effort) -> PatchFilter | LocalFilter:
+def _patch_filter(shape: NoiseShape, effort: Effort) -> LevelFilter:
     return LocalFilter.design(shape.spectrum()) if effort == LOCAL else PatchFilter.design(shape.spectrum(), effort)

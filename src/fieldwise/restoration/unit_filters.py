@@ -1,7 +1,5 @@
 """The filter for noise of unit variance that each method uses."""
 
-import numpy as np
-
 from fieldwise.restoration.band_rotation import BandRotation
 from fieldwise.restoration.effort import STATIONARY, Effort
 from fieldwise.restoration.pyramid_filter import Covariance, NoiseShape, PyramidFilter
@@ -20,5 +18,4 @@ def unit_filter(
 ) -> UnitFilter:
     if efforts[0] != STATIONARY:
         return PyramidFilter.design(rotations, noise, efforts, covariance)
-    correlation, falloff = (tuple(np.mean(np.asarray(values), axis=0)) for values in (noise.correlation, noise.falloff))
-    return StationaryFilter.fit(sample, rotations[0], NoiseShape(correlation, falloff, covariance, 0, False).spectrum())
+    return StationaryFilter.fit(sample, rotations[0], NoiseShape.usual(noise, covariance).spectrum())

@@ -119,11 +119,22 @@ class Noise:
         return replace(self, band_correlation=None, **numbers)
 
     def bands(self, chosen: Array) -> Self:
-        """The noise of the bands that a boolean array chooses."""
+        """The noise of the bands that an array of booleans or of numbers chooses."""
         numbers = {name: value[chosen] for name in RANGES if (value := getattr(self, name)) is not None}
         if self.band_correlation is not None:
             numbers["band_correlation"] = np.asarray(self.band_correlation)[np.ix_(chosen, chosen)]
         return replace(self, **numbers)
+
+    def for_layers(self, bands: Array) -> Self:
+        """For a series whose layers are these bands. Numbers given for each band are repeated for each date."""
+        count = bands.max() + 1
+        given = {name: np.asarray(value) for name in RANGES if (value := getattr(self, name)) is not None}
+        repeated: dict[str, Any] = {
+            name: value[bands]
+            for name, value in given.items()
+            if value.ndim == 1 + (name in PER_AXIS) and len(value) == count
+        }
+        return replace(self, **repeated)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values. Infinite looks become `None`."""

@@ -33,6 +33,11 @@ class Window:
         """The same pixels, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
 
+    def overlap(self, other: "Window") -> "Window | None":
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        shared = Window(top, left, min(self.bottom, other.bottom), min(self.right, other.right))
+        return shared if min(shared.shape) > 0 else None
+
     def holds(self, inner: "Window") -> bool:
         return all(a <= c and d <= b for (a, b), (c, d) in zip(self.span, inner.span, strict=True))
 

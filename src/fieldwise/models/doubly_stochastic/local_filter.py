@@ -64,13 +64,18 @@ class LocalFilter:
             strips.append([result[top - first :][:height] for result in results])
         return [np.vstack(parts) for parts in zip(*strips, strict=True)][: 1 + with_variance]
 
-    def _strip(self, image: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        windows, totals = Windows(SIDE, STEP, image.shape, origin), self.signals + self.noise
-        coefficients = windows.coefficients(image)
+    def noise_shares(self, coefficients: Array) -> Array:
+        """The share of each cosine coefficient that is noise, on average over the fields that may have made it."""
+        totals = self.signals + self.noise
         shares = (self.noise / totals).astype(np.float32)
         shares[:, 0] = 0
         odds = posterior(log_likelihoods(np.square(coefficients), totals))
-        removed = (odds.reshape(-1, len(shares)) @ shares).reshape(coefficients.shape)
+        return np.asarray(odds.reshape(-1, len(shares)) @ shares).reshape(coefficients.shape)
+
+    def _strip(self, image: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        windows = Windows(SIDE, STEP, image.shape, origin)
+        coefficients = windows.coefficients(image)
+        removed = self.noise_shares(coefficients)
         variances = (1 - removed) @ (self.noise / SIDE**2).astype(np.float32)
         weights = 1 / variances
         return windows.blended(removed * coefficients, weights), windows.blended_levels(variances, weights)

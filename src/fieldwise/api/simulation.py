@@ -1,0 +1,89 @@
+"""Simulated fields and radar scenes, with their truth."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.models import checks, scenes, speckle
+from fieldwise.models.autoregressive.field import AutoregressiveField
+from fieldwise.models.doubly_stochastic.field import DoublyStochasticField
+from fieldwise.results import Array, Header, PathLike, Seed
+
+Model = Literal["farmland", "autoregressive", "doubly-stochastic"]
+# A simulation is made in memory, in up to about 100 bytes a pixel.
+MOST_PIXELS = 2**26
+MOST_LOOKS = 1000
+# Under speckle, a field of unit variance stands for a backscatter that varies by this many dB about this level.
+SPREAD_DB, LEVEL_DB = 3.0, -10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    image: Array
+    truth: Array
+    header: Header = field(default_factory=Header, repr=False)
+
+    def save(
+        self, path: PathLike, *, truth: PathLike | None = None, cog: bool = False, overwrite: bool = False
+    ) -> None:
+        from fieldwise.io import saving
+
+        outputs = [
+            saving.RasterOutput(name, (1, len(self.image), self.image.shape[1]), self.header) for name in (path, truth)
+        ]
+        with saving.raster_sinks(outputs, cog=cog, overwrite=overwrite) as sinks:
+            saving.copy_rasters([self.image, self.truth], sinks)
+
+
+def simulate(
+    model: Model = "farmland",
+    shape: tuple[int, int] = (512, 512),
+    *,
+    rho: float | tuple[float, float] | None = None,
+    multiplicity: int | tuple[int, int] = 2,
+    looks: int | None = None,
+    correlation: float = 0.0,
+    sigma: float = 0.0,
+    rng: Seed = 0,
+) -> Simulation:
+    """A scene and its truth, under speckle of `looks` and lag-1 `correlation`, or Gaussian noise of `sigma`.
+
+    Farmland is a radar intensity, with 4 looks unless a noise is given. The fields have unit variance; under speckle
+    they are taken as decibels, with a mean of -10 and a spread of 3. `rho` is the root (0.9), or one for each axis; for
+    the doubly stochastic field it is their range (0.5 to 0.99).
+
+    >>> made = simulate("autoregressive", (64, 80), looks=4)
+    >>> made.image.shape, round(float(np.mean(made.image / made.truth)), 1)
+    ((64, 80), 1.0)
+    """
+    checks.choice("model", model, ("farmland", "autoregressive", "doubly-stochastic"))
+    if np.prod(checks.checked_shape(shape, 2)) > MOST_PIXELS:
+        raise InputError(f"A simulated scene has up to {MOST_PIXELS:,} pixels: choose a smaller size.")
+    if looks is None and model == "farmland" and not sigma:
+        looks = 4
+    if not (looks is None or looks in range(1, MOST_LOOKS + 1)) or not (
+        0 <= correlation <= 0.9 and 0 <= sigma < np.inf
+    ):
+        raise InputError(
+            f"looks must be whole, from 1 to {MOST_LOOKS}; correlation from 0 to 0.9; and sigma 0 or more."
+        )
+    if (sigma if looks else correlation) or (model == "farmland" and rho is not None):
+        raise InputError("correlation goes with looks, sigma without them, and rho with a field: leave one out.")
+    rng = np.random.default_rng(rng)
+    if model == "farmland":
+        truth = scenes.farmland(shape, rng=rng)
+    else:
+        roots = np.broadcast_to(rho, 2).tolist() if rho is not None and np.size(rho) <= 2 else rho
+        if model == "autoregressive":
+            truth = AutoregressiveField(roots or (0.9, 0.9), multiplicity).sample(shape, rng=rng)
+        else:
+            truth = DoublyStochasticField(roots or (0.5, 0.99), multiplicity).sample(shape, rng=rng)  # type: ignore[arg-type]
+        truth = 10 ** ((LEVEL_DB + SPREAD_DB * truth) / 10) if looks else truth
+    image = (
+        truth * speckle.simulate(shape, int(looks), correlation, rng=rng)
+        if looks
+        else truth + sigma * rng.standard_normal(shape)
+    )
+    return Simulation(image.astype(np.float32), truth.astype(np.float32))

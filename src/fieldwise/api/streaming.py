@@ -1,0 +1,54 @@
+"""A series filtered as its frames arrive."""
+
+from typing import Any
+
+import numpy as np
+
+from fieldwise.api import running
+from fieldwise.api.noise import Survey, survey
+from fieldwise.errors import InputError
+from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.restoration.series.stream import Stream
+from fieldwise.results import Noise, Restoration
+from fieldwise.tiling.engine import serial_blas
+from fieldwise.tiling.window import Window
+from fieldwise.tiling.zero_border import without_zero_border
+
+# The state takes about 80 bytes for each value of a frame, and an update about 300 more.
+MOST_FRAME_VALUES = 2**25
+
+
+class StreamingFilter:
+    """The doubly stochastic filter over bands and time. Its memory is that of a few frames, however many it is given.
+
+    Where the scene holds still, frames are averaged; where it changes, the past is dropped at once. The noise is
+    identified on the first frame, as far as `noise` leaves it open. Unlike `denoise_series`, it uses no later frame.
+
+    >>> stream, rng = StreamingFilter(), np.random.default_rng(0)
+    >>> errors = [np.std(stream.update(rng.normal(0, 1, (64, 64))).image) for _ in range(8)]
+    >>> bool(errors[-1] < 0.75 * errors[0])
+    True
+    """
+
+    def __init__(self, noise: Noise | None = None, *, nodata: float | None = None, variable: str | None = None) -> None:
+        self._given, self._nodata, self._variable = noise, nodata, variable
+        self._started: tuple[Scene, Survey, Stream] | None = None
+
+    def update(self, frame: Any) -> Restoration:
+        """The estimate of this `(row, col)` or `(band, row, col)` frame, of any kind that `denoise` takes."""
+        with open_scene(frame, self._nodata, self._variable) as scene, serial_blas():
+            grid, first, stream = self._started or self._start(scene)
+            if scene.shape != first.source.shape:
+                raise InputError(f"This frame has shape {scene.shape}, and the first had {first.source.shape}.")
+            refuse_other_grids({"This frame": scene, "the first": grid})
+            source = without_zero_border(scene) if first.noise.units else scene
+            image, std = stream.update(source.read(Window.covering(scene.shape)))
+            preview = running.preview(source, [image, std])
+            return Restoration(scene.like_input(image), scene.like_input(std), first.reported, scene.header, preview)
+
+    def _start(self, scene: Scene) -> tuple[Scene, Survey, Stream]:
+        if np.prod(scene.shape) > MOST_FRAME_VALUES:
+            raise InputError(f"A streamed frame holds up to {MOST_FRAME_VALUES:,} values: use denoise_series.")
+        first = survey(scene, self._given)
+        self._started = scene, first, Stream(first.sample, first.noise)
+        return self._started

@@ -1,0 +1,117 @@
+"""Dates as people write them: in arrays, in file and band names, and in lists."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldwise.errors import InputError, InputNotFoundError, ReadError
+from fieldwise.results import Array
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR, _MONTH = r"(?P<year>(?:19|20)\d\d)", rf"(?P<name>{'|'.join(MONTHS)})[a-z]*\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_TIME = r"(?:[T _](?P<hour>[01]\d|2[0-3]):?(?P<minute>[0-5]\d):?(?P<second>[0-5]\d))?"
+FORMS = [
+    re.compile(rf"(?<!\d){form}(?!\d)", re.IGNORECASE)
+    for form in (
+        rf"{_YEAR}(?P<mark>[-_./])(?P<month>\d\d?)(?P=mark){_DAY}{_TIME}",
+        rf"{_YEAR}(?P<month>0[1-9]|1[0-2])(?P<day>0[1-9]|[12]\d|3[01]){_TIME.replace('[T _]', '[T _]?')}",
+        rf"{_DAY}[-_ .]*{_MONTH}[-_ ,]*{_YEAR}",
+        rf"{_MONTH}[-_ ]*{_DAY}[-_ ,]+{_YEAR}",
+        rf"(?P<first>\d\d?)(?P<mark>[-_./])(?P<other>\d\d?)(?P=mark){_YEAR}",
+        # The day of the year, as MODIS and HLS name their files.
+        rf"(?:(?<=[.]A)|(?<=[.])|(?<=doy)){_YEAR}(?P<ordinal>[0-3]\d\d)",
+    )
+]
+MOST_BYTES = 2**20
+
+
+def as_dates(times: Any) -> Array:
+    """From datetimes, ISO strings, a comma-separated list, or the path of a text file that lists them."""
+    if isinstance(times, str | Path):
+        return _listed(str(times))
+    values = np.asarray(times)
+    try:
+        if values.ndim != 1 or values.dtype.kind not in "MOU":
+            raise ValueError
+        dates = values if values.dtype.kind == "M" else from_names([str(value) for value in values])
+        if dates is None or np.isnat(dates).any():
+            raise ValueError
+    except ValueError as error:
+        raise (
+            error
+            if isinstance(error, InputError)
+            else InputError("times must be a date for each frame, as datetime64 or as text such as 2024-03-31.")
+        ) from None
+    return dates.astype("datetime64[s]")
+
+
+def from_names(names: Sequence[str]) -> Array | None:
+    """The first date in each name, or None unless every name has one."""
+    found = [_matches(name)[:1] for name in names]
+    return _resolved([matches[0] for matches in found]) if all(found) else None
+
+
+def _listed(text: str) -> Array:
+    path = Path(text)
+    if len(text) < 256 and path.is_file():
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise InputError(f"{text} is too large for a list of dates: check the path.")
+            lines = path.read_text(encoding="utf-8-sig").splitlines()
+        except (OSError, UnicodeError):
+            raise ReadError(f"Cannot read the dates in {text}: save them as UTF-8 text, one on each line.") from None
+    elif all(_matches(part) for part in text.split(",")) and not re.search(r"\.(txt|csv)$", text):
+        lines = [text]
+    else:
+        raise InputNotFoundError(f"{text} is neither a file nor a list of dates such as 2024-03-31,2024-04-12.")
+    rows = [(number, matches) for number, line in enumerate(lines, 1) if (matches := _matches(line.split("#")[0]))]
+    if not rows:
+        raise InputError(f"{text} holds no dates: write one on each line, with the whole year, as 2024-03-31.")
+    dates = _resolved([match for _, matches in rows for match in matches])
+    if len(rows) == 1:
+        return dates
+    ends = np.cumsum([len(matches) for _, matches in rows])
+    for (number, _), row in zip(rows, np.split(dates, ends[:-1]), strict=False):
+        if len(set(row.astype("datetime64[D]"))) > 1:
+            raise InputError(f"Line {number} of {text} holds several dates: keep one on each line.")
+    return np.asarray(dates[ends - 1])
+
+
+def _matches(text: str) -> list[re.Match[str]]:
+    """In the order of the text. Of two that overlap, the earlier is taken."""
+    kept: list[re.Match[str]] = []
+    for match in sorted((match for form in FORMS for match in form.finditer(text)), key=lambda match: match.start()):
+        if not kept or match.start() >= kept[-1].end():
+            kept.append(match)
+    return kept
+
+
+def _resolved(matches: list[re.Match[str]]) -> Array:
+    """Whether the day or the month comes first is decided by all the dates together."""
+    open_ones = [match for match in matches if "first" in match.groupdict()]
+    orders = [name for name in ("first", "other") if all(int(match[name]) <= 12 for match in open_ones)]
+    if len(orders) == 2 and (unsure := [match for match in open_ones if int(match["first"]) != int(match["other"])]):
+        raise InputError(f"{unsure[0][0]} may have the day or the month first: write the dates as 2024-03-31.")
+    return np.array([_date(match, (orders or ["first"])[0]) for match in matches], "datetime64[s]")
+
+
+def _date(match: re.Match[str], month_group: str) -> datetime:
+    parts = match.groupdict()
+    if "first" in parts:
+        parts |= {"month": parts[month_group], "day": parts["other" if month_group == "first" else "first"]}
+    elif "name" in parts:
+        parts["month"] = str(1 + MONTHS.index(parts["name"].lower()))
+    try:
+        if "ordinal" in parts:
+            return datetime.strptime(parts["year"] + parts["ordinal"], "%Y%j")
+        year, month, day, hour, minute, second = (
+            int(parts.get(name) or 0) for name in ("year", "month", "day", "hour", "minute", "second")
+        )
+        return datetime(year, month, day, hour, minute, second)
+    except ValueError:
+        raise InputError(f"{match[0]} is not a day of the calendar: write the dates as 2024-03-31.") from None

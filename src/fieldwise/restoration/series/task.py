@@ -1,0 +1,80 @@
+"""The series task: fitted once on a sample, then applied tile by tile."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fieldwise.restoration import gaps
+from fieldwise.restoration.additive import typical
+from fieldwise.restoration.series.filling import GapFiller
+from fieldwise.restoration.series.footprints import FootprintDenoiser
+from fieldwise.restoration.series.scales import AdditiveScale
+from fieldwise.results import RANGES, Array, Method, Noise
+
+# With fewer pixels in the sample, a layer's noise is better known from the band's other dates.
+LEAST_MEASURED = 2000
+# Windows that are denoised for the model of the gaps. More add little to it.
+MOST_FILL_WINDOWS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesRestorer:
+    """A layer is one band on one date."""
+
+    denoiser: FootprintDenoiser
+    scale: AdditiveScale
+    filler: GapFiller | None
+    alignment: int = FootprintDenoiser.alignment
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, method: Method, days: Array, bands: Array, fill: bool) -> Self:
+        sample = _within_swaths(sample.reshape(len(sample), -1, sample.shape[-1]), noise).reshape(sample.shape)
+        denoiser = FootprintDenoiser.fit(sample, noise, method, np.lexsort((bands, days)))
+        restorer = cls(denoiser, AdditiveScale(noise, typical(sample)), None)
+        if not fill:
+            return restorer
+        windows = np.moveaxis(sample[:, : MOST_FILL_WINDOWS if noise.noisy.any() else None], 1, 0)
+        clean = [restorer.scale.forward(restorer.apply(window, (0, 0))[0]) for window in windows]
+        return replace(restorer, filler=GapFiller.fit(np.stack(clean, axis=1), days, bands))
+
+    @property
+    def halo(self) -> int:
+        return max(self.denoiser.halo, self.filler.halo if self.filler else 0)
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        image, std = self.denoiser.apply(_within_swaths(tile, self.scale.noise), origin)
+        missing = np.isnan(image)
+        if self.filler and missing.any():
+            mean, variance = self.filler(self.scale.forward(image))
+            filled = self.scale.backward(mean, variance)
+            for result, values in zip((image, std), filled, strict=True):
+                np.copyto(result, values, "same_kind", missing)
+        return image, std
+
+
+def pooled(noise: Noise, sample: Array, bands: Array) -> Noise:
+    """The noise, with that of each layer that the sample hardly shows taken from the band's other dates."""
+    measured = np.isfinite(sample).sum(axis=(1, 2, 3))
+    sure = measured >= min(LEAST_MEASURED, measured.max() / 2)
+    numbers: dict[str, Any] = {
+        name: np.array(getattr(noise, name)) for name in RANGES if getattr(noise, name) is not None
+    }
+    for band in np.unique(bands[~sure]):
+        witnesses = sure & (bands == band) if np.any(sure & (bands == band)) else sure
+        for values in numbers.values():
+            values[~sure & (bands == band)] = np.quantile(values[witnesses], 0.5, axis=0, method="lower")
+    return replace(noise, **numbers)
+
+
+def _within_swaths(layers: Array, noise: Noise) -> Array:
+    if noise.units not in ("intensity", "amplitude") or layers.all():
+        return layers
+    return np.stack([np.where(_outside_swath(layer), np.nan, layer) for layer in layers])
+
+
+def _outside_swath(layer: Array) -> Array:
+    """A date's own border of zeros, with the corners that no square fits in."""
+    zero = layer == 0
+    solid = gaps.solid(zero)
+    return zero & gaps.dilated(solid, 4 * gaps.SOLID_SIDE + 1) if solid.any() else solid

@@ -47,7 +47,7 @@ def _raster(name: str) -> tuple[Array, tuple[str, ...]]:
 
 
 def _table(lines: list[str], name: str) -> Array:
-    numbered = [(n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;"') and line.lstrip()[0] != "#"]
+    numbered = [(n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;"') and line.split()[0] != "#"]
     separator = next((mark for mark in ";\t," if any(mark in line.strip() for _, line in numbered)), " ")
     rows: list[list[float]] = []
     for number, line in numbered:

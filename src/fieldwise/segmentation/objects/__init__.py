@@ -1,0 +1,1 @@
+"""Multi-threshold object selection: each object is a node of the tree of all thresholds."""

@@ -1,0 +1,115 @@
+"""The task of finding objects: fitted once on a few windows, then applied tile by tile."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fieldwise.results import Array
+from fieldwise.results.objects import Catalogue, Criterion
+from fieldwise.segmentation.objects import choice, criteria, outlining
+from fieldwise.segmentation.objects.brightness import Brightness
+from fieldwise.segmentation.objects.candidates import Candidates
+from fieldwise.segmentation.objects.measuring import measure
+from fieldwise.segmentation.objects.relief import skew
+
+# Sizes tried for the largest object, in pixels. The first holds a supertanker at 4 m, or a nucleus at 40x.
+USUAL_SIZE, MOST_SIZE = 128, 512
+# A larger size, or more smoothing, is taken if it finds this many times the merit or the evidence.
+SIZE_GAIN, SMOOTHING_GAIN = 2.0, 1.2
+# Objects of less contrast than this, in units of the smoothed noise, come out ragged, so more smoothing is tried.
+CLEAR_CONTRAST = 8.0
+MOST_WIDTH = 4.0
+# Radar objects are dark only if there are this many dark ones, and as many for each bright one.
+DARK_MAJORITY = 3
+# A speck is under this share of the typical object's contrast times its diameter, and under that of its contrast.
+SPECK_SALIENCE, SPECK_CONTRAST = 0.2, 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    brightness: Brightness
+    largest: int
+    criterion: Criterion = "auto"
+    speck: tuple[float, float] = (0, 0)
+    """The salience and the contrast under both of which an object is left out."""
+
+    @classmethod
+    def fit(
+        cls, windows: list[Array], brightness: Brightness, *, whole: bool, dark: bool | None, largest: int | None
+    ) -> tuple[Self, list[Candidates]]:
+        """Choose the sign, the smoothing and the size on plain `windows`, which may be the `whole` scene.
+
+        Their candidates come back too, so that a small scene is searched only once.
+        """
+        finder = cls(brightness, largest or USUAL_SIZE)
+        if dark is None and not brightness.units:
+            dark = sum(skew(window, brightness, finder.largest) for window in windows) < 0
+        finder = finder._seeing(sign=-1 if dark else 1)
+        found = list(map(finder.candidates, windows))
+        if brightness.units:
+            # Ships are too rare for a part of a scene to show that there are none.
+            if dark is None and whole and len(found[0]) < DARK_MAJORITY:
+                other = finder._seeing(sign=-1)
+                if len(shadows := other.candidates(windows[0])) >= DARK_MAJORITY * max(len(found[0]), 1):
+                    return other, [shadows]
+            return finder, found
+        while _typical(found, "contrast") < CLEAR_CONTRAST and 2 * finder.brightness.width <= MOST_WIDTH:
+            other = finder._seeing(width=2 * finder.brightness.width)
+            smoother = list(map(other.candidates, windows))
+            if _total(smoother, "snr") < SMOOTHING_GAIN * _total(found, "snr"):
+                break
+            finder, found = other, smoother
+        levelled = max((np.ptp(one.relief.background) for one in found), default=0)
+        if largest is None and levelled > max(_typical(found, "contrast"), CLEAR_CONTRAST):
+            other = replace(finder, largest=MOST_SIZE)
+            larger = list(map(other.candidates, windows))
+            if _total(larger, "merit") > SIZE_GAIN * _total(found, "merit"):
+                finder, found = other, larger
+        speck = SPECK_SALIENCE * _typical(found, "salience"), SPECK_CONTRAST * _typical(found, "contrast")
+        return replace(finder, speck=speck), found
+
+    @property
+    def halo(self) -> int:
+        """An object's own size, and the reach of the background under its far end."""
+        return 2 * max(self.largest, USUAL_SIZE // 2)
+
+    def candidates(self, plain: Array) -> Candidates:
+        return Candidates.find(plain, self.brightness, self.largest)
+
+    def catalogue(self, found: Candidates, origin: tuple[int, int]) -> Catalogue:
+        """Outline and measure the objects of a tile that starts at `origin` in the scene."""
+        found = found.only((found.salience >= self.speck[0]) | (found.contrast >= self.speck[1]))
+        tree, every_shape, relief = found.tree, found.every_shape, found.relief
+        small = every_shape.extent <= self.largest
+        branch, lowest, highest = choice.branches(tree.parents, found.nodes, every_shape.area.copy(), small)
+        if self.criterion != "auto":
+            found = replace(found, nodes=criteria.extrema(found, branch, self.criterion))
+        elif self.brightness.units:
+            found = replace(found, nodes=criteria.likeliest(found, branch, self.brightness))
+        labels, sources = tree.painted(found.nodes), np.arange(len(found) + 1)
+        # Speckle roughens outlines, so that every ship would seem to have a neck.
+        if self.criterion == "auto" and not self.brightness.units:
+            outlining.widen(labels, relief, found.shapes, found.ground)
+            outlining.fill(labels, relief, len(found))
+            labels, sources = outlining.cut(labels, relief, len(found))
+        else:
+            outlining.fill(labels, relief, len(found))
+        return measure(labels, sources, found, (lowest, highest), self.brightness, origin)
+
+    def _seeing(self, *, sign: int | None = None, width: float | None = None) -> Self:
+        old = self.brightness
+        return replace(self, brightness=replace(old, sign=sign or old.sign, width=width or old.width))
+
+
+def _total(found: list[Candidates], name: str) -> float:
+    return float(sum(getattr(one, name)[1:].sum() for one in found))
+
+
+def _typical(found: list[Candidates], name: str) -> float:
+    """The median over objects, each weighing as much as its light, or 0 if there are none."""
+    if not any(found):
+        return 0.0
+    values = np.concatenate([getattr(one, name)[1:] for one in found])
+    weights = np.concatenate([(one.contrast * one.shapes.area)[1:] for one in found])
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,113 @@
+"""An image as a relief: how far each pixel stands out from an uneven background."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import ndimage
+
+from fieldwise.results import Array
+from fieldwise.segmentation.objects.brightness import Brightness
+
+# The background and its clutter are measured in squares of this side.
+BLOCK = 16
+# Thresholds lie this share of the noise apart near the background, and this share of their height apart far above it.
+NOISE_STEP, RELATIVE_STEP = 0.5, 0.04
+# Which percentile of the blocks near a pixel gives its clutter. Ships are sparse, but cells may fill most blocks.
+RADAR_PERCENTILE, OTHER_PERCENTILE = 50, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """Heights are in units of the smoothed noise. The three images have a border of one unknown pixel."""
+
+    plain: Array
+    known: Array
+    height: Array
+    background: Array
+    """One value a block, as is the clutter."""
+    clutter: Array
+    """The standard deviation of the background, noise included."""
+
+    @classmethod
+    def of(cls, plain: Array, brightness: Brightness, largest: int) -> Self:
+        """The background is what is left when everything up to `largest` pixels across is levelled."""
+        known, side = np.isfinite(plain), _window(largest)
+        image = brightness.smoothed(plain, known)
+        means = _block_means(image, known)
+        measured = ~np.isnan(means)
+        lowest = ndimage.minimum_filter(np.where(measured, means, np.inf), side, mode="nearest")
+        background = _bridged(
+            ndimage.maximum_filter(np.where(measured, lowest, -np.inf), side, mode="nearest"), measured
+        )
+        height = image - _enlarged(background, image.shape)
+        variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
+        percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
+        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(_bridged(variances, measured), percentile, side), 1))
+        return cls(np.pad(plain, 1), np.pad(known, 1), np.pad(height, 1, "edge"), background, clutter)
+
+    @property
+    def levels(self) -> Array:
+        """The highest threshold that each pixel passes, and 0 for the background."""
+        levels = np.arcsinh(self.height * np.float32(RELATIVE_STEP / NOISE_STEP)) * np.float32(1 / RELATIVE_STEP)
+        return np.asarray(levels * ((self.height > 1) & self.known), np.uint16)
+
+
+def threshold_of(level: Array) -> Array:
+    """The least height that has this level."""
+    return np.asarray(np.sinh(level.astype(float) * RELATIVE_STEP) * NOISE_STEP / RELATIVE_STEP)
+
+
+def at(blocks: Array, places: tuple[Array, Array]) -> Array:
+    """The blocks' values at rows and columns of the bordered images."""
+    return np.asarray(ndimage.map_coordinates(blocks, (np.array(places) - 0.5) / BLOCK - 0.5, order=1, mode="nearest"))
+
+
+def skew(plain: Array, brightness: Brightness, largest: int) -> float:
+    """Positive if what departs from the local median is mostly above it."""
+    known = np.isfinite(plain)
+    image = brightness.smoothed(plain, known)
+    means = _block_means(image, known)
+    middle = ndimage.median_filter(_bridged(means, ~np.isnan(means)), 2 * _window(largest) + 1)
+    departures = (image - _enlarged(middle, image.shape))[::2, ::2][known[::2, ::2]].astype(float)
+    return float(np.square(departures) @ departures)
+
+
+def _window(largest: int) -> int:
+    """In blocks, and odd."""
+    return max(largest // BLOCK - 1, 3) | 1
+
+
+def _block_means(image: Array, known: Array) -> Array:
+    """NaN for a block with no known pixel."""
+    if known.all():
+        counts = np.outer(*(np.diff([*range(0, side, BLOCK), side]) for side in image.shape))
+        return np.asarray(_block_sums(image) / counts)
+    counts = _block_sums(known.astype(np.float32))
+    return np.asarray(_block_sums(np.where(known, image, 0)) / np.where(counts, counts, np.nan))
+
+
+def _block_sums(image: Array) -> Array:
+    whole = len(image) // BLOCK * BLOCK
+    strips = image[:whole].reshape(-1, BLOCK, image.shape[1]).sum(axis=1)
+    if whole < len(image):
+        strips = np.vstack([strips, image[whole:].sum(axis=0)])
+    return np.add.reduceat(strips, np.arange(0, image.shape[1], BLOCK), axis=1, dtype=float)
+
+
+def _bridged(blocks: Array, measured: Array) -> Array:
+    """Empty blocks take the value of the nearest measured one."""
+    if measured.all() or not measured.any():
+        return np.where(measured, blocks, 0)
+    nearest: Any = ndimage.distance_transform_edt(~measured, return_distances=False, return_indices=True)
+    return np.asarray(blocks[*nearest])
+
+
+def _enlarged(blocks: Array, shape: tuple[int, ...]) -> Array:
+    """Linear interpolation between the blocks' centres."""
+    shares = ((np.arange(BLOCK, dtype=np.float32) + 0.5) / BLOCK)[:, None]
+    for side in shape[::-1]:
+        padded = np.pad(blocks.T.astype(np.float32, order="C"), ((1, 1), (0, 0)), "edge")[:, None]
+        blocks = padded[:-1] + shares * np.diff(padded, axis=0)
+        blocks = blocks.reshape(-1, blocks.shape[2])[BLOCK // 2 : BLOCK // 2 + side]
+    return blocks

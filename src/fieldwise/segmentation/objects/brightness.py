@@ -80,9 +80,9 @@ class Brightness:
     @property
     def shot(self) -> float:
         """The variance that each unit of height adds, where noise comes from counting photons."""
-        if self.noise.gain is None or self.sign < 0:
+        if self.noise.gain is None:
             return 0.0
-        return float(np.mean(self.noise.gain) / len(self.centres) * self.unit / self.spread**2)
+        return float(self.sign * np.mean(self.noise.gain) / len(self.centres) * self.unit / self.spread**2)
 
     def _correlations(self, reach: int) -> Array:
         rho, falloff = (

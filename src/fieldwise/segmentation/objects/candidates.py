@@ -1,10 +1,12 @@
 """The nodes of one tile's component tree that stand out from their surroundings."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from fieldwise.models import speckle
 from fieldwise.results import Array
 from fieldwise.segmentation.objects import choice
 from fieldwise.segmentation.objects.brightness import Brightness
@@ -15,6 +17,10 @@ from fieldwise.segmentation.objects.tree import ComponentTree
 
 # Standard deviations by which an object exceeds its surroundings. The best of a scene's many blobs of noise come close.
 LEAST_SNR = 6.0
+# What takes more pixels than this to rise to its full contrast is a swell of the background.
+WIDEST_EDGE = 14
+# A boat of one pixel is as rare as this under speckle, even on a sea this many deviations of its clutter brighter.
+POINT_ODDS, POINT_CLUTTER = 1e-12, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,31 +42,28 @@ class Candidates:
         relief = Relief.of(plain, brightness, largest)
         tree = ComponentTree.of(relief.levels)
         every_shape = tree.shapes(relief.height)
-        merits = choice.merits(every_shape, largest, brightness.width)
+        merits = choice.merits(every_shape, largest, brightness)
         nodes = np.append(0, np.flatnonzero(choice.best_nodes(tree.parents, merits)))
-        nodes = nodes[_stand_out(every_shape[nodes], every_shape[nodes].mean_height, relief, brightness)[0]]
+        shapes = every_shape[nodes]
+        # Most blobs of noise are too low to need their surroundings measured, and count among them.
+        nodes = nodes[(_snr(shapes, shapes.mean_height, relief, brightness) > 2 / 3 * LEAST_SNR) | (nodes == 0)]
         shapes, labels = every_shape[nodes], tree.painted(nodes)
         ground = surroundings(labels, relief.height, relief.known, shapes.boxes)
-        height = shapes.mean_height
+        contrast = shapes.mean_height - ground
+        snr = _snr(shapes, contrast, relief, brightness)
         if brightness.units:
-            # Beside a bright ship the smoothed image has peaks that the pixels themselves do not bear out.
-            inside = np.flatnonzero(labels)
-            sums = np.bincount(labels.ravel()[inside], relief.plain.ravel()[inside], len(nodes))
-            unsmoothed = brightness.heights(sums / np.maximum(shapes.area, 1)) - at(relief.background, shapes.centre)
-            height = np.minimum(height, unsmoothed)
-        clear, snr = _stand_out(shapes, height - ground, relief, brightness)
-        return cls(relief, tree, every_shape, nodes, ground, snr, merits[nodes]).only(clear)
+            snr = _borne_out(snr, labels, shapes, ground, relief, brightness)
+        edged = choice.edge_steps(shapes, brightness) * WIDEST_EDGE > contrast
+        return cls(relief, tree, every_shape, nodes, ground, snr, merits[nodes]).only(edged & (snr >= LEAST_SNR))
 
     def __len__(self) -> int:
         return len(self.nodes) - 1
 
     def only(self, chosen: Array) -> Self:
         kept = np.append(0, np.flatnonzero(chosen[1:]) + 1)
-        return replace(
-            self, nodes=self.nodes[kept], ground=self.ground[kept], snr=self.snr[kept], merit=self.merit[kept]
-        )
+        return replace(self, **{name: getattr(self, name)[kept] for name in ("nodes", "ground", "snr", "merit")})
 
-    @property
+    @cached_property
     def shapes(self) -> Shapes:
         return self.every_shape[self.nodes]
 
@@ -73,12 +76,29 @@ class Candidates:
         return np.asarray(self.contrast * np.sqrt(self.shapes.area))
 
 
-def _stand_out(shapes: Shapes, contrast: Array, relief: Relief, brightness: Brightness) -> tuple[Array, Array]:
-    """Which contrasts beat chance, and their ratios to it. Noise averages out over an object; clutter does not."""
+def _snr(shapes: Shapes, contrast: Array, relief: Relief, brightness: Brightness) -> Array:
+    """Contrasts over what chance makes of them. Noise averages out over an object; clutter does not."""
     contrast = np.maximum(contrast, 0)
     if brightness.units and brightness.sign < 0:
         # The log of speckle has a long tail on the dark side, which its cube root lacks.
         contrast = -3 * np.expm1(-contrast * brightness.unit / 3) / brightness.unit
-    noise = (1 + brightness.shot * contrast / 2) / np.maximum(shapes.area / brightness.grain, 1)
-    snr = contrast / np.sqrt(noise + at(relief.clutter, shapes.centre) ** 2 - 1)
-    return (snr >= LEAST_SNR) | (shapes.area == 0), snr
+    level = at(relief.background, shapes.centre) + (shapes.mean_height - contrast / 2)
+    noise = np.maximum(1 + brightness.shot * level, 1) / np.maximum(shapes.area / brightness.grain, 1)
+    return np.asarray(contrast / np.sqrt(noise + np.square(at(relief.clutter, shapes.centre))))
+
+
+def _borne_out(
+    snr: Array, labels: Array, shapes: Shapes, ground: Array, relief: Relief, brightness: Brightness
+) -> Array:
+    """Ask the radar's own pixels, since smoothing makes false peaks beside a bright ship and flattens a small boat."""
+    pixels = np.flatnonzero(labels)
+    owner, values = labels.ravel()[pixels], relief.plain.ravel()[pixels]
+    sea = at(relief.background, shapes.centre) + ground
+    mean = brightness.heights(np.bincount(owner, values, len(snr)) / np.maximum(shapes.area, 1))
+    snr = np.minimum(snr, _snr(shapes, mean - sea, relief, brightness))
+    if brightness.sign < 0:
+        return snr
+    np.maximum.at(peaks := np.zeros(len(snr), np.float32), owner, values)
+    rare = np.log(speckle.exceeded(brightness.spread**-2, POINT_ODDS)) / brightness.unit
+    rare += POINT_CLUTTER * at(relief.clutter, shapes.centre)
+    return np.asarray(np.maximum(snr, LEAST_SNR * (brightness.heights(peaks) - sea) / rare))

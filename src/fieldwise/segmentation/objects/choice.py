@@ -4,10 +4,13 @@ import numpy as np
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
+from fieldwise.segmentation.objects.brightness import Brightness
 from fieldwise.segmentation.objects.shapes import Shapes
 
 # Under 1, so that two good objects outweigh their union, and near it, so that one outweighs its own spots.
 AREA_POWER = 0.7
+# Ships seldom touch, and their scatterers are very bright spots.
+RADAR_AREA_POWER = 1.0
 FULLNESS_POWER, SMOOTHNESS_POWER = 2, 3
 # Noise of unit variance, smoothed over a width of one pixel, drops about this far across any outline.
 NOISE_DROP = 0.9
@@ -16,13 +19,17 @@ LEAST_AREA = 4
 LEAST_FRAGMENT = 0.1
 
 
-def merits(shapes: Shapes, largest: int, width: float) -> Array:
+def edge_steps(shapes: Shapes, brightness: Brightness) -> Array:
+    return shapes.step - NOISE_DROP / brightness.width
+
+
+def merits(shapes: Shapes, largest: int, brightness: Brightness) -> Array:
     """How much each node looks like one object: sharp-edged, large, and close to an ellipse."""
-    step = shapes.step - NOISE_DROP / width
+    step = edge_steps(shapes, brightness)
     fit = np.flatnonzero((step > 0) & (shapes.area >= LEAST_AREA) & (shapes.extent <= largest))
     shapes, merit = shapes[fit], np.zeros(len(step))
     likeness = shapes.fullness**FULLNESS_POWER * shapes.smoothness**SMOOTHNESS_POWER
-    merit[fit] = step[fit] * shapes.area**AREA_POWER * likeness
+    merit[fit] = step[fit] * shapes.area ** (RADAR_AREA_POWER if brightness.units else AREA_POWER) * likeness
     return merit
 
 

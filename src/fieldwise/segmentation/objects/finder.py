@@ -9,7 +9,7 @@ from fieldwise.results import Array
 from fieldwise.results.objects import Catalogue, Criterion
 from fieldwise.segmentation.objects import choice, criteria, outlining
 from fieldwise.segmentation.objects.brightness import Brightness
-from fieldwise.segmentation.objects.candidates import Candidates
+from fieldwise.segmentation.objects.candidates import LEAST_SNR, Candidates
 from fieldwise.segmentation.objects.measuring import measure
 from fieldwise.segmentation.objects.relief import skew
 
@@ -19,7 +19,9 @@ USUAL_SIZE, MOST_SIZE = 128, 512
 SIZE_GAIN, SMOOTHING_GAIN = 2.0, 1.2
 # Objects of less contrast than this, in units of the smoothed noise, come out ragged, so more smoothing is tried.
 CLEAR_CONTRAST = 8.0
-MOST_WIDTH = 4.0
+WIDER_SMOOTHING = (1.8, 3.6)
+# Each further search gives chance another try, so it must also gain this many standard deviations in all.
+LEAST_GAIN = 10
 # Radar objects are dark only if there are this many dark ones, and as many for each bright one.
 DARK_MAJORITY = 3
 # A speck is under this share of the typical object's contrast times its diameter, and under that of its contrast.
@@ -42,29 +44,28 @@ class Finder:
 
         Their candidates come back too, so that a small scene is searched only once.
         """
-        finder = cls(brightness, largest or USUAL_SIZE)
-        if dark is None and not brightness.units:
-            dark = sum(skew(window, brightness, finder.largest) for window in windows) < 0
-        finder = finder._seeing(sign=-1 if dark else 1)
-        found = list(map(finder.candidates, windows))
+        finder = cls(replace(brightness, sign=-1 if dark else 1), largest or USUAL_SIZE)
         if brightness.units:
+            found = list(map(finder.candidates, windows))
             # Ships are too rare for a part of a scene to show that there are none.
             if dark is None and whole and len(found[0]) < DARK_MAJORITY:
-                other = finder._seeing(sign=-1)
-                if len(shadows := other.candidates(windows[0])) >= DARK_MAJORITY * max(len(found[0]), 1):
-                    return other, [shadows]
+                shadows = finder._flipped().candidates(windows[0])
+                if len(shadows) >= DARK_MAJORITY * max(len(found[0]), 1):
+                    return finder._flipped(), [shadows]
             return finder, found
-        while _typical(found, "contrast") < CLEAR_CONTRAST and 2 * finder.brightness.width <= MOST_WIDTH:
-            other = finder._seeing(width=2 * finder.brightness.width)
-            smoother = list(map(other.candidates, windows))
-            if _total(smoother, "snr") < SMOOTHING_GAIN * _total(found, "snr"):
-                break
-            finder, found = other, smoother
+        if dark is None and sum(skew(window, brightness) for window in windows) < 0:
+            finder = finder._flipped()
+        first, (finder, found) = finder, finder._smoothed_enough(windows)
+        # The skew of faint objects may be less than that of their background.
+        if dark is None and (finder is not first or not any(found)):
+            other, opposite = first._flipped()._smoothed_enough(windows)
+            if _clearer(opposite, found):
+                finder, found = other, opposite
         levelled = max((np.ptp(one.relief.background) for one in found), default=0)
         if largest is None and levelled > max(_typical(found, "contrast"), CLEAR_CONTRAST):
             other = replace(finder, largest=MOST_SIZE)
             larger = list(map(other.candidates, windows))
-            if _total(larger, "merit") > SIZE_GAIN * _total(found, "merit"):
+            if _merit(larger) > SIZE_GAIN * _merit(found):
                 finder, found = other, larger
         speck = SPECK_SALIENCE * _typical(found, "salience"), SPECK_CONTRAST * _typical(found, "contrast")
         return replace(finder, speck=speck), found
@@ -97,13 +98,28 @@ class Finder:
             outlining.fill(labels, relief, len(found))
         return measure(labels, sources, found, (lowest, highest), self.brightness, origin)
 
-    def _seeing(self, *, sign: int | None = None, width: float | None = None) -> Self:
-        old = self.brightness
-        return replace(self, brightness=replace(old, sign=sign or old.sign, width=width or old.width))
+    def _flipped(self) -> Self:
+        return replace(self, brightness=replace(self.brightness, sign=-self.brightness.sign))
+
+    def _smoothed_enough(self, windows: list[Array]) -> tuple[Self, list[Candidates]]:
+        finder, found = self, list(map(self.candidates, windows))
+        for width in WIDER_SMOOTHING:
+            if _typical(found, "contrast") >= CLEAR_CONTRAST:
+                break
+            other = replace(finder, brightness=replace(finder.brightness, width=width))
+            smoother = list(map(other.candidates, windows))
+            if _clearer(smoother, found):
+                finder, found = other, smoother
+        return finder, found
 
 
-def _total(found: list[Candidates], name: str) -> float:
-    return float(sum(getattr(one, name)[1:].sum() for one in found))
+def _merit(found: list[Candidates]) -> float:
+    return float(sum(one.merit[1:].sum() for one in found))
+
+
+def _clearer(new: list[Candidates], old: list[Candidates]) -> bool:
+    after, before = (sum(np.sum(one.snr[1:] - LEAST_SNR) for one in found) for found in (new, old))
+    return bool(after > SMOOTHING_GAIN * before + LEAST_GAIN)
 
 
 def _typical(found: list[Candidates], name: str) -> float:

@@ -15,6 +15,8 @@ BLOCK = 16
 NOISE_STEP, RELATIVE_STEP = 0.5, 0.04
 # Which percentile of the blocks near a pixel gives its clutter. Ships are sparse, but cells may fill most blocks.
 RADAR_PERCENTILE, OTHER_PERCENTILE = 50, 10
+# The skew is taken about the mean of a square this many blocks wide, which holds several objects.
+SKEW_BLOCKS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Relief:
     background: Array
     """One value a block, as is the clutter."""
     clutter: Array
-    """The standard deviation of the background, noise included."""
+    """The standard deviation of the background's texture, beyond that of the noise."""
 
     @classmethod
     def of(cls, plain: Array, brightness: Brightness, largest: int) -> Self:
@@ -43,7 +45,7 @@ class Relief:
         height = image - _enlarged(background, image.shape)
         variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
         percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
-        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(_bridged(variances, measured), percentile, side), 1))
+        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(_bridged(variances, measured), percentile, side) - 1, 0))
         return cls(np.pad(plain, 1), np.pad(known, 1), np.pad(height, 1, "edge"), background, clutter)
 
     @property
@@ -63,13 +65,13 @@ def at(blocks: Array, places: tuple[Array, Array]) -> Array:
     return np.asarray(ndimage.map_coordinates(blocks, (np.array(places) - 0.5) / BLOCK - 0.5, order=1, mode="nearest"))
 
 
-def skew(plain: Array, brightness: Brightness, largest: int) -> float:
-    """Positive if what departs from the local median is mostly above it."""
-    known = np.isfinite(plain)
+def skew(plain: Array, brightness: Brightness) -> float:
+    """Positive if what departs from the local mean is mostly above it. A quarter of the pixels is enough to tell."""
+    known = np.isfinite(plain := plain[::2, ::2].copy())
     image = brightness.smoothed(plain, known)
     means = _block_means(image, known)
-    middle = ndimage.median_filter(_bridged(means, ~np.isnan(means)), 2 * _window(largest) + 1)
-    departures = (image - _enlarged(middle, image.shape))[::2, ::2][known[::2, ::2]].astype(float)
+    middle = ndimage.uniform_filter(_bridged(means, ~np.isnan(means)), SKEW_BLOCKS)
+    departures = (image - _enlarged(middle, image.shape))[known].astype(float)
     return float(np.square(departures) @ departures)
 
 

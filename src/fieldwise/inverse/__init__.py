@@ -1,0 +1,7 @@
+"""General inverse problems: linear ones by the singular-value decomposition, and others by Levenberg-Marquardt."""
+
+from fieldwise.inverse.linear import LinearSolution, solve_linear
+from fieldwise.inverse.nonlinear import solve_nonlinear
+from fieldwise.inverse.solution import Solution
+
+__all__ = ["LinearSolution", "Solution", "solve_linear", "solve_nonlinear"]

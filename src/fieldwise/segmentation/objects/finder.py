@@ -15,12 +15,12 @@ from fieldwise.segmentation.objects.relief import skew
 
 # Sizes tried for the largest object, in pixels. The first holds a supertanker at 4 m, or a nucleus at 40x.
 USUAL_SIZE, MOST_SIZE = 128, 512
-# A larger size, or more smoothing, is taken if it finds this many times the merit or the evidence.
-SIZE_GAIN, SMOOTHING_GAIN = 2.0, 1.2
+# The larger size is taken if it finds this many times the merit.
+SIZE_GAIN = 2.0
 # Objects of less contrast than this, in units of the smoothed noise, come out ragged, so more smoothing is tried.
 CLEAR_CONTRAST = 8.0
 WIDER_SMOOTHING = (1.8, 3.6)
-# Each further search gives chance another try, so it must also gain this many standard deviations in all.
+# Each further search gives chance another try, so it must gain this many standard deviations in all.
 LEAST_GAIN = 10
 # Radar objects are dark only if there are this many dark ones, and as many for each bright one.
 DARK_MAJORITY = 3
@@ -119,7 +119,7 @@ def _merit(found: list[Candidates]) -> float:
 
 def _clearer(new: list[Candidates], old: list[Candidates]) -> bool:
     after, before = (sum(np.sum(one.snr[1:] - LEAST_SNR) for one in found) for found in (new, old))
-    return bool(after > SMOOTHING_GAIN * before + LEAST_GAIN)
+    return bool(after > before + LEAST_GAIN)
 
 
 def _typical(found: list[Candidates], name: str) -> float:

@@ -1,0 +1,251 @@
+import csv
+import json
+
+import numpy as np
+import pyogrio
+import pytest
+import rasterio.features
+import shapely
+import xarray as xr
+from helpers import GRID, db, read, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib import pyplot
+from scipy import ndimage
+from typer.testing import CliRunner
+
+from fieldwise import FieldwiseError, Noise, find_objects, find_objects_file
+from fieldwise.cli import app
+from fieldwise.models import speckle
+from fieldwise.segmentation.objects.choice import best_nodes
+from fieldwise.segmentation.objects.shapes import DROP, SIDES, Shapes
+from fieldwise.segmentation.objects.tree import ComponentTree
+
+ROWS, COLS = np.indices((256, 256))
+
+
+def fleet():
+    """Nine ships, of which several lie across row or column 64 or 128."""
+    ships = np.zeros((256, 256), int)
+    for n, (row, col) in enumerate(np.ndindex(3, 3)):
+        height, width = (5, 18) if n % 2 else (16, 6)
+        ships[60 + 62 * row :, 60 + 62 * col :][:height, :width] = n + 1
+    return ships
+
+
+def sea(rng, looks=4):
+    return np.exp(np.sin(ROWS / 70) + COLS / 256) * speckle.simulate((256, 256), looks, 0.3, rng=rng)
+
+
+def discs(*circles):
+    labels = np.zeros((256, 256), int)
+    for n, (row, col, radius) in enumerate(circles):
+        labels[np.hypot(ROWS - row, COLS - col) < radius] = n + 1
+    return labels
+
+
+def assert_found(result, truth, overlap=0.5):
+    assert len(result) == truth.max()
+    for n in range(1, truth.max() + 1):
+        found = result.labels == np.bincount(result.labels[truth == n]).argmax()
+        assert np.sum(found & (truth == n)) > overlap * np.sum(found | (truth == n))
+
+
+@pytest.fixture
+def harbour(rng):
+    return (sea(rng) * np.where(fleet(), 8, 1)).astype(np.float32)
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 6))
+def test_nodes_are_the_pieces_at_every_threshold(rows, cols, top):
+    rng = np.random.default_rng([rows, cols, top])
+    levels = np.pad(rng.integers(top + 1, size=(rows, cols), dtype=np.uint16), 1)
+    height, expected = levels.astype(np.float32), {}
+    for threshold in range(top, 0, -1):
+        pieces, count = ndimage.label(levels >= threshold)
+        for n, sums in enumerate(Shapes.of_labels(pieces, count, height).sums[1:]):
+            expected[tuple(np.flatnonzero(pieces == n + 1))] = sums[[*range(SIDES + 1), DROP]].tolist()
+    tree = ComponentTree.of(levels)
+    sums = tree.shapes(height).sums[:, [*range(SIDES + 1), DROP]]
+    nodes = range(1, len(tree.parents))
+    assert {tuple(np.flatnonzero(tree.painted(np.array([0, n])))): sums[n].tolist() for n in nodes} == expected
+    assert len(nodes) == len(expected)
+
+
+def test_the_chosen_nodes_are_the_best_of_all_disjoint_sets(rng):
+    for _ in range(10):
+        parents, merits = rng.integers(np.maximum(np.arange(9), 1), dtype=np.int32), np.append(0, rng.random(8))
+        above = [set()]
+        for parent in parents[1:].tolist():
+            above.append(above[parent] | {parent})
+        sets = ({n + 1 for n in range(8) if bits >> n & 1} for bits in range(256))
+        best = max((s for s in sets if not any(above[n] & s for n in s)), key=lambda s: merits[list(s)].sum())
+        assert set(np.flatnonzero(best_nodes(parents, merits))) == best
+
+
+@pytest.mark.parametrize(("looks", "decibels"), [(4, 6), (4, 30), (4, -10), (1, 14)])
+def test_ships_on_an_uneven_sea(rng, looks, decibels):
+    result = find_objects(sea(rng, looks) * np.where(fleet(), 10 ** (decibels / 10), 1))
+    assert_found(result, fleet())
+    assert result.dark == (decibels < 0)
+    assert np.median(result.table["contrast"]) == pytest.approx(decibels, abs=2.5)
+
+
+def test_a_boat_of_one_pixel(rng):
+    image = speckle.simulate((128, 128), 4, rng=rng)
+    image[40, 70] = 25
+    table = find_objects(image).table
+    assert np.hypot(table["row"] - 40, table["col"] - 70).tolist() == [pytest.approx(0, abs=1)]
+
+
+def test_nothing_in_empty_scenes(rng):
+    texture = np.exp(2 * ndimage.gaussian_filter(rng.normal(size=(256, 256)), 2))
+    swell = 4 * np.sin(ROWS / 30) * np.sin(COLS / 40) + rng.normal(size=(256, 256))
+    for image in (sea(rng), sea(rng, 1), sea(rng) * texture, swell, rng.poisson(0.3, (256, 256)), ROWS, 0 * ROWS):
+        result = find_objects(image)
+        assert (len(result), result.labels.max(), result.polygons) == (0, 0, [])
+
+
+@pytest.mark.parametrize("contrast", [20, -20, 1.2])
+def test_cells_of_either_sign_on_a_slope(rng, contrast):
+    cells = discs(*((40 + 58 * row, 40 + 58 * col, 9 + row + col) for row, col in np.ndindex(4, 4)))
+    assert_found(find_objects(contrast * (cells > 0) + contrast * ROWS / 60 + rng.normal(size=cells.shape)), cells, 0.6)
+
+
+def test_touching_cells_are_parted_and_a_bar_is_not(rng):
+    cells = discs((60, 60, 14), (60, 83, 13), (170, 170, 30), (200, 40, 4))
+    cells[120:128, 30:100] = 5
+    assert_found(
+        find_objects(ndimage.gaussian_filter(30.0 * (cells > 0), 1) + rng.normal(size=cells.shape)), cells, 0.7
+    )
+
+
+def test_a_large_object_and_specks(rng):
+    assert_found(find_objects(20 * (large := discs((128, 128, 90))) + rng.normal(size=large.shape)), large, 0.9)
+    cells = discs((60, 60, 15), (170, 170, 15), (200, 40, 3))
+    image = np.array([0, 100, 100, 10])[cells] + rng.normal(size=cells.shape)
+    assert (len(find_objects(image)), len(find_objects(image, specks=True))) == (2, 3)
+
+
+def test_the_table_of_a_known_ellipse(rng):
+    along, across = ((COLS - 140) * np.sin(turn) - (ROWS - 100) * np.cos(turn) for turn in np.radians([30, 120]))
+    inside = np.hypot(along / 30, across / 12) < 1
+    image = 100 + 50 * inside + rng.normal(0, np.where(inside, 3, 1))
+    found = {name: column.item() for name, column in find_objects(image).table.items()}
+    expected = {"row": 100, "col": 140, "x": 140.5, "pixels": np.pi * 360, "perimeter": 138, "length": 60, "width": 24}
+    expected |= {"angle": 30, "elongation": 2.5, "compactness": 1.34, "mean": 150, "background": 100, "contrast": 50}
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=0.04)
+    assert 100 < found["joins"] < 105 < found["threshold"] < 145 < found["breaks"] < 155
+    assert found["cut"] == 0
+
+
+def test_percolation_range_and_published_criteria(rng):
+    def bump(col, width):
+        return np.exp(-((ROWS - 128) ** 2 + (COLS - col) ** 2) / (2 * width**2))
+
+    clean = 100 * (bump(100, 5) + bump(124, 5))
+    image = clean + rng.normal(0, 0.2, clean.shape)
+    assert find_objects(image).table["joins"] == pytest.approx([clean[128, 112]] * 2, rel=0.2)
+    image = sea(rng) * np.where(fleet(), 10, 1)
+    tables = {name: find_objects(image, name).table for name in ("area", "compactness", "elongation")}
+    for name, sign in (("area", 1), ("compactness", -1), ("elongation", 1)):
+        assert np.all(
+            (tables[name]["joins"] <= tables[name]["threshold"]) & (tables[name]["threshold"] < tables[name]["breaks"])
+        )
+        assert max(tables, key=lambda criterion: sign * tables[criterion][name].sum()) == name
+
+
+def test_tiles_count_each_object_once(harbour, rng):
+    cells = 30 * (discs((64, 64, 14), (64, 87, 13), (128, 128, 30)) > 0) + rng.normal(size=(256, 256))
+    for image in (harbour, cells):
+        whole, tiled = find_objects(image, largest=64), find_objects(image, largest=64, tile=64)
+        np.testing.assert_array_equal(tiled.labels, whole.labels)
+        for name, column in whole.table.items():
+            np.testing.assert_allclose(tiled.table[name], column, rtol=1e-4, atol=1e-4)
+
+
+def test_units_bands_gaps_and_chunks(harbour):
+    expected = find_objects(harbour)
+    np.testing.assert_allclose(find_objects(db(harbour)).table["threshold"], db(expected.table["threshold"]), atol=0.3)
+    assert len(find_objects(np.stack([harbour[::-1], harbour]), band=1)) == 9
+    harbour[:, :63] = np.nan
+    result = find_objects(xr.DataArray(harbour, dims=("y", "x")).chunk(100))
+    assert (len(result), result.table["cut"].sum()) == (9, 3)
+    assert not result.labels[:, :63].any()
+    assert result.select(cut=(None, 0)).labels.max().item() == 6
+
+
+def test_selection(harbour):
+    result = find_objects(harbour)
+    lying = result.select(angle=(45, 135))
+    np.testing.assert_array_equal(lying.labels, find_objects(harbour, select={"angle": (45, 135)}).labels)
+    np.testing.assert_array_equal(lying.labels, result.select(abs(result.table["angle"] - 90) < 45).labels)
+    assert lying.table["object"].tolist() == [1, 2, 3, 4]
+    for options in ({"select": {"size": (1, 2)}}, {"select": {"snr": 3}}, {"band": 1}, {"largest": 9999}):
+        with pytest.raises(FieldwiseError):
+            find_objects(harbour, **options)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from([(), (), (2,)]),
+    st.tuples(st.integers(1, 50), st.integers(1, 50)),
+    st.sampled_from(["u1", ">i2", "f4", "f8", "c8"]),
+    st.sampled_from([0, 0.1, 0.9]),
+    st.sampled_from([None, None, Noise(sigma=0), Noise(looks=2), Noise(kind="poisson"), Noise(units="db")]),
+    st.sampled_from(["auto", "auto", "compactness"]),
+    st.sampled_from([1, 1e30, 1e-30]),
+)
+def test_any_image_gives_a_sound_table(bands, shape, dtype, missing, noise, criterion, scale):
+    rng = np.random.default_rng(shape)
+    image = (rng.gamma(4, 1, bands + shape) + 100 * ndimage.binary_dilation(rng.random(shape) < 0.01)).astype(dtype)
+    mask = rng.random(image.shape) < missing
+    mask[..., 0, 0] = False
+    image = np.where(mask, np.inf, scale * image) if dtype[0] == "f" else np.ma.masked_array(image, mask)
+    image.flags.writeable = False
+    result = find_objects(image, criterion, noise=noise)
+    assert not np.any(result.labels * mask)
+    np.testing.assert_array_equal(np.bincount(np.ravel(result.labels))[1:], result.table["pixels"])
+    assert all(np.isfinite(column).all() for column in result.table.values())
+    assert [polygon.area for polygon in result.polygons] == result.table["pixels"].tolist()
+
+
+def test_every_format_holds_the_same_objects(tmp_path, harbour):
+    scene = write(tmp_path / "in.tif", harbour)
+    expected = find_objects(scene, largest=64)
+    for name in ("out.tif", "out.gpkg", "out.csv"):
+        assert find_objects_file(scene, tmp_path / name, largest=64, tile=128).objects == 9
+    expected.save(tmp_path / "out.shp")
+    np.testing.assert_array_equal(read(tmp_path / "out.tif"), expected.labels)
+    for name in ("out.gpkg", "out.shp"):
+        meta, _, shapes, (numbers, *_) = pyogrio.raw.read(tmp_path / name)
+        polygons = shapely.from_wkb(shapes)
+        burnt = rasterio.features.rasterize(
+            zip(polygons, numbers, strict=True), (256, 256), transform=GRID["transform"]
+        )
+        np.testing.assert_array_equal(burnt, expected.labels)
+        assert meta["crs"] == GRID["crs"]
+    with (tmp_path / "out.csv").open() as file:
+        places = [[float(row[name]) for name in ("x", "y", "area")] for row in csv.DictReader(file)]
+    np.testing.assert_allclose(places, [[p.centroid.x, p.centroid.y, p.area] for p in polygons], atol=0.01, rtol=0)
+    for name in ("none.gpkg", "none.geojson", "none.fgb", "none.shp"):
+        expected.select(snr=(1e9, None)).save(tmp_path / name)
+        assert not len(pyogrio.raw.read(tmp_path / name)[2])
+
+
+def test_the_verb_and_the_plot(tmp_path, harbour):
+    scene, out = str(write(tmp_path / "in.tif", harbour)), tmp_path / "out.csv"
+    done = CliRunner().invoke(
+        app, ["objects", scene, str(out), "--select", "angle=45:135", "--select", "snr=6:", "--json"]
+    )
+    assert json.loads(done.stdout)["objects"] == len(out.read_text().splitlines()) - 1 == 4
+    assert "Found 4 bright objects." in done.stderr
+    assert "LEAST:MOST" in str(CliRunner().invoke(app, ["objects", scene, str(out), "--select", "snr>6"]).exception)
+    pyplot.switch_backend("agg")
+    picture, layers, ranges = find_objects(scene).plot().axes
+    assert (picture.get_title(), layers.name, len(ranges.collections[0].get_segments())) == (
+        "9 bright objects",
+        "3d",
+        9,
+    )
+    pyplot.close("all")

@@ -9,9 +9,10 @@ from fieldwise.models.autoregressive.root import Roots, outer
 from fieldwise.results import Array
 
 # Frequencies in all, and at most along one axis.
-POINTS, AXIS_POINTS = 2**21, 512
+POINTS, AXIS_POINTS = 2**21, 256
 
 
+@lru_cache(maxsize=16)
 def smoothing_error(roots: Roots, noise: float) -> float:
     """The mean over frequencies of S v / (S + v)."""
     power, weights = _grid(roots)

@@ -14,8 +14,8 @@ from fieldwise.results import RANGES, Array, Method, Noise
 
 # With fewer pixels in the sample, a layer's noise is better known from the band's other dates.
 LEAST_MEASURED = 2000
-# Windows that are denoised for the model of the gaps. More add little to it.
-MOST_FILL_WINDOWS = 32
+# Rows of the sample's windows that are denoised for the model of the gaps. More add little to it.
+MOST_FILL_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,10 @@ class SeriesRestorer:
         restorer = cls(denoiser, AdditiveScale(noise, typical(sample)), None)
         if not fill:
             return restorer
-        windows = np.moveaxis(sample[:, : MOST_FILL_WINDOWS if noise.noisy.any() else None], 1, 0)
-        clean = [restorer.scale.forward(restorer.apply(window, (0, 0))[0]) for window in windows]
-        return replace(restorer, filler=GapFiller.fit(np.stack(clean, axis=1), days, bands))
+        rows = MOST_FILL_ROWS // sample.shape[1] if noise.noisy.any() else None
+        strip = sample[:, :, :rows].reshape(len(sample), -1, sample.shape[-1])
+        clean = restorer.scale.forward(restorer.apply(strip, (0, 0))[0])
+        return replace(restorer, filler=GapFiller.fit(clean, days, bands))
 
     @property
     def halo(self) -> int:

@@ -84,50 +84,38 @@ def _support(evidence: Array, strength: float, weights: Array | None, rounds: in
     """The product of the four messages that reach each pixel."""
     ties = np.ones((2, *evidence.shape[1:]), np.float32) if weights is None else weights
     gains = np.expm1(np.float32(strength) * ties, dtype=np.float32)
-    messages = np.ones_like(evidence)
-    for remaining in reversed(range(rounds)):
-        _solve_chains(evidence, gains[0], messages, True, False)
-        _solve_chains(evidence, gains[1], messages, False, remaining == 0)
-    return messages
+    # Rows are solved as the columns of the transpose.
+    turned, turned_gains = evidence.transpose(0, 2, 1).copy(), gains[1].T.copy()
+    vertical, horizontal = np.empty_like(evidence), np.ones_like(turned)
+    for _ in range(rounds):
+        _solve_columns(evidence, gains[0], horizontal, vertical)
+        _solve_columns(turned, turned_gains, vertical, horizontal)
+    vertical *= horizontal.transpose(0, 2, 1)
+    return vertical
 
 
 @kernel
-def _solve_chains(evidence: Array, gains: Array, messages: Array, downwards: bool, keep: bool) -> None:
-    """Forward and backward along every column (or row), given the `messages` from the other direction.
-
-    The new messages replace those, or with `keep` multiply them.
-    """
+def _solve_columns(evidence: Array, gains: Array, across: Array, along: Array) -> None:
+    """The messages `along` every column, given those from `across` it, which are transposed."""
     classes, rows, cols = evidence.shape
-    length, chains = (rows, cols) if downwards else (cols, rows)
-    local = np.ones((length, classes, LANES), np.float32)
-    heard = np.empty((length, classes, LANES), np.float32)
-    gain = np.zeros((length, LANES), np.float32)
-    for first in range(0, chains, LANES):
-        lanes = min(LANES, chains - first)
-        for step in range(length):
+    local = np.ones((rows, classes, LANES), np.float32)
+    heard = np.empty((rows, classes, LANES), np.float32)
+    gain = np.zeros((rows, LANES), np.float32)
+    for start in range(0, cols, LANES):
+        # Unsigned, or the check for a negative index would keep these loops from being vectorised.
+        first, lanes = np.uintp(start), np.uintp(min(LANES, cols - start))
+        for row in range(rows):
             for lane in range(lanes):
-                gain[step, lane] = gains[step, first + lane] if downwards else gains[first + lane, step]
+                gain[row, lane] = gains[row, first + lane]
         for k in range(classes):
-            if downwards:
-                for step in range(length):
-                    for lane in range(lanes):
-                        local[step, k, lane] = evidence[k, step, first + lane] * messages[k, step, first + lane]
-            else:
+            for row in range(rows):
                 for lane in range(lanes):
-                    for step in range(length):
-                        local[step, k, lane] = evidence[k, first + lane, step] * messages[k, first + lane, step]
+                    local[row, k, lane] = evidence[k, row, first + lane] * across[k, first + lane, row]
         _forward_backward(local, gain, heard)
         for k in range(classes):
-            if downwards:
-                for step in range(length):
-                    for lane in range(lanes):
-                        kept = messages[k, step, first + lane] if keep else np.float32(1)
-                        messages[k, step, first + lane] = kept * heard[step, k, lane]
-            else:
+            for row in range(rows):
                 for lane in range(lanes):
-                    for step in range(length):
-                        kept = messages[k, first + lane, step] if keep else np.float32(1)
-                        messages[k, first + lane, step] = kept * heard[step, k, lane]
+                    along[k, row, first + lane] = heard[row, k, lane]
 
 
 @kernel

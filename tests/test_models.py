@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage, special, stats
 
-from fieldwise import GaussianMixture, StochasticPyramid
+from fieldwise import GaussianMixture, KernelDensity, StochasticPyramid
 from fieldwise.errors import InputError
 from fieldwise.models import speckle
 from fieldwise.models.patch_prior import load_prior, patch_basis
+from fieldwise.models.pyramid import texture_features
 
 TRUTH = GaussianMixture(
     np.array([0.3, 0.7]),
@@ -93,3 +94,37 @@ def test_speckle_covariance_matches_simulation(rng, looks, power):
 @pytest.mark.parametrize("looks", [0.3, 1, 4.4, 300, 1e5])
 def test_looks_are_recovered_from_the_log_variance(looks):
     assert speckle.looks_from_log_variance(special.polygamma(1, looks)) == pytest.approx(looks)
+
+
+@pytest.mark.parametrize("separable", [False, True])
+def test_kernel_density_is_the_mean_of_its_kernels(rng, separable):
+    points, places = TRUTH.sample(60, rng=rng), rng.normal(0, 3, (20, 2))
+    covariance = np.cov(points.T, bias=True) * (np.eye(2) if separable else 1) * 0.3**2
+    expected = np.mean([stats.multivariate_normal(point, covariance).pdf(places) for point in points], axis=0)
+    found = KernelDensity.fit(points, bandwidth=0.3, separable=separable)
+    np.testing.assert_allclose(found.score(places), np.log(expected), rtol=1e-3)
+    np.testing.assert_allclose(np.cov(found.sample(40_000, rng=rng).T), np.cov(points.T, bias=True) + covariance, 0.05)
+
+
+def test_kernel_density_and_its_clusters_come_close_to_the_truth(rng):
+    points, fresh = TRUTH.sample(1000, rng=rng), TRUTH.sample(1000, rng=rng)
+    density, best = KernelDensity.fit(points), TRUTH.score(fresh).mean()
+    scott = stats.gaussian_kde(points.T).logpdf(fresh.T).mean()
+    assert max(scott, best - 0.1) < density.score(fresh).mean() < best
+    assert density.clustered(2).score(fresh).mean() == pytest.approx(best, abs=0.02)
+    assert density.clustered(8, separable=True).score(fresh).mean() == pytest.approx(best, abs=0.25)
+
+
+def test_rounded_samples_do_not_shrink_the_kernel(rng):
+    assert KernelDensity.fit(rng.normal(0, 5, (1000, 1)).round()).covariance > 0.5
+    assert np.isfinite(KernelDensity.fit(np.ones((1, 2))).score([[1, 1]]))
+
+
+def test_texture_features_of_white_noise_have_their_known_sizes_even_beside_a_gap(rng):
+    image, known = rng.normal(size=(201, 150)), np.ones((201, 150), bool)
+    image[:, 100:], known[:, 99:] = 0, False
+    features = texture_features(image, 3, known=known, floor=0.0001)
+    assert features.shape == (33, 101, 75)
+    for part in (np.s_[:45], np.s_[48:50]):
+        sizes = np.exp(features[:2, :, part]).mean(axis=(1, 2))
+        np.testing.assert_allclose(sizes, np.sqrt(np.array([2, 6]) * 2 / np.pi), rtol=0.08)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -76,18 +77,31 @@ class GaussianMixture:
 
     def log_joint(self, samples: Array) -> Array:
         """log w_m + log N(x; mu_m, C_m), `(count, component)`."""
+        constants = np.log(self.weights) - self.log_volumes - self.means.shape[1] / 2 * np.log(2 * np.pi)
+        return np.asarray(constants - self.distances(np.asarray(samples, float).T).T / 2)
+
+    def distances(self, points: Array) -> Array:
+        """The squared Mahalanobis distances `(component, count)` of `(dimension, count)` points, in their precision."""
         components, dimension = self.means.shape
-        roots = np.linalg.cholesky(self.covariances)
-        whiteners = np.linalg.inv(roots)
-        stacked = whiteners.reshape(-1, dimension).T
-        centres = np.einsum("mij,mj->mi", whiteners, self.means).ravel()
-        distances = np.empty((len(samples), components))
+        stacked = self._whiteners.reshape(-1, dimension).astype(points.dtype)
+        centres = (self._whiteners @ self.means[..., None]).reshape(-1, 1).astype(points.dtype)
+        distances = np.empty((components, points.shape[1]), points.dtype)
         step = max(1, SCORING_BLOCK // centres.size)
-        for start in range(0, len(samples), step):
-            white = (samples[start : start + step] @ stacked - centres).reshape(-1, components, dimension)
-            distances[start : start + step] = np.vecdot(white, white)
-        volumes = np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return np.asarray(np.log(self.weights) - volumes - distances / 2)
+        for start in range(0, points.shape[1], step):
+            white = np.dot(stacked, points[:, start : start + step])
+            white -= centres
+            white = white.reshape(components, dimension, -1)
+            np.einsum("mdn,mdn->mn", white, white, out=distances[:, start : start + step])
+        return distances
+
+    @property
+    def log_volumes(self) -> Array:
+        """Half the log determinant of each covariance."""
+        return np.asarray(-np.log(self._whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1))
+
+    @cached_property
+    def _whiteners(self) -> Array:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariances)))
 
     def marginal(self, dimension: int) -> Self:
         """The law of the first `dimension` coordinates."""

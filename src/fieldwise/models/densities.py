@@ -1,0 +1,94 @@
+"""The kernel estimate of a density, and its summary by the cluster-based model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+
+from fieldwise.errors import InputError
+from fieldwise.models.mixture import SCORING_BLOCK, GaussianMixture
+from fieldwise.results import Array, Seed
+
+# The bandwidth is judged on this many points, each against all the others, so that the cost grows only linearly.
+MOST_JUDGES = 500
+# The bandwidths searched, relative to Scott's rule, which suits one Gaussian and is too wide for anything else.
+SEARCH = (0.02, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelDensity:
+    """The density p(x) = (1/N) sum_n N(x; x_n, H).
+
+    It keeps every point. `clustered` gives the cluster-based model of Popat and Picard (1997), which is nearly as
+    good and costs a Gaussian for each cell in place of one for each point.
+
+    >>> points = np.random.default_rng(0).normal(size=(2000, 1))
+    >>> density = KernelDensity.fit(points)
+    >>> np.exp(density.score([[0.0]])).round(1).tolist()
+    [0.4]
+    >>> len(density.clustered(4, separable=True).weights)
+    4
+    """
+
+    points: Array
+    covariance: Array
+    """H, the covariance of the kernel."""
+
+    @classmethod
+    def fit(cls, samples: Array, *, bandwidth: float | None = None, separable: bool = False) -> Self:
+        """H is `bandwidth` squared times the covariance of the `(count, dimension)` samples, or its diagonal.
+
+        By default the bandwidth maximises the likelihood of each point under the others. Its exact copies are left
+        out with it, or rounded data would shrink the kernel to nothing.
+        """
+        spread = GaussianMixture.fit(samples, 1, separable=separable, passes=0).covariances[0]
+        unit = cls(np.array(samples, float), spread)
+        if bandwidth is None:
+            bandwidth = _best_bandwidth(unit._whitened(unit.points))
+        if not 0 < bandwidth < np.inf:
+            raise InputError(f"bandwidth must be above zero, not {bandwidth}.")
+        return replace(unit, covariance=bandwidth**2 * spread)
+
+    def score(self, samples: Array) -> Array:
+        """The log density of each sample, in nats."""
+        samples = np.asarray(samples, float)
+        if samples.shape[1:] != self.points.shape[1:]:
+            raise InputError(f"Give samples of shape (count, {self.points.shape[1]}), not {samples.shape}.")
+        centres = self._whitened(self.points)
+        blocks = np.array_split(self._whitened(samples), 1 + len(samples) * len(centres) // SCORING_BLOCK)
+        sums = np.concatenate([logsumexp(-cdist(block, centres, "sqeuclidean") / 2, axis=1) for block in blocks])
+        return np.asarray(sums - np.log(len(centres)) - np.linalg.slogdet(2 * np.pi * self.covariance)[1] / 2)
+
+    def sample(self, count: int, *, rng: Seed = None) -> Array:
+        """Draw `(count, dimension)` samples."""
+        rng = np.random.default_rng(rng)
+        jitter = rng.standard_normal((count, len(self.covariance))) @ np.linalg.cholesky(self.covariance).T
+        return np.asarray(rng.choice(self.points, count) + jitter)
+
+    def clustered(self, components: int, *, separable: bool = False) -> GaussianMixture:
+        """The cluster-based model of the same points, with diagonal or full covariances."""
+        return GaussianMixture.fit(self.points, components, separable=separable)
+
+    def _whitened(self, samples: Array) -> Array:
+        return np.asarray((samples - self.points[0]) @ np.linalg.inv(np.linalg.cholesky(self.covariance)).T)
+
+
+def _best_bandwidth(white: Array) -> float:
+    count, dimension = white.shape
+    scott = float(count ** (-1 / (dimension + 4)))
+    if not np.ptp(white, axis=0).any():
+        return scott
+    judges = white[np.random.default_rng(0).permutation(count)[:MOST_JUDGES]]
+    blocks = np.array_split(judges, 1 + len(judges) * count // SCORING_BLOCK)
+
+    def surprise(log_width: float) -> float:
+        total = 0.0
+        for block in blocks:
+            squares = cdist(block, white, "sqeuclidean")
+            total += logsumexp(np.where(squares > 0, squares, np.inf) * (-np.exp(-2 * log_width) / 2), axis=1).sum()
+        return float(dimension * log_width - total / len(judges))
+
+    return float(np.exp(minimize_scalar(surprise, bounds=np.log(SEARCH) + np.log(scott), options={"xatol": 0.02}).x))

@@ -1,9 +1,10 @@
 """A compressed, tiled GeoTIFF, written tile by tile."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from rasterio.crs import CRS
@@ -11,7 +12,7 @@ from rasterio.enums import ColorInterp
 
 from fieldwise import __version__
 from fieldwise.io.gdal import open_dataset
-from fieldwise.results import Array, Header
+from fieldwise.results import Array, ClassEntry, Header
 from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.window import Window
 
@@ -20,6 +21,11 @@ SOFTWARE = "fieldwise"
 MOST_BLOCK_SIDE = 256
 # Every GIS reads DEFLATE. Its higher levels find little more in floating-point numbers.
 COMPRESSION = {"compress": "deflate", "num_threads": "all_cpus", "bigtiff": "if_safer"}
+PALETTE_TYPES = ("uint8", "uint16")
+# Class names are also tags of the band, which stay with a TIFF that is copied without its sidecar.
+CLASS_TAG = "CLASS_"
+# The columns of a raster attribute table, with GDAL's codes for their types and uses.
+LEGEND_COLUMNS = (("Value", 0, 5), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7), ("Blue", 0, 8))
 
 
 class GeoTiffSink:
@@ -28,9 +34,9 @@ class GeoTiffSink:
 
     def write(self, window: Window, values: Array) -> None:
         dtype = np.dtype(self._dataset.dtypes[0])
-        if values.dtype != dtype:
-            values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
-        self._dataset.write(values, window=window.span)
+        if values.dtype != dtype and dtype.kind == "f":
+            values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max)
+        self._dataset.write(values.astype(dtype, copy=False), window=window.span)
 
 
 @contextmanager
@@ -41,8 +47,37 @@ def geotiff_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype:
     with create(path, shape, header, dtype=dtype, **coding, **layout) as dataset:
         if sorted(colours := header.band_colours[:3]) == ["blue", "green", "red"]:
             dataset.colorinterp = [ColorInterp[name] for name in (*colours, *["undefined"] * (shape[0] - 3))]
+        if header.classes and dtype in PALETTE_TYPES:
+            dataset.write_colormap(1, {0: (0, 0, 0, 0)} | {entry.number: entry.colour for entry in header.classes})
+        dataset.update_tags(1, **{f"{CLASS_TAG}{entry.number}": entry.name for entry in header.classes})
         yield GeoTiffSink(dataset)
+    if header.classes:
+        _write_legend(path, header.classes, dtype in PALETTE_TYPES)
     check_whole(path)
+
+
+def _write_legend(path: Path, classes: Sequence[ClassEntry], listed: bool) -> None:
+    """A TIFF has no place for class names, so GDAL and QGIS look beside it, for a list of them and for a table."""
+    sidecar = path.with_name(path.name + ".aux.xml")
+    root = ElementTree.parse(sidecar).getroot() if sidecar.exists() else ElementTree.Element("PAMDataset")
+    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+    if listed:
+        names, categories = (
+            {entry.number: entry.name for entry in classes},
+            ElementTree.SubElement(band, "CategoryNames"),
+        )
+        for number in range(max(names) + 1):
+            ElementTree.SubElement(categories, "Category").text = names.get(number, "")
+    table = ElementTree.SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+    for index, column in enumerate(LEGEND_COLUMNS):
+        definition = ElementTree.SubElement(table, "FieldDefn", index=str(index))
+        for tag, value in zip(("Name", "Type", "Usage"), column, strict=True):
+            ElementTree.SubElement(definition, tag).text = str(value)
+    for index, entry in enumerate(classes):
+        row = ElementTree.SubElement(table, "Row", index=str(index))
+        for value in (entry.number, entry.name, *entry.colour):
+            ElementTree.SubElement(row, "F").text = str(value)
+    ElementTree.ElementTree(root).write(sidecar, "utf-8")
 
 
 def create(path: Path, shape: tuple[int, int, int], header: Header, **options: Any) -> Any:

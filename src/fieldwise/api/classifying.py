@@ -1,0 +1,206 @@
+"""Maps of classes: from training, from a saved classifier, by clustering, or from probabilities of the user's own."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldwise.api import running
+from fieldwise.api.class_inputs import open_inputs
+from fieldwise.api.classifier import Classifier
+from fieldwise.api.validating import Validator
+from fieldwise.classification.regulariser import Regulariser
+from fieldwise.errors import InputError
+from fieldwise.io.class_fields import listed_classes
+from fieldwise.io.legends import legend
+from fieldwise.io.marks import MOST_CLASSES, SCAN_SIDE
+from fieldwise.io.opening import Scene, open_scene, paths_of, refuse_other_grids
+from fieldwise.io.staging import staged, writing
+from fieldwise.models.potts import MOST_STRENGTH
+from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
+from fieldwise.results.classification import Accuracy, Classification
+from fieldwise.tiling.engine import Engine, serial_blas
+from fieldwise.tiling.protocols import Progress, Source, Task
+from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.stacked import Stacked
+from fieldwise.tiling.window import Window
+
+__all__ = ["Classifier", "classify", "classify_file", "regularise"]
+
+
+def classify(
+    image: Any,
+    training: Any = None,
+    *,
+    field: str | None = None,
+    layer: str | None = None,
+    sources: Sequence[Any] = (),
+    prior: Any = None,
+    classes: int | None = None,
+    validation: Any = None,
+    validation_layer: str | None = None,
+    noise: Noise | None = None,
+    nodata: float | None = None,
+    variable: str | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Classification:
+    """Map an image's classes, with a probability for each, by Bayesian fusion under a Potts prior.
+
+    p(labels | data) ~ exp(sum_i sum_s w_s log p_s(x_is | label_i) + b sum_{i~j} t_ij [label_i = label_j]). Each source
+    s (pixels, local means, texture, further sensors) has a cluster-based law for each class. The weights w are fitted
+    on held-out training patches, the strength b on the scene, and the ties t loosen across edges. After Datcu, Seidel
+    and Schwarz (1999), "Information mining in remote sensing image archives".
+
+    `training` is a label image (0 for unlabelled), a raster or vector file, a GeoDataFrame or an earlier `Classifier`.
+    `field` and `layer` say where a vector file keeps its classes. With no training the image is clustered, into
+    `classes` or into as many as describe it most briefly. `sources` are further images on the same grid, and `prior`
+    an earlier map with any legend; both may have gaps. `validation` is like training, and gives `.accuracy`. The other
+    arguments are as for `denoise`.
+
+    >>> truth = np.where(np.arange(128) < 64, 1, 2) * np.ones((128, 1), int)
+    >>> image = truth * np.random.default_rng(0).gamma(4, 1 / 4, truth.shape)
+    >>> training = np.zeros_like(truth)
+    >>> training[20:40, 10:30], training[80:100, 90:110] = 1, 2
+    >>> classify(image, training, validation=truth).accuracy.overall > 0.99
+    True
+    """
+    engine = Engine(tile, jobs, scheduler)
+    with open_inputs(image, sources, prior, noise, nodata, variable) as inputs:
+        classifier, validator, header = inputs.prepared(training, classes, field, layer, validation, validation_layer)
+        result = _mapped(engine, classifier.model, inputs.source, inputs.scene, classifier.legend, header, validator)
+        return replace(result, classifier=classifier)
+
+
+def classify_file(
+    image: Any,
+    output: PathLike,
+    training: Any = None,
+    *,
+    probability: PathLike | None = None,
+    save_classifier: PathLike | None = None,
+    field: str | None = None,
+    layer: str | None = None,
+    sources: Sequence[Any] = (),
+    prior: Any = None,
+    classes: int | None = None,
+    validation: Any = None,
+    validation_layer: str | None = None,
+    noise: Noise | None = None,
+    nodata: float | None = None,
+    variable: str | None = None,
+    cog: bool = False,
+    overwrite: bool = False,
+    tile: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    learned: Callable[[Classifier], None] | None = None,
+    progress: Progress | None = None,
+) -> tuple[Classifier, Accuracy | None]:
+    """`classify` tile by tile into a file, in memory that does not grow with the scene.
+
+    The probabilities go to `probability` and the classifier to `save_classifier`. `learned` is given the classifier
+    before the mapping starts. The rest is as for `denoise_file`. It returns the classifier, and any accuracy.
+    """
+    from fieldwise.io.class_maps import class_outputs  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.saving import raster_sinks, refuse_foreign
+
+    engine = Engine(tile, jobs, scheduler, progress)
+    if len(paths_of(image)) > 1:
+        refuse_foreign(output)
+    with ExitStack() as stack:
+        inputs = stack.enter_context(open_inputs(image, sources, prior, noise, nodata, variable))
+        classifier, validator, header = inputs.prepared(training, classes, field, layer, validation, validation_layer)
+        if save_classifier is not None:
+            if any(Path(save_classifier).resolve() == Path(path).resolve() for path in (output, probability) if path):
+                raise InputError(f"{save_classifier} is named for two outputs: give each its own file.")
+            (scratch,) = stack.enter_context(staged([save_classifier], header.files, overwrite=overwrite))
+            with writing(Path(save_classifier)):
+                classifier.write(scratch)
+        outputs = class_outputs(output, probability, inputs.scene.shape, header, classifier.legend)
+        sinks = stack.enter_context(raster_sinks(outputs, cog=cog, overwrite=overwrite))
+        if learned:
+            learned(classifier)
+        if validator:
+            validator.sink, sinks[0] = sinks[0], validator
+        _sized(engine, classifier.model, inputs.source, classifier.legend).run(classifier.model, inputs.source, sinks)
+    return classifier, validator.accuracy() if validator else None
+
+
+def regularise(
+    probability: Any,
+    image: Any = None,
+    *,
+    classes: Sequence[Any] | None = None,
+    strength: float | None = None,
+    nodata: float | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Classification:
+    """Clean up the `(class, row, col)` probabilities of any classifier, under the Potts prior of `classify`.
+
+    Borders follow the edges of `image`, if it is given. `classes` are the numbers or the names of the classes, such as
+    scikit-learn's `classes_`. The `strength` of the prior, in nats, is by default estimated by pseudo-likelihood.
+
+    >>> wet = np.clip(np.random.default_rng(0).normal(np.where(np.arange(64) < 32, 0.3, 0.7), 0.2, (64, 64)), 0, 1)
+    >>> result = regularise(np.stack([1 - wet, wet]), classes=["land", "water"])
+    >>> np.unique(result.labels[:, :28]).tolist(), np.unique(result.labels[:, 36:]).tolist(), result.names
+    ([1], [2], ('land', 'water'))
+    """
+    engine = Engine(tile, jobs, scheduler)
+    if strength is not None and not 0 <= strength <= 2 * MOST_STRENGTH:
+        raise InputError(f"strength must be from 0 to {2 * MOST_STRENGTH:g}, not {strength}.")
+    with ExitStack() as stack:
+        scenes = {"The probabilities": stack.enter_context(open_scene(probability, nodata))}
+        if image is not None:
+            scenes["the image"] = stack.enter_context(open_scene(image))
+        refuse_other_grids(scenes)
+        scene, source = scenes["The probabilities"], Stacked(list(scenes.values()))
+        if not 2 <= scene.shape[0] <= MOST_CLASSES:
+            raise InputError(
+                f"Give (class, row, col) probabilities of 2 to {MOST_CLASSES} classes, not {scene.shape[0]}."
+            )
+        numbers, names = listed_classes(classes, scene.shape[0], scene.header.band_names)
+        with serial_blas():
+            task = Regulariser.fit(draw_sample(source), numbers, strength)
+        # The map goes where either of them says that it is.
+        placed = next((one.header for one in scenes.values() if one.header.transform or one.header.gcps), scene.header)
+        header = replace(placed, files=tuple(name for one in scenes.values() for name in one.header.files))
+        return _mapped(engine, task, source, scene, legend(numbers, names), header, None)
+
+
+def _mapped(
+    engine: Engine,
+    task: Task,
+    source: Source,
+    scene: Scene,
+    entries: tuple[ClassEntry, ...],
+    header: Header,
+    validator: Validator | None,
+) -> Classification:
+    layouts = [(1, np.int32), (len(entries), np.float32)]
+    labels, probability = running.rasters(_sized(engine, task, source, entries), task, source, layouts)
+    if validator:
+        computed = np.asarray(labels)
+        for window in Window.covering(labels.shape).tiles(SCAN_SIDE):
+            validator.write(window, computed[window.index])
+    axis = Axis("class", tuple(entry.number for entry in entries))
+    return Classification(
+        scene.labels_like_input(labels[0], "class"),
+        scene.map_like_input(probability, "probability", axis),
+        entries,
+        accuracy=validator.accuracy() if validator else None,
+        header=header,
+        preview=running.preview(scene, [labels, probability]),
+    )
+
+
+def _sized(engine: Engine, task: Task, source: Source, entries: tuple[ClassEntry, ...]) -> Engine:
+    """A tile holds a few rasters for each class, as well as its bands."""
+    bands, rows, cols = source.shape
+    return replace(engine, tile=engine.side((max(bands, 2 * len(entries)), rows, cols), task.halo))

@@ -1,0 +1,1 @@
+"""Maps of classes, on plain numpy arrays."""

@@ -1,0 +1,62 @@
+"""The Potts prior on class probabilities that came from elsewhere."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fieldwise.classification.inputs import STRENGTH_WINDOWS, Inputs, mosaic
+from fieldwise.classification.verdict import normalised, tempered, verdict
+from fieldwise.errors import InputError
+from fieldwise.models import potts
+from fieldwise.results import Array
+
+# A forest whose trees all agree says 0, which no neighbour could overrule. This is about one tree in a hundred.
+LEAST_PROBABILITY = 0.01
+# Probabilities may add up to 1, 100, 255 or anything else, but to the same everywhere, within this share.
+SUM_TOLERANCE = 0.1
+# The errors of a classifier are shared by neighbours, so that beliefs count each about twice.
+TEMPERATURE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Regulariser:
+    """A tile's bands are the probabilities, then those of any image that guides the borders."""
+
+    numbers: Array
+    guide: Inputs | None
+    strength: float
+    halo: int = potts.HALO
+    alignment: int = 1
+
+    @classmethod
+    def fit(cls, sample: Array, numbers: Array, strength: float | None) -> Self:
+        """`sample` is `(band, window, row, col)`."""
+        probability, image = np.split(sample, [len(numbers)])
+        sums = probability.sum(axis=0)
+        sums = sums[np.isfinite(sums) & (sums != 0)]
+        if (
+            not sums.size
+            or np.any(probability < 0)
+            or np.ptp(np.percentile(sums, [1, 99])) > SUM_TOLERANCE * sums.max()
+        ):
+            raise InputError(
+                "The probabilities must be (class, row, col), none negative, and add up to the same at every pixel: "
+                "if classes come last, pass np.moveaxis(probability, -1, 0)."
+            )
+        task = cls(numbers, Inputs.fit([image]) if len(image) else None, strength or 0.0)
+        if strength is None:
+            strength = potts.estimate_strength(*task._evidence_and_ties(mosaic(sample[:, :STRENGTH_WINDOWS])))
+        return replace(task, strength=strength)
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        evidence, ties = self._evidence_and_ties(tile)
+        belief = potts.marginals(evidence, self.strength, ties)
+        return verdict(belief, tempered(belief, TEMPERATURE if self.strength else 1), self.numbers)
+
+    def _evidence_and_ties(self, tile: Array) -> tuple[Array, Array | None]:
+        """A pixel whose probabilities are all 0 is missing."""
+        probability, image = np.split(tile, [len(self.numbers)])
+        known = np.isfinite(probability).all(axis=0) & (probability > 0).any(axis=0)
+        shares = normalised(np.where(known, np.maximum(probability, 0), np.nan))
+        return np.log(shares + LEAST_PROBABILITY), self.guide.ties(self.guide.views(image)[0]) if self.guide else None

@@ -1,0 +1,182 @@
+"""Classification, clustering and regularising on simulated scenes."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, radar, textures
+from scipy import special, stats
+
+from fieldwise import classify, regularise
+from fieldwise.classification.laws import FREEDOM, ClassLaws
+from fieldwise.errors import InputError
+
+
+def test_class_laws_are_mixtures_of_student_laws(rng):
+    points, classes = rng.normal(size=(3, 200)) + np.arange(200) // 50, np.arange(200) // 100
+    laws = ClassLaws.fit(points, classes, 2, np.arange(200) // 50)
+    parts = zip(laws.clusters.weights, laws.clusters.means, laws.clusters.covariances, strict=True)
+    densities = np.array([weight * stats.multivariate_t(*law, df=FREEDOM).pdf(points.T) for weight, *law in parts])
+    assert np.ptp(laws.log_likelihood(points) - np.log(densities.reshape(2, 2, -1).sum(axis=1))) < 1e-9
+
+
+@pytest.mark.parametrize("units", [np.asarray, np.sqrt, lambda intensity: 10 * np.log10(intensity)])
+def test_speckle_is_mapped_with_its_river_and_honest_probabilities(rng, units):
+    result = classify(units(radar(rng)), TRAINING * 10)
+    assert (result.labels.dtype, result.classes.tolist()) == (np.int32, [10, 20, 30, 40])
+    assert error(result, WITH_RIVER * 10) < 0.01
+    assert np.mean(result.labels[RIVER] == 10) > 0.97
+    np.testing.assert_allclose(result.probability.sum(axis=0), 1, atol=1e-5)
+    np.testing.assert_array_equal(result.classes[result.probability.argmax(axis=0)], result.labels)
+    assert 1 - result.probability.max(axis=0).mean() == pytest.approx(error(result, WITH_RIVER * 10), abs=0.01)
+
+
+def test_one_look_speckle_favours_no_class(rng):
+    assert error(classify(radar(rng, QUARTERS, looks=1)[0], TRAINING), QUARTERS) < 0.05
+
+
+def test_texture_tells_classes_apart_and_the_river_survives(rng):
+    result = classify(textures(rng), TRAINING)
+    assert result.classifier.weights["texture"] > 0.05
+    assert error(result) < 0.08
+    assert np.mean(result.labels[RIVER] == 1) > 0.97
+    confidence, right = result.probability.max(axis=0), result.labels == WITH_RIVER
+    assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
+    assert confidence[~right].mean() < confidence[right].mean() - 0.1
+    assert np.median(confidence[RIVER]) > 0.9
+
+
+@pytest.mark.parametrize("scene", [radar, textures])
+def test_neither_position_nor_tiles_matter(rng, scene):
+    classifier = classify(scene(rng), TRAINING).classifier
+    other = np.tile(np.roll(scene(rng), 64, axis=-2), 2)
+    whole, tiled = classify(other, classifier), classify(other, classifier, tile=100)
+    assert error(whole, np.tile(np.roll(WITH_RIVER, 64, axis=0), 2)) < 0.1
+    assert error(tiled, whole.labels) < 0.001
+
+
+def test_a_class_of_two_looks_may_lie_either_side_of_another(rng):
+    level = np.where(COLS < 64, np.where(ROWS < 64, -5, 5), np.where(ROWS < 64, 0, 10))
+    training = np.where(TRAINING, np.array([0, 1, 2, 1, 3])[QUARTERS], 0)
+    assert error(classify(rng.normal(level), training), np.array([0, 1, 2, 1, 3])[QUARTERS]) < 0.005
+
+
+def test_many_redundant_bands_and_a_class_of_one_pixel(rng):
+    truth = QUARTERS[40:88, 40:88]
+    cube = rng.normal(size=(150, 4))[:, truth - 1] + rng.normal(size=(150, *truth.shape))
+    training = np.zeros_like(truth)
+    training[4:8, 4:8], training[4:8, 40:44], training[40:42, 4], training[40, 40] = 1, 2, 3, 4
+    assert error(classify(np.concatenate([cube, 2 * cube[1:], 0 * cube[:1]]), training), truth) < 0.01
+
+
+def test_another_sensor_makes_up_for_what_the_image_cannot_see_and_may_have_gaps(rng):
+    image, other = rng.normal(3.0 * (ROWS >= 64)), rng.normal(3.0 * (COLS >= 64))
+    other[100:, 30:50] = np.nan
+    result = classify(image, TRAINING, sources=[other, rng.normal(size=ROWS.shape)])
+    assert error(result, QUARTERS) < 0.01
+    assert result.classifier.weights["pixels of source 1"] > 0.5
+
+
+def test_a_prior_map_with_its_own_legend_counts_as_far_as_it_agrees(rng):
+    image = rng.normal(3.0 * (ROWS >= 64))
+    assert error(classify(image, TRAINING, prior=np.where(COLS < 64, 0, 70)), QUARTERS) < 0.01
+    assert error(classify(radar(rng), TRAINING, prior=rng.integers(5, size=ROWS.shape))) < 0.01
+    with pytest.raises(InputError, match="measurements"):
+        classify(image, TRAINING, prior=image)
+
+
+@pytest.mark.parametrize("scene", [radar, textures])
+def test_missing_pixels_stay_missing_and_leave_the_rest_alone(rng, scene):
+    image = scene(rng).reshape(-1, 128, 128)
+    image[0, 10:13], image[-1, 100, 50] = np.nan, np.inf
+    image.flags.writeable = False
+    result, missing = classify(image, TRAINING), ~np.isfinite(image).all(axis=0)
+    np.testing.assert_array_equal(result.labels == 0, missing)
+    np.testing.assert_array_equal(np.isnan(result.probability).any(axis=0), missing)
+    assert error(result, WITH_RIVER * ~missing) < 0.08
+
+
+def test_a_radar_border_of_zeros_is_missing(rng):
+    image = radar(rng)
+    image[..., :5] = 0
+    np.testing.assert_array_equal(classify(image, TRAINING).labels == 0, COLS < 5)
+
+
+def test_masked_and_chunked_arrays_come_back_as_they_went_in(rng):
+    image = radar(rng)
+    plain = classify(image, TRAINING)
+    lazy = classify(xr.DataArray(image, dims=("band", "y", "x")).chunk(50), TRAINING)
+    assert lazy.labels.chunks
+    assert lazy.probability.dims == ("class", "y", "x")
+    np.testing.assert_array_equal(lazy.labels, plain.labels)
+    masked = classify(np.ma.array(image[0], mask=ROWS > 120), np.ma.masked_equal(TRAINING, 0))
+    np.testing.assert_array_equal(masked.labels.mask, ROWS > 120)
+
+
+def test_clustering_finds_the_number_of_classes_or_takes_it(rng):
+    image = radar(rng)
+    assert error(classify(image)) < 0.02
+    assert classify(image, classes=2).classes.tolist() == [1, 2]
+    assert classify(radar(rng, np.ones_like(ROWS))).classes.tolist() == [1]
+
+
+@settings(max_examples=25)
+@given(
+    shape=st.tuples(st.integers(1, 3), st.integers(1, 4) | st.just(21), st.integers(1, 4) | st.just(21)),
+    dtype=st.sampled_from(["bool", "uint8", "int64", "float32", "float64", "complex64"]),
+    scale=st.sampled_from([0, 1, 100]),
+    odd=st.sampled_from([0, np.nan, np.inf, -3e38]),
+    seed=st.integers(0, 99),
+)
+def test_any_image_gives_a_valid_map_or_a_refusal(shape, dtype, scale, odd, seed):
+    rng = np.random.default_rng(seed)
+    image = (scale * rng.random(shape)).astype(dtype)
+    if image.dtype.kind == "f":
+        image[rng.random(shape) < 0.1] = odd
+    for training in (None, rng.integers(4, size=shape[1:])):
+        try:
+            result = classify(image, training)
+        except InputError:
+            assert image[0].size < 20
+            continue
+        known = result.labels > 0
+        np.testing.assert_array_equal(known, np.isfinite(image).all(axis=0))
+        np.testing.assert_allclose(result.probability[:, known].sum(axis=0), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "message"),
+    [
+        (0 * TRAINING, {}, "marks no pixel"),
+        (TRAINING > 0, {}, "only one class"),
+        (TRAINING[1:], {}, "size"),
+        (TRAINING - 1, {}, "the class -1"),
+        (TRAINING / 2, {}, "the class 0.5"),
+        (128 * ROWS + COLS, {}, "over 255 classes"),
+        (np.stack([TRAINING] * 3), {}, "3 bands"),
+        (TRAINING, {"classes": 3}, "leave one of them out"),
+        (None, {"classes": 0}, "whole number"),
+        (None, {"prior": QUARTERS}, "give training too"),
+        (TRAINING, {"sources": QUARTERS}, "a list"),
+    ],
+)
+def test_refusals(rng, training, options, message):
+    with pytest.raises(InputError, match=message):
+        classify(radar(rng), training, **options)
+
+
+def test_regularising_clears_noise_and_keeps_the_edges_of_the_image(rng):
+    probability = special.softmax(rng.normal(1.5 * (np.arange(1, 5)[:, None, None] == WITH_RIVER)), axis=0)
+    plain = regularise(probability, classes=[5, 6, 7, 8])
+    guided = regularise((255 * probability).astype(np.uint8), rng.normal(WITH_RIVER, 0.05))
+    assert error(guided) < error(plain, WITH_RIVER + 4) < np.mean(probability.argmax(axis=0) + 1 != WITH_RIVER) / 10
+    np.testing.assert_array_equal(regularise(probability, strength=0).labels, probability.argmax(axis=0) + 1)
+    with pytest.raises(InputError, match="moveaxis"):
+        regularise(np.moveaxis(probability, 0, 1))
+
+
+def test_regularising_overrules_a_certain_speck_and_leaves_missing_pixels():
+    probability = np.stack([COLS < 64, COLS >= 64]).astype(float)
+    probability[:, 5, 5], probability[:, 9, 9], probability[0, 20, 20] = (0, 1), 0, np.nan
+    assert regularise(probability).labels[[5, 9, 20], [5, 9, 20]].tolist() == [1, 0, 0]

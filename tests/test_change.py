@@ -180,3 +180,14 @@ def test_the_command_and_the_result_write_the_same_files(tmp_path, rng):
     for path, words in ((dates[1], "input"), (tmp_path / "out.png", "polygons")):
         with pytest.raises(FieldwiseError, match=words):
             detect_change_file(*dates, path, overwrite=True)
+
+
+def test_a_faint_change_of_a_third_of_the_scene_is_not_taken_for_its_spread(rng):
+    db = np.where(np.arange(192) % 24 < 8, -4.5, 0) * np.ones((192, 1))
+    assert mistakes(detect_change(*pair(rng, db)), db) < 0.2
+
+
+def test_radar_without_speckle_is_still_compared_by_its_ratio(rng):
+    clean, db = radar(rng, 192)[0], steps(-6, 3)
+    before, after = clean * np.exp(ndimage.gaussian_filter(rng.standard_normal((2, 192, 192)), (0, 3, 3)))
+    assert mistakes(detect_change(before, after * 10 ** (db / 10)), db) < 0.1

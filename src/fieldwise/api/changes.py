@@ -117,11 +117,13 @@ class _Pair:
     """The first date."""
     source: Source
     noises: tuple[Noise, Noise]
+    stated: bool
+    """Whether the user gave the kind of noise."""
     header: Header
 
     def fit(self) -> ChangeDetector:
         with serial_blas():
-            return ChangeDetector.fit(draw_sample(self.source, CHANGE_WINDOWS), self.noises)
+            return ChangeDetector.fit(draw_sample(self.source, CHANGE_WINDOWS), self.noises, self.stated)
 
 
 @contextmanager
@@ -137,7 +139,8 @@ def _open_pair(
         one, other = (survey(scene, noise, NOISE_WINDOWS) for scene in (first, second))
         placed = first.header if first.header.transform or first.header.gcps or first.header.rpcs else second.header
         header = replace(placed.for_result(), tags={}, files=first.header.files + second.header.files)
-        yield _Pair(first, Stacked([one.source, other.source]), (one.reported, other.reported), header)
+        stated = bool(noise and noise.kind)
+        yield _Pair(first, Stacked([one.source, other.source]), (one.reported, other.reported), stated, header)
 
 
 class _Counter:

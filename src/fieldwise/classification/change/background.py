@@ -6,7 +6,8 @@ from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array
 
 # Values beyond this many standard deviations are left out, which leaves a Gaussian this share of its spread.
-TRIM, TRIMMED_SPREAD = 2.0, 0.8796
+# Any wider, and a faint change of a third of the scene is swallowed.
+TRIM, TRIMMED_SPREAD = 1.5, 0.7426
 # The search starts from the narrowest range that holds this share of the values.
 CORE = 0.3
 ROUNDS = 12

@@ -1,5 +1,6 @@
 """Two dates, as a difference that is zero on average where nothing changed, and white between bands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -24,8 +25,11 @@ MOST_PIXELS = 2**14
 FARTHEST, KEPT, ROUNDS = 4.0, (0.1, 0.7), 4
 # Bands that repeat others leave directions without variance, which are given this much.
 LEAST_EIGENVALUE = 0.02
-# Dates are read in different units only if that leaves this share of the disagreement, or less.
+# One way to compare the dates is clearly better than another if it leaves this share of the disagreement.
 BETTER = 0.7
+# A ratio magnifies additive noise on dark ground. Up to this many times, it does no harm.
+MOST_UNEVENNESS = 1.6
+MOST_POLARISATIONS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +43,11 @@ class Comparison:
     centre: Array
     whitening: Array
     registration: Registration | None = None
-    """Not for radar, whose speckle hides the slopes that it needs."""
+    """Not where speckle hides the slopes that it needs."""
 
     @classmethod
-    def fit(cls, sample: Array, noises: tuple[Noise, Noise]) -> Self:
-        """`sample` is `(date, band, window, row, col)`."""
+    def fit(cls, sample: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
+        """`sample` is `(date, band, window, row, col)`. Unless the kind of noise was `stated`, the pair has a say."""
         usable = comparable(sample)
         if not usable.any():
             raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
@@ -53,19 +57,25 @@ class Comparison:
         def picked(image: Array) -> Array:
             return image.reshape(*image.shape[:-3], -1)[..., chosen]
 
-        bands, found = sample.shape[1], [noise.units for noise in noises if noise.units]
-        plain = cls(None, np.median(picked(sample), axis=-1), np.ones((2, bands)), np.zeros(bands), np.eye(bands))
+        def misfit(comparison: Comparison) -> float:
+            """How much the dates disagree, relative to how much they vary."""
+            levels = picked(averaged(comparison._levelled(sample), WIDTH))
+            disagreement = sum(centre_and_spread(band)[1] for band in levels[1] - levels[0])
+            return float(disagreement / (np.sum(np.std(levels, axis=-1)) + 1e-20))
+
+        bands, pixels, found = sample.shape[1], picked(sample), [noise.units for noise in noises if noise.units]
+        plain = cls(None, np.median(pixels, axis=-1), np.ones((2, bands)), np.zeros(bands), np.eye(bands))
         if found:
-            options = [
-                plain._for_radar(picked(sample), units)
-                for units in dict.fromkeys([(found[0],) * 2, (found[0], found[-1])])
-            ]
-            misfits = [
-                _misfit(picked(averaged(each._levelled(sample), WIDTH))) for each in options[: 2 * (len(options) - 1)]
-            ]
-            fitted = options[-1] if misfits and misfits[1] < BETTER * misfits[0] else options[0]
+            fitted, mixed = (plain._for_radar(pixels, (found[0], second)) for second in (found[0], found[-1]))
+            if found[0] != found[-1] and misfit(mixed) < BETTER * misfit(fitted):
+                fitted = mixed
         else:
             fitted = replace(plain, gains=_gains(picked(averaged(plain._levelled(sample), WIDTH))))
+            # Texture or a filter can hide speckle, so what may be radar is compared as radar unless that fits worse.
+            if not stated and bands <= MOST_POLARISATIONS and pixels.min() >= 0:
+                ratio = plain._for_radar(pixels, ("amplitude", "amplitude"))
+                if BETTER * misfit(ratio) < misfit(fitted) and _even(ratio.difference(sample), sample[0], picked):
+                    fitted = ratio
             levels = fitted._levelled(sample)
             centre = np.array([centre_and_spread(band)[0] for band in picked(levels[1] - levels[0])])
             fitted = replace(fitted, centre=centre)
@@ -131,10 +141,12 @@ def _amplitude(values: Array, units: Units) -> Array:
     )
 
 
-def _misfit(levels: Array) -> float:
-    """How much `(date, band, pixel)` levels disagree, relative to how much they vary."""
-    disagreement = sum(centre_and_spread(band)[1] for band in levels[1] - levels[0])
-    return float(disagreement / (np.sum(np.std(levels, axis=-1)) + 1e-20))
+def _even(difference: Array, image: Array, picked: Callable[[Array], Array]) -> bool:
+    """Whether the first band's difference is about as noisy on dark ground as on bright."""
+    level = picked(averaged(image[0], WIDTH))
+    detail = np.abs(picked(difference[0] - averaged(difference[0], WIDTH)))
+    dark, bright = level <= np.quantile(level, 0.25), level >= np.quantile(level, 0.75)
+    return bool(np.median(detail[dark]) < MOST_UNEVENNESS * np.median(detail[bright]))
 
 
 def _gains(levels: Array) -> Array:

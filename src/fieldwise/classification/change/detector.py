@@ -60,12 +60,12 @@ class ChangeDetector:
     alignment: int = 1
 
     @classmethod
-    def fit(cls, sample: Array, noises: tuple[Noise, Noise]) -> Self:
+    def fit(cls, sample: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
         """`sample` is `(band, window, row, col)`."""
         pair = sample.reshape(2, -1, *sample.shape[1:])
-        comparison = Comparison.fit(pair, noises)
+        comparison = Comparison.fit(pair, noises, stated)
         signal, brightness = (np.where(comparable(pair), image, np.nan) for image in comparison.signals(pair))
-        centre = _law(averaged(signal, SCALES[1].width))[0]
+        centre = _law(averaged(signal, SCALES[0].width))[0]
         pixel_spread = _law(signal)[1]
         signal = _without_glow(signal - centre, pixel_spread)
         # The signal of several bands is a length, and only a large one is a change.
@@ -76,7 +76,7 @@ class ChangeDetector:
     @property
     def least_db(self) -> float | None:
         """For one band of radar, the threshold of the weakest class of change."""
-        if not self.comparison.units or len(self.comparison.centre) > 1:
+        if self.comparison.registration or not self.comparison.units or len(self.comparison.centre) > 1:
             return None
         return 2 * speckle.DB_PER_NEPER * min(map(abs, self.thresholds))
 
@@ -115,11 +115,15 @@ def _thresholds(signal: Array, signs: tuple[int, ...]) -> tuple[tuple[float, ...
 
     Strong changes are found first and set aside, so that a flood hides no faintly changed field.
     """
-    thresholds, spreads, widest = [], [], SCALES[0]
+    thresholds: list[float] = []
+    spreads: list[float] = []
+    widest = SCALES[0]
     for scale in SCALES:
         means = averaged(signal, scale.width)
         values = _values(means)
-        spreads.append(_law(means)[1])
+        # A wider average has few independent values, and its spread cannot fall faster than that of white noise.
+        white = spreads[0] * SCALES[0].width / scale.width if spreads else 0
+        spreads.append(max(_law(means)[1], white))
         for sign in signs:
             if threshold := _distinct(sign * values, scale.gate * spreads[-1], 4 * scale.width**2):
                 thresholds.append(sign * threshold)

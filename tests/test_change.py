@@ -182,9 +182,10 @@ def test_the_command_and_the_result_write_the_same_files(tmp_path, rng):
             detect_change_file(*dates, path, overwrite=True)
 
 
-def test_a_faint_change_of_a_third_of_the_scene_is_not_taken_for_its_spread(rng):
-    db = np.where(np.arange(192) % 24 < 8, -4.5, 0) * np.ones((192, 1))
-    assert mistakes(detect_change(*pair(rng, db)), db) < 0.2
+@pytest.mark.parametrize(("step", "period"), [(-5.5, 24), (-4.5, 48), (-3, 192)])
+def test_a_faint_change_of_a_third_of_the_scene_is_not_taken_for_its_spread(rng, step, period):
+    db = np.where(np.arange(192) % period < period / 3, step, 0) * np.ones((192, 1))
+    assert mistakes(detect_change(*pair(rng, db)), db) < 0.1
 
 
 def test_radar_without_speckle_is_still_compared_by_its_ratio(rng):

@@ -84,7 +84,7 @@ def test_the_solver_agrees_with_dense_algebra(rng):
     matrix = innovation.T / variance.ravel() @ innovation + slope.T * slope_weight.ravel() @ slope
     exact = np.linalg.solve(matrix + np.diag(weight.ravel()), (weight * wanted).ravel() + slope.T @ wanted.ravel())
     seen = Measurements(weight, weight * wanted, slope_weight, wanted)
-    found = TerrainPrior(0.5, variance).improved(0 * wanted, seen, effort=10)
+    found = TerrainPrior(0.5, variance).improved(0 * wanted, seen, effort=20)
     np.testing.assert_allclose(found.ravel(), exact, atol=2e-3)
 
 

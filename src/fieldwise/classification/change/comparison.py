@@ -74,7 +74,12 @@ class Comparison:
             # Texture or a filter can hide speckle, so what may be radar is compared as radar unless that fits worse.
             if not stated and bands <= MOST_POLARISATIONS and pixels.min() >= 0:
                 ratio = plain._for_radar(pixels, ("amplitude", "amplitude"))
-                if BETTER * misfit(ratio) < misfit(fitted) and _even(ratio.difference(sample), sample[0], picked):
+                uneven, otherwise = (
+                    _unevenness(each.difference(sample), sample[0], picked) for each in (ratio, fitted)
+                )
+                if uneven < MOST_UNEVENNESS and (
+                    otherwise > MOST_UNEVENNESS or BETTER * misfit(ratio) < misfit(fitted)
+                ):
                     fitted = ratio
             levels = fitted._levelled(sample)
             centre = np.array([centre_and_spread(band)[0] for band in picked(levels[1] - levels[0])])
@@ -141,12 +146,13 @@ def _amplitude(values: Array, units: Units) -> Array:
     )
 
 
-def _even(difference: Array, image: Array, picked: Callable[[Array], Array]) -> bool:
-    """Whether the first band's difference is about as noisy on dark ground as on bright."""
+def _unevenness(difference: Array, image: Array, picked: Callable[[Array], Array]) -> float:
+    """How many times noisier the first band's difference is on dark ground than on bright, or the other way."""
     level = picked(averaged(image[0], WIDTH))
     detail = np.abs(picked(difference[0] - averaged(difference[0], WIDTH)))
     dark, bright = level <= np.quantile(level, 0.25), level >= np.quantile(level, 0.75)
-    return bool(np.median(detail[dark]) < MOST_UNEVENNESS * np.median(detail[bright]))
+    least, most = sorted(float(np.median(detail[ground])) for ground in (dark, bright))
+    return most / least if least else np.inf
 
 
 def _gains(levels: Array) -> Array:

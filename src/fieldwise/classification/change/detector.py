@@ -65,7 +65,9 @@ class ChangeDetector:
         pair = sample.reshape(2, -1, *sample.shape[1:])
         comparison = Comparison.fit(pair, noises, stated)
         signal, brightness = (np.where(comparable(pair), image, np.nan) for image in comparison.signals(pair))
-        centre = _law(averaged(signal, SCALES[0].width))[0]
+        # Wide averages blur thin change into the unchanged ground, and narrow ones faint change. The purest is best.
+        laws = [(_law(averaged(signal, scale.width)), scale.width) for scale in SCALES]
+        centre = min((spread * width, centre) for (centre, spread), width in laws)[1]
         pixel_spread = _law(signal)[1]
         signal = _without_glow(signal - centre, pixel_spread)
         # The signal of several bands is a length, and only a large one is a change.

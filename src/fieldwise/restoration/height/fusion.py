@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import fft
 
 from fieldwise.errors import InputError
 from fieldwise.models import phase as phases
@@ -58,13 +59,17 @@ class HeightFusion:
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array]:
         """Three bands: the unwrapped phase and its variance, both carried over gaps, and 1 where there was data."""
+        # Transforms of awkward lengths are several times slower, so missing pixels make up the difference.
+        inside = np.s_[:, : tile.shape[1], : tile.shape[2]]
+        margins = [(0, 8 * fft.next_fast_len(-(-length // 8), real=True) - length) for length in tile.shape[1:]]
+        tile = np.pad(tile, [(0, 0), *margins], constant_values=np.nan)
         known = np.isfinite(tile[0]) & np.isfinite(tile[1])
         phase = np.where(known, tile[0], 0).astype(np.float32)
         rows = phases.table_rows(np.where(known, tile[1], 0), self.floor)
         intensity = None
         if self.geometry:
             intensity = speckle.to_intensity(np.minimum(tile[2], 300), "db") if self.in_db else tile[2]
-        return (np.stack([*self._fuse(phase, rows, intensity), known]),)
+        return (np.stack([*self._fuse(phase, rows, intensity), known])[inside],)
 
     def _fuse(self, phase: Array, rows: Array, intensity: Array | None) -> tuple[Array, Array]:
         law = phases.PhaseLaw.of(self.looks)

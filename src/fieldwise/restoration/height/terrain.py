@@ -25,8 +25,8 @@ VARIANCE_LEVELS = (5, 2)
 LEANING = 4.0
 # With no measurement at all, ground is taken to be this rough, so that error bars stay wide.
 DEFAULT_VARIANCE = 0.1
-# Steps of conjugate gradients between reweightings. Four times as many gain 1%.
-STEPS = 10
+# Steps of conjugate gradients between reweightings. More gain nothing, and four lose 2%.
+STEPS = 6
 # The eigenvalue of the Laplacian at which prior and data usually balance, and the preconditioner should be best.
 MIDDLE_FREQUENCY = 0.3
 # Frequencies are summed over in half octaves, each at a few directions.

@@ -23,7 +23,7 @@ def deblur(
     kernel_error: Annotated[
         float | None, Option(metavar="SHARE", help="Raise it if the result rings; 0 if exact.  [default: 0.015]")
     ] = None,
-    std: Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")] = None,
+    std: options.Std = None,
     quiet: options.Quiet = False,
     as_json: options.Json = False,
     **keywords: Any,

@@ -17,8 +17,8 @@ from fieldwise.restoration.patch_filter import PatchFilter
 from fieldwise.results import Array
 
 # For each pass, the most that the estimate is taken to err at any frequency, in noise variances. The first bounds
-# the condition of the gaps' equations, and the later ones lean more and more on the mixture.
-DOUBTS = (3000, 150, 90, 50, 30)
+# the condition of the gaps' equations, and the later ones lean on the mixture. One more would gain under 0.1 dB.
+DOUBTS = (3000, 70, 70, 70)
 # Edges are stronger than the scene's mean spectrum says, so the Wiener step passes more and the mixture decides.
 BOLDNESS = 2
 # The mixture is told of the noise that a step lets through, and of this share of the detail that it fails to restore.
@@ -78,16 +78,16 @@ class Deconvolution:
         return max(int(np.searchsorted(within, (1 - HALO_LEAK) * within[-1])) + SIDE, LEAST_HALO)
 
     @cached_property
-    def _mixtures(self) -> list[tuple[PatchFilter, float]]:
-        """For each pass, a filter and the standard deviation of the noise that it meets."""
-        model, mixtures = self._response(SMALL), []
-        for doubt in DOUBTS:
+    def _mixtures(self) -> dict[int, tuple[PatchFilter, float]]:
+        """For each doubt, a filter and the standard deviation of the noise that it meets."""
+        model, mixtures = self._response(SMALL), {}
+        for doubt in set(DOUBTS):
             restored = (model.gain(doubt) * model.transfer).real
             power = model.error(doubt) * (1 - restored) * (restored + LOST_SHARE * (1 - restored))
             covariance = SMALL.lags(power.astype(float))
             variance = float(covariance[0, 0])
             noise = Spectrum.from_covariance(covariance / variance)
-            mixtures.append((PatchFilter.design(noise, SPARSE), variance**0.5))
+            mixtures[doubt] = PatchFilter.design(noise, SPARSE), variance**0.5
         return mixtures
 
     @cached_property
@@ -107,7 +107,8 @@ class Deconvolution:
         """The sharp image and its error's variance, from a blurred image."""
         frame = Frame.around(image, known, self.blur.reach)
         model, estimate = self._response(frame.grid), frame.smooth.copy()
-        for turn, (doubt, (mixture, level)) in enumerate(zip(DOUBTS, self._mixtures, strict=True)):
+        for turn, doubt in enumerate(DOUBTS):
+            mixture, level = self._mixtures[doubt]
             residual = frame.values - frame.grid.filtered(estimate, model.transfer)
             # Once solved for, the unknown pixels follow the estimate.
             residual = residual * frame.known if turn else frame.completed(residual, model.residual(doubt))

@@ -1,0 +1,73 @@
+"""Error and CPU time of deblurring, beside scikit-image's Wiener filters. Prints Markdown tables."""
+
+from functools import partial
+
+import numpy as np
+from denoise import cpu_seconds, row
+from scipy import ndimage
+from skimage import color, data, restoration
+from threadpoolctl import threadpool_limits
+
+import fieldwise as fw
+
+PICTURES = [
+    data.camera()[40:360, 100:420] * 1.0,
+    255 * color.rgb2gray(data.astronaut())[:320, :320],
+    data.coins() * 1.0,
+]
+INNER = np.s_[20:-20, 20:-20]
+
+
+def shake(rng: np.random.Generator, side: int = 21) -> np.ndarray:
+    """The time that a camera spends at each offset, as it drifts along a smooth random path."""
+    path = np.cumsum(ndimage.gaussian_filter1d(rng.normal(size=(2, 2000)), 150), axis=1)
+    path -= path.mean(axis=1, keepdims=True)
+    counts = np.histogram2d(*path / abs(path).max(), side, [(-1.05, 1.05)] * 2)[0]
+    return counts / counts.sum()
+
+
+def wiener(blurred: np.ndarray, kernel: np.ndarray, balance: float) -> np.ndarray:
+    """With its borders faded, without which it rings."""
+    padded = np.pad(np.pad(blurred, 20, "edge"), 20, "linear_ramp", end_values=blurred.mean())
+    return restoration.wiener(padded, kernel, balance, clip=False)[40:-40, 40:-40]
+
+
+def quality(rng: np.random.Generator) -> None:
+    row("Blur", "Noise", "dB gained on the input", "on the best Wiener filter", "Truth within 1.96 std")
+    row(*["---"] * 5)
+    gaussian = ndimage.gaussian_filter(np.pad([[1.0]], 8), 2)
+    for name, sigma in (
+        ("Camera shake", 1),
+        ("Camera shake", 8),
+        ("Gaussian of width 2", 1),
+        ("Gaussian of width 2", 8),
+    ):
+        figures = []
+        for picture in PICTURES:
+            kernel, truth = shake(rng) if name == "Camera shake" else gaussian, picture[INNER]
+            blurred = (ndimage.convolve(picture, kernel) + rng.normal(0, sigma, picture.shape))[INNER]
+            result = fw.deblur(blurred, kernel)
+            estimates = [result.image, blurred, *(wiener(blurred, kernel, b) for b in np.geomspace(1e-4, 10, 11))]
+            ours, before, *theirs = (10 * np.log10(np.mean((image - truth)[INNER] ** 2)) for image in estimates)
+            figures.append((before - ours, min(theirs) - ours, np.mean(abs(result.image - truth) < 1.96 * result.std)))
+        on_input, on_peer, covered = np.mean(figures, axis=0)
+        row(name, sigma, f"{on_input:.1f}", f"{on_peer:.1f}", f"{covered:.0%}")
+
+
+def speed(rng: np.random.Generator) -> None:
+    row("Side", "CPU time over that of `unsupervised_wiener`")
+    row("---", "---")
+    kernel = shake(rng)
+    for side in (256, 1024):
+        blurred = ndimage.convolve(np.tile(data.camera() * 1.0, (2, 2))[:side, :side], kernel) + rng.normal(
+            size=(side, side)
+        )
+        theirs = cpu_seconds(partial(restoration.unsupervised_wiener, blurred / 255, kernel, rng=0), 2)
+        row(side, f"{cpu_seconds(partial(fw.deblur, blurred, kernel), 2) / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        for table in (quality, speed):
+            table(np.random.default_rng(0))
+            print()

@@ -120,6 +120,13 @@ def test_touching_cells_are_parted_and_a_bar_is_not(rng):
     )
 
 
+def test_a_black_collar_or_background_does_not_decide_the_sign(rng):
+    cells = discs((80, 80, 12), (170, 150, 15))
+    assert_found(find_objects((200 + 20 * (cells > 0) + rng.normal(size=cells.shape)) * (COLS > 30)), cells)
+    assert_found(find_objects((cells > 0) * rng.normal(100, 5, cells.shape)), cells)
+    assert_found(find_objects((cells == 0) * rng.normal(100, 5, cells.shape)), cells)
+
+
 def test_a_large_object_and_specks(rng):
     assert_found(find_objects(20 * (large := discs((128, 128, 90))) + rng.normal(size=large.shape)), large, 0.9)
     cells = discs((60, 60, 15), (170, 170, 15), (200, 40, 3))

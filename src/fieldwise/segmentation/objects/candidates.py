@@ -19,6 +19,9 @@ from fieldwise.segmentation.objects.tree import ComponentTree
 LEAST_SNR = 6.0
 # What takes more pixels than this to rise to its full contrast is a swell of the background.
 WIDEST_EDGE = 14
+# Levelling leaves a rim along a coast. An object rises above every side of its surroundings that has this many pixels,
+# by this share of its contrast.
+LEAST_SIDE, LEAST_RISE = 12, 0.2
 # A boat of one pixel is as rare as this under speckle, even on a sea this many deviations of its clutter brighter.
 POINT_ODDS, POINT_CLUTTER = 1e-12, 4
 
@@ -48,13 +51,25 @@ class Candidates:
         # Most blobs of noise are too low to need their surroundings measured, and count among them.
         nodes = nodes[(_snr(shapes, shapes.mean_height, relief, brightness) > 2 / 3 * LEAST_SNR) | (nodes == 0)]
         shapes, labels = every_shape[nodes], tree.painted(nodes)
-        ground = surroundings(labels, relief.height, relief.known, shapes.boxes)
-        contrast = shapes.mean_height - ground
+        sums, counts = surroundings(labels, relief.height, relief.known, shapes.boxes)
+        ground = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+        contrast, pixels = shapes.mean_height - ground, np.flatnonzero(labels)
+        owner, values = labels.ravel()[pixels], relief.plain.ravel()[pixels]
+        mean = brightness.heights(np.bincount(owner, values, len(nodes)) / np.maximum(shapes.area, 1))
         snr = _snr(shapes, contrast, relief, brightness)
         if brightness.units:
-            snr = _borne_out(snr, labels, shapes, ground, relief, brightness)
+            # Smoothing makes false peaks beside a bright ship, and flattens a small boat.
+            sea = at(relief.background, shapes.centre) + ground
+            snr = np.minimum(snr, _snr(shapes, mean - sea, relief, brightness))
+            np.maximum.at(peaks := np.zeros(len(nodes), np.float32), owner, values)
+            snr = np.maximum(snr, _point_snr(shapes, brightness.heights(peaks) - sea, relief, brightness))
+        sums, counts = surroundings(labels, relief.plain, relief.known, shapes.boxes)
+        sides = brightness.heights(sums / np.maximum(counts, 1))
+        apart = mean - sides.max(axis=1, where=counts >= LEAST_SIDE, initial=-np.inf) > LEAST_RISE * contrast
         edged = choice.edge_steps(shapes, brightness) * WIDEST_EDGE > contrast
-        return cls(relief, tree, every_shape, nodes, ground, snr, merits[nodes]).only(edged & (snr >= LEAST_SNR))
+        return cls(relief, tree, every_shape, nodes, ground, snr, merits[nodes]).only(
+            apart & edged & (snr >= LEAST_SNR)
+        )
 
     def __len__(self) -> int:
         return len(self.nodes) - 1
@@ -87,18 +102,9 @@ def _snr(shapes: Shapes, contrast: Array, relief: Relief, brightness: Brightness
     return np.asarray(contrast / np.sqrt(noise + np.square(at(relief.clutter, shapes.centre))))
 
 
-def _borne_out(
-    snr: Array, labels: Array, shapes: Shapes, ground: Array, relief: Relief, brightness: Brightness
-) -> Array:
-    """Ask the radar's own pixels, since smoothing makes false peaks beside a bright ship and flattens a small boat."""
-    pixels = np.flatnonzero(labels)
-    owner, values = labels.ravel()[pixels], relief.plain.ravel()[pixels]
-    sea = at(relief.background, shapes.centre) + ground
-    mean = brightness.heights(np.bincount(owner, values, len(snr)) / np.maximum(shapes.area, 1))
-    snr = np.minimum(snr, _snr(shapes, mean - sea, relief, brightness))
+def _point_snr(shapes: Shapes, peaks: Array, relief: Relief, brightness: Brightness) -> Array | float:
+    """The evidence of a radar object's brightest pixel alone, on the same scale."""
     if brightness.sign < 0:
-        return snr
-    np.maximum.at(peaks := np.zeros(len(snr), np.float32), owner, values)
+        return 0.0
     rare = np.log(speckle.exceeded(brightness.spread**-2, POINT_ODDS)) / brightness.unit
-    rare += POINT_CLUTTER * at(relief.clutter, shapes.centre)
-    return np.asarray(np.maximum(snr, LEAST_SNR * (brightness.heights(peaks) - sea) / rare))
+    return np.asarray(LEAST_SNR * peaks / (rare + POINT_CLUTTER * at(relief.clutter, shapes.centre)))

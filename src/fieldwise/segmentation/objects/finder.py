@@ -65,7 +65,8 @@ class Finder:
         if largest is None and levelled > max(_typical(found, "contrast"), CLEAR_CONTRAST):
             other = replace(finder, largest=MOST_SIZE)
             larger = list(map(other.candidates, windows))
-            if _merit(larger) > SIZE_GAIN * _merit(found):
+            # One large object round many small ones is their dish, or the field of view.
+            if _merits(larger)[:-1].sum() > SIZE_GAIN * _merits(found).sum() or not any(found):
                 finder, found = other, larger
         speck = SPECK_SALIENCE * _typical(found, "salience"), SPECK_CONTRAST * _typical(found, "contrast")
         return replace(finder, speck=speck), found
@@ -113,8 +114,8 @@ class Finder:
         return finder, found
 
 
-def _merit(found: list[Candidates]) -> float:
-    return float(sum(one.merit[1:].sum() for one in found))
+def _merits(found: list[Candidates]) -> Array:
+    return np.sort(np.concatenate([one.merit[1:] for one in found]))
 
 
 def _clearer(new: list[Candidates], old: list[Candidates]) -> bool:

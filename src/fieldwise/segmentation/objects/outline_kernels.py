@@ -113,16 +113,16 @@ def _root(sets: Array, basin: int) -> int:
 
 
 @kernel
-def surroundings(labels: Array, height: Array, known: Array, boxes: Array) -> Array:
-    """The mean height of the free pixels in a frame round each bounding box, or 0 if there are none."""
-    means, reach = np.zeros(len(boxes)), FRAME_GAP + FRAME_WIDTH
+def surroundings(labels: Array, image: Array, known: Array, boxes: Array) -> tuple[Array, Array]:
+    """The sums and counts of the free pixels on the four sides of a frame round each bounding box."""
+    sums, counts, reach = np.zeros((len(boxes), 4)), np.zeros((len(boxes), 4)), FRAME_GAP + FRAME_WIDTH
     for label in range(1, len(boxes)):
         top, left, bottom, right = boxes[label, 0], boxes[label, 1], -boxes[label, 2], -boxes[label, 3]
-        total, count = 0.0, 0
         for row in range(max(top - reach, 0), min(bottom + reach + 1, labels.shape[0])):
             for col in range(max(left - reach, 0), min(right + reach + 1, labels.shape[1])):
-                inside = top - FRAME_GAP <= row <= bottom + FRAME_GAP and left - FRAME_GAP <= col <= right + FRAME_GAP
-                if not inside and not labels[row, col] and known[row, col]:
-                    total, count = total + height[row, col], count + 1
-        means[label] = total / max(count, 1)
-    return means
+                down, across = max(top - row, row - bottom), max(left - col, col - right)
+                if max(down, across) > FRAME_GAP and not labels[row, col] and known[row, col]:
+                    side = int(row > bottom) if down > across else 2 + int(col > right)
+                    sums[label, side] += image[row, col]
+                    counts[label, side] += 1
+    return sums, counts

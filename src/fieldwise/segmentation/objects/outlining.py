@@ -43,4 +43,4 @@ def cut(labels: Array, relief: Relief, count: int) -> tuple[Array, Array]:
     main[sources[by_area]] = by_area
     apart = (fullness >= wholes.fullness + LEAST_GAIN)[sources] & (parts.area >= LEAST_PART * parts.area[main[sources]])
     kept, numbers = np.unique(np.where(apart, np.arange(len(sources)), main[sources]), return_inverse=True)
-    return numbers.astype(np.int32)[labels], sources[kept]
+    return numbers.astype(np.int32).take(labels), sources[kept]

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import ndimage
 
+from fieldwise.restoration import gaps
 from fieldwise.results import Array
 from fieldwise.segmentation.objects.brightness import Brightness
 
@@ -17,6 +18,8 @@ NOISE_STEP, RELATIVE_STEP = 0.5, 0.04
 RADAR_PERCENTILE, OTHER_PERCENTILE = 50, 10
 # The skew is taken about the mean of a square this many blocks wide, which holds several objects.
 SKEW_BLOCKS = 9
+# A solid black that covers more of the image than this is the background itself.
+MOST_COLLAR = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,9 @@ def at(blocks: Array, places: tuple[Array, Array]) -> Array:
 def skew(plain: Array, brightness: Brightness) -> float:
     """Positive if what departs from the local mean is mostly above it. A quarter of the pixels is enough to tell."""
     known = np.isfinite(plain := plain[::2, ::2].copy())
+    # The black collar of a warped or scanned image would outweigh any object.
+    if (black := gaps.solid(plain == plain.min(where=known, initial=np.inf))).mean() < MOST_COLLAR:
+        known &= ~gaps.dilated(black, 5) if black.any() else True
     image = brightness.smoothed(plain, known)
     means = _block_means(image, known)
     middle = ndimage.uniform_filter(_bridged(means, ~np.isnan(means)), SKEW_BLOCKS)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 
 AREA, ROW, COL, ROW_ROW, ROW_COL, COL_COL, SIDES, CORNERS, HEIGHT, DROP = range(10)
@@ -106,28 +106,33 @@ class Shapes:
 
 @kernel
 def _sum(sets: Array, parents: Array, height: Array, nested: bool) -> tuple[Array, Array]:
-    """In a tree, a neighbour with a larger number lies in a descendant, and closes a gap that was counted there.
-
-    Across a corner that is only nearly always so.
-    """
     sums, boxes = np.zeros((len(parents), DROP + 1)), np.full((len(parents), 4), 2**29, np.int32)
     for row in range(1, sets.shape[0] - 1):
-        for col in range(1, sets.shape[1] - 1):
-            own = sets[row, col]
+        above, line, below = sets[row - 1], sets[row], sets[row + 1]
+        for col in range(1, len(line) - 1):
+            own, here = line[col], height[row, col]
             if not own:
                 continue
-            sides, corners, drop = 0, 0, 0.0
-            for r, c in ((row - 1, col), (row, col - 1), (row, col + 1), (row + 1, col)):
-                sides += (sets[r, c] != own) - 2 * (nested & (sets[r, c] > own))
-                drop += (height[row, col] - height[r, c]) * (sets[r, c] != own)
-            for r, c in ((row - 1, col - 1), (row - 1, col + 1), (row + 1, col - 1), (row + 1, col + 1)):
-                corners += (sets[r, c] != own) - 2 * (nested & (sets[r, c] > own))
-            for column, value in enumerate((1, row, col, row * row, row * col, col * col, sides, corners)):
-                sums[own, column] += value
-            sums[own, HEIGHT] += height[row, col]
-            sums[own, DROP] += drop
-            for column, value in enumerate((row, col, -row, -col)):
-                boxes[own, column] = min(boxes[own, column], value)
+            up, left, right, down = above[col], line[col - 1], line[col + 1], below[col]
+            sums[own, AREA] += 1
+            sums[own, ROW] += row
+            sums[own, COL] += col
+            sums[own, ROW_ROW] += row * row
+            sums[own, ROW_COL] += row * col
+            sums[own, COL_COL] += col * col
+            sums[own, SIDES] += _gaps(own, up, down, nested) + _gaps(own, left, right, nested)
+            sums[own, CORNERS] += _gaps(own, above[col - 1], above[col + 1], nested) + _gaps(
+                own, below[col - 1], below[col + 1], nested
+            )
+            sums[own, HEIGHT] += here
+            sums[own, DROP] += (
+                (here - height[row - 1, col]) * (up != own)
+                + (here - height[row, col - 1]) * (left != own)
+                + (here - height[row, col + 1]) * (right != own)
+                + (here - height[row + 1, col]) * (down != own)
+            )
+            boxes[own, 0], boxes[own, 1] = min(boxes[own, 0], row), min(boxes[own, 1], col)
+            boxes[own, 2], boxes[own, 3] = -row, min(boxes[own, 3], -col)
     for child in range(len(parents) - 1, 0, -1):
         parent = parents[child]
         if parent:
@@ -137,3 +142,12 @@ def _sum(sets: Array, parents: Array, height: Array, nested: bool) -> tuple[Arra
                 boxes[parent, column] = min(boxes[parent, column], boxes[child, column])
     boxes[0] = 0
     return sums, boxes
+
+
+@subroutine
+def _gaps(own: int, one: int, other: int, nested: bool) -> int:
+    """In a tree, a neighbour with a larger number lies in a descendant, and closes a gap that was counted there.
+
+    Across a corner that is only nearly always so.
+    """
+    return (one != own) + (other != own) - 2 * nested * ((one > own) + (other > own))

@@ -114,6 +114,14 @@ def test_doubtful_vector_files_are_refused_with_the_choices(tmp_path, scene):
         classify(scene, tmp_path / "cut.gpkg")
 
 
+@pytest.mark.parametrize("number", ["null", '"n/a"', "NaN"])
+def test_a_spoiled_shape_is_not_passed_over(tmp_path, scene, number):
+    path = vectors(tmp_path / "a.geojson", code=NUMBERS)
+    path.write_text(path.read_text().replace("500080.0", number, 1))
+    with pytest.raises(ReadError, match="not numbers"):
+        classify(scene, path)
+
+
 def test_a_label_raster_may_lie_on_another_grid(tmp_path, scene):
     finer = np.where(TRAINING, TRAINING, 255)[4:, 6:].repeat(2, 0).repeat(2, 1).astype("u1")
     path = write(tmp_path / "a.tif", finer, nodata=255, transform=rasterio.Affine(5, 0, 5e5 + 60, 0, -5, 5e6 - 40))

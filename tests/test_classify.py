@@ -1,12 +1,14 @@
 """Classification, clustering and regularising on simulated scenes."""
 
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, radar, textures
-from scipy import special, stats
+from scipy import ndimage, special, stats
 
 from fieldwise import classify, regularise
 from fieldwise.classification.laws import FREEDOM, ClassLaws
@@ -97,6 +99,16 @@ def test_missing_pixels_stay_missing_and_leave_the_rest_alone(rng, scene):
     assert error(result, WITH_RIVER * ~missing) < 0.08
 
 
+@pytest.mark.parametrize("fill", [-9999, 65535, np.finfo(np.float32).min, np.finfo(float).max])
+def test_an_untagged_fill_value_does_not_spoil_the_rest(rng, fill):
+    image = np.where((COLS > 24) & (COLS < 56), np.float64(fill), np.log(radar(rng)) / 100)
+    assert np.mean((classify(image, TRAINING).labels != WITH_RIVER)[:, 64:]) < 0.02
+
+
+def test_a_lone_pixel_is_one_cluster():
+    assert classify(np.array([[np.nan, 1.0]])).labels.tolist() == [[0, 1]]
+
+
 def test_a_radar_border_of_zeros_is_missing(rng):
     image = radar(rng)
     image[..., :5] = 0
@@ -137,11 +149,12 @@ def test_any_image_gives_a_valid_map_or_a_refusal(shape, dtype, scale, odd, seed
     for training in (None, rng.integers(4, size=shape[1:])):
         try:
             result = classify(image, training)
-        except InputError:
-            assert image[0].size < 20
+        except InputError as refusal:
+            assert re.search("missing|No pixel is valid|no pixel|one class", str(refusal))
+            assert image[0].size < 20 or not image.any()
             continue
         known = result.labels > 0
-        np.testing.assert_array_equal(known, np.isfinite(image).all(axis=0))
+        np.testing.assert_array_equal(known, (abs(image) < 1e38).all(axis=0))
         np.testing.assert_allclose(result.probability[:, known].sum(axis=0), 1, atol=1e-4)
 
 
@@ -174,6 +187,14 @@ def test_regularising_clears_noise_and_keeps_the_edges_of_the_image(rng):
     np.testing.assert_array_equal(regularise(probability, strength=0).labels, probability.argmax(axis=0) + 1)
     with pytest.raises(InputError, match="moveaxis"):
         regularise(np.moveaxis(probability, 0, 1))
+
+
+@pytest.mark.parametrize("width", [0, 4])
+def test_regularised_probabilities_are_honest_whether_or_not_neighbours_err_together(rng, width):
+    noise = ndimage.gaussian_filter(rng.normal(size=(4, 128, 128)), (0, width, width))
+    scores = 1.5 * (np.arange(1, 5)[:, None, None] == QUARTERS) + noise / noise.std()
+    result = regularise(special.softmax(1.5 * scores, axis=0))
+    assert 1 - result.probability.max(axis=0).mean() == pytest.approx(error(result, QUARTERS), abs=0.07)
 
 
 def test_regularising_overrules_a_certain_speck_and_leaves_missing_pixels():

@@ -22,7 +22,7 @@ from fieldwise.io.staging import staged, writing
 from fieldwise.models.potts import MOST_STRENGTH
 from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
 from fieldwise.results.classification import Accuracy, Classification
-from fieldwise.tiling.engine import Engine, serial_blas
+from fieldwise.tiling.engine import LEAST_TILE_SIDE, Engine, serial_blas
 from fieldwise.tiling.protocols import Progress, Source, Task
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
@@ -203,4 +203,5 @@ def _mapped(
 def _sized(engine: Engine, task: Task, source: Source, entries: tuple[ClassEntry, ...]) -> Engine:
     """A tile holds a few rasters for each class, as well as its bands."""
     bands, rows, cols = source.shape
-    return replace(engine, tile=engine.side((max(bands, 2 * len(entries)), rows, cols), task.halo))
+    side = engine.side((max(bands, 2 * len(entries)), rows, cols), task.halo)
+    return replace(engine, tile=max(side, LEAST_TILE_SIDE))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from fieldwise.classification.bands import measured
 from fieldwise.classification.examples import Chip, Examples
 from fieldwise.classification.model import Model
 from fieldwise.errors import InputError
@@ -79,7 +80,7 @@ def gather(marks: Marks, source: Source, image_bands: int) -> tuple[TrainingGrou
     labels = np.repeat(list(kept), [part.shape[1] for part in parts])
     valid = np.empty(len(rows), bool)
     for chip in TrainingGround(source, rows, cols).chips(0):
-        valid[chip.numbers] = np.isfinite(chip.values[:image_bands, chip.rows, chip.cols]).all(axis=0)
+        valid[chip.numbers] = measured(chip.values[:image_bands, chip.rows, chip.cols])
     numbers, classes = np.unique(labels[valid], return_inverse=True)
     if not len(numbers):
         raise InputError(f"{marks.title} marks only missing pixels: draw it where the image has data in every band.")

@@ -16,12 +16,14 @@ LEAST_VARIANCE = 1e-6
 LEAST_NOISE = 1e-4
 # The sample is clipped to these percentiles, so that a few wild pixels do not choose the components.
 USUAL = (0.1, 99.9)
-# Components are held within this, so that an untagged fill value cannot overflow.
+# Nothing measures this much. It is the end of the floating-point range, used as a fill value without a tag.
+FILL = 1e37
+# Components are held within this, so that a lesser fill value cannot overflow.
 MOST_CONTRAST = 1e4
 # A band may take logs if no more than this share is negative, as it is after thermal noise is removed.
 MOST_NEGATIVE = 0.1
-# Pixels of the sample that are used, and neighbours of each. More change nothing.
-MOST_PIXELS = 20_000
+# More pairs of neighbours than the first number change nothing, and the second is enough to go by.
+MOST_PIXELS, LEAST_PAIRS = 20_000, 1000
 # Another scene is in other units if its spread differs by this factor and its median is outside the first one's range.
 FOREIGN_SPREAD = 20
 
@@ -66,7 +68,7 @@ class Bands:
     def __call__(self, values: Array) -> Array:
         """The components of `(band, ...)` values in single precision, NaN where any band is missing."""
         flat = values.reshape(len(values), -1)
-        missing = ~np.isfinite(flat).all(axis=0)
+        missing = ~measured(flat)
         with np.errstate(over="ignore", invalid="ignore"):
             centred = _logged(flat, self.lifts)
             centred -= self.centres.astype(flat.dtype)[:, None]
@@ -88,9 +90,14 @@ class Bands:
         return np.asarray((spread > 0) & (own_spread > 0) & (wider | narrower | other_sign))
 
 
+def measured(values: Array) -> Array:
+    """Where every band of `(band, ...)` values holds a measurement."""
+    return np.asarray((np.abs(values) < FILL).all(axis=0))
+
+
 def _neighbours(sample: Array) -> Array:
     """`(band, 2, pair)`: valid pixels beside each other or, if there are none, each valid pixel twice."""
-    valid = np.isfinite(sample).all(axis=0)
+    valid = measured(sample)
     if not valid.any():
         raise InputError("No pixel is valid in every band: leave out the bands that are empty.")
     places = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
@@ -98,7 +105,10 @@ def _neighbours(sample: Array) -> Array:
     pairs = np.hstack([np.stack(pair).reshape(2, -1) for pair in (below, beside)])
     pairs = pairs[:, :: 1 + 2 * (int(valid.sum()) // MOST_PIXELS)]
     pairs = pairs[:, pairs.min(axis=0) >= 0]
-    return np.asarray(sample.reshape(len(sample), -1)[:, pairs if pairs.size else [places[valid]] * 2], float)
+    values = np.asarray(sample.reshape(len(sample), -1)[:, pairs if pairs.size else [places[valid]] * 2], float)
+    # A pixel at the very bottom or top in every band is likely a fill value, which would set the scale of the rest.
+    inner = values[..., ~((values == values.min()).all(axis=0) | (values == values.max()).all(axis=0)).any(axis=0)]
+    return inner if np.count_nonzero((inner[:, 0] != inner[:, 1]).any(axis=0)) > LEAST_PAIRS else values
 
 
 def _lift(pairs: Array) -> float:

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import entr
 
 from fieldwise.classification import surroundings
+from fieldwise.classification.bands import measured
 from fieldwise.classification.fusion import MOST_CLUSTERS, Fusion
 from fieldwise.classification.inputs import GRAIN_POWER, Inputs, mosaic
-from fieldwise.classification.laws import ClassLaws, split_classes
+from fieldwise.classification.laws import ClassLaws, split_classes, within_class_correlation
 from fieldwise.classification.model import Model
 from fieldwise.models import potts
 from fieldwise.results import Array
@@ -33,14 +34,17 @@ class Partition(NamedTuple):
 
 def cluster(inputs: Inputs, sample: Array, count: int | None) -> Model:
     """`count` classes or, with None, as many as describe the sample most briefly. They are numbered from dark."""
+    valid = measured(sample[: len(inputs.sensors[0])])
+    if not valid[:, ::2, ::2].any():  # The search sees every second pixel, so it must be shown each one twice.
+        sample = sample.repeat(2, axis=2).repeat(2, axis=3)
     views = [mosaic(view) for view in inputs.views(sample)]
     search = _Search([view[:, ::2, ::2].copy() for view in views], inputs.ties(views[0], 2))
     labels = _first_labels(inputs, views[0], max(FIRST_CLASSES, (count or 0) + SPARE_CLASSES))
     partition = search.improved(search.improved(labels).labels)
-    samples = search.independent_share(partition.labels)
+    share = search.independent_share(partition.labels)
     best, least = partition, np.inf
     while True:
-        if (nats := search.description_length(partition, samples)) < least or count:
+        if (nats := search.description_length(partition, share)) < least or count:
             best, least = partition, nats
         if partition.labels.max() < (count or 1):
             break
@@ -82,12 +86,7 @@ class _Search:
 
     def independent_share(self, labels: Array) -> float:
         """How much of a fresh sample each pixel is, from how alike neighbours are within classes."""
-        known, values = labels >= 0, self.views[0][0]
-        residuals = values - (np.bincount(labels[known], values[known]) / np.bincount(labels[known]))[labels]
-        products = np.concatenate([(r[1:] * r[:-1]).ravel() for r in (residuals, residuals.T)])
-        products = products[np.isfinite(products)]
-        correlation = products.sum() / max(len(products) * np.mean(residuals[known] ** 2), 1e-9)
-        correlation = np.clip(correlation, 0, MOST_CORRELATION)
+        correlation = min(within_class_correlation(self.views[0][0], labels), MOST_CORRELATION)
         return float((1 - correlation) / (1 + correlation))
 
     def description_length(self, partition: Partition, independent_share: float) -> float:

@@ -95,5 +95,7 @@ def mosaic(windows: Array) -> Array:
 def _usual_step(guide: Array) -> float:
     steps = np.square(np.diff(guide)).sum(axis=0)
     steps = steps[np.isfinite(steps)]
+    # Flat ground is a fill, unless nearly all is flat, as in a drawing.
+    steps = steps[steps > 0] if np.count_nonzero(steps) > steps.size / 4 else steps
     middle, high = np.percentile(steps, [50, 90]) if steps.size else (0, 0)
     return float(max(middle, TAIL_SHARE * high, LEAST_STEP))

@@ -106,6 +106,17 @@ def split_classes(points: Array, classes: Array, most: int) -> Array:
     return cells
 
 
+def within_class_correlation(values: Array, labels: Array) -> float:
+    """How alike neighbours in a `(row, col)` image are once their classes' means are taken out, from 0 to 1."""
+    known = np.isfinite(values)
+    means = np.bincount(labels[known], values[known], labels.max() + 1)
+    means = means / np.maximum(np.bincount(labels[known], minlength=len(means)), 1)
+    residuals = values - means[labels]
+    products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in (residuals, residuals.T)])
+    products = products[np.isfinite(products)]
+    return float(np.clip(products.mean() / max(np.mean(residuals[known] ** 2), 1e-9), 0, 1)) if products.size else 0.0
+
+
 def _moments(points: Array, weights: Array) -> tuple[Array, Array]:
     """The centre and scatter of Student's t, by reweighting.
 

@@ -30,8 +30,8 @@ GOOD_ENOUGH, CURED, LOST_CLASS, FEW = 0.04, 0.3, 0.35, 20
 OVERLAPPING = 0.1
 # Classes whose pixels are taken for each other by this share are left half to the coarse map, and more often, wholly.
 CONFUSION = 0.005
-# Even then, a few pixels that each have odds of over 20 to 1 stand out from the coarse map.
-LEAST_TOLERANCE = 0.05
+# Even then, pixels keep this much tolerance in a scene whose borders are real, and less as more is smoothed away.
+LEAST_TOLERANCE = 0.4
 # The weight of coarse evidence falls from 1 to 1 / (1 + this), as the share of its borders that are noise rises to 1.
 MOST_SMOOTHING = 9
 
@@ -73,7 +73,8 @@ def _with_context(
     maps = [context.odds(window.features) for window in scenery]
     borders = _disagreement([(odds[:, 1:], odds[:, :-1]) for one in maps for odds in (one, one.swapaxes(1, 2))])
     noise_share = min(_disagreement([(held_out[0], held_out[1])]) / max(borders, 1e-9), 1)
-    context = replace(context, weight=1 / (1 + MOST_SMOOTHING * noise_share**2))
+    weight = 1 / (1 + MOST_SMOOTHING * noise_share**2)
+    context = replace(context, weight=weight, tolerance=np.maximum(tolerance, LEAST_TOLERANCE * weight))
     # The coarse map now deals with the noise that neighbours share.
     model = replace(model, strength=model.strength / inputs.grain**GRAIN_POWER, context=context)
     return self_training.on_surroundings(model, scenery, here, points, examples.classes)
@@ -129,7 +130,7 @@ def _tolerance(evidence: Array, examples: Examples) -> Array:
     posterior = softmax(evidence, axis=0)
     confusion = np.array([posterior[:, examples.classes == owner].mean(axis=1) for owner in range(examples.count)])
     tolerance = 1 / (1 + np.square(np.maximum(confusion, confusion.T) / CONFUSION))
-    return np.asarray(np.maximum(tolerance, np.eye(examples.count)).clip(LEAST_TOLERANCE))
+    return np.asarray(np.maximum(tolerance, np.eye(examples.count)))
 
 
 def _described(inputs: Inputs, ground: Ground, chosen: Array) -> tuple[list[Array], list[Array]]:

@@ -6,17 +6,19 @@ from typing import Self
 import numpy as np
 
 from fieldwise.classification.inputs import STRENGTH_WINDOWS, Inputs, mosaic
-from fieldwise.classification.verdict import normalised, tempered, verdict
+from fieldwise.classification.laws import within_class_correlation
+from fieldwise.classification.verdict import normalised, verdict
 from fieldwise.errors import InputError
 from fieldwise.models import potts
+from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array
 
 # A forest whose trees all agree says 0, which no neighbour could overrule. This is about one tree in a hundred.
 LEAST_PROBABILITY = 0.01
 # Probabilities may add up to 1, 100, 255 or anything else, but to the same everywhere, within this share.
 SUM_TOLERANCE = 0.1
-# The errors of a classifier are shared by neighbours, so that beliefs count each about twice.
-TEMPERATURE = 2.0
+# Given probabilities are averaged over this width where they stand in for the beliefs.
+NEARBY = gaussian(1.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class Regulariser:
     numbers: Array
     guide: Inputs | None
     strength: float
+    shared: float = 0.0
+    """The correlation of the given probabilities between neighbours within a class."""
     halo: int = potts.HALO
     alignment: int = 1
 
@@ -45,14 +49,19 @@ class Regulariser:
                 "if classes come last, pass np.moveaxis(probability, -1, 0)."
             )
         task = cls(numbers, Inputs.fit([image]) if len(image) else None, strength or 0.0)
+        evidence, ties = task._evidence_and_ties(mosaic(sample[:, :STRENGTH_WINDOWS]))
         if strength is None:
-            strength = potts.estimate_strength(*task._evidence_and_ties(mosaic(sample[:, :STRENGTH_WINDOWS])))
-        return replace(task, strength=strength)
+            strength = potts.estimate_strength(evidence, ties)
+        labels = potts.marginals(evidence, strength, ties).argmax(axis=0)
+        shared = within_class_correlation(np.exp(np.take_along_axis(evidence, labels[None], 0)[0]), labels)
+        return replace(task, strength=strength, shared=shared if strength else 0.0)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         evidence, ties = self._evidence_and_ties(tile)
         belief = potts.marginals(evidence, self.strength, ties)
-        return verdict(belief, tempered(belief, TEMPERATURE if self.strength else 1), self.numbers)
+        # As far as neighbours make the same mistakes, their agreement proves nothing, and the given doubt stays.
+        nearby = normalised(np.stack([smooth(band, NEARBY) for band in np.exp(np.nan_to_num(evidence, nan=-20))]))
+        return verdict(belief, (1 - self.shared) * belief + self.shared * nearby, self.numbers)
 
     def _evidence_and_ties(self, tile: Array) -> tuple[Array, Array | None]:
         """A pixel whose probabilities are all 0 is missing."""

@@ -1,6 +1,7 @@
 """Widen each class's laws with the pixels that a first map gives it, since training shows only some of a class."""
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Scenery(NamedTuple):
 def on_pixels(model: Model, views: list[Array], points: list[Array], classes: Array) -> Model:
     """`views` are of a sample of the scene, and `points` and `classes` of the training."""
     belief = potts.marginals(model.pixels.evidence(views), model.strength, model.inputs.ties(views[0]))
-    places, both, weights = _adopt([belief], classes)
+    places, both, weights = _adopt([_sure_labels(belief, views[0])], classes)
     return replace(model, pixels=model.pixels.refitted(_joined(points, [views], places), both, weights))
 
 
@@ -48,16 +49,16 @@ def on_surroundings(
     context = model.context
     assert context
     for _ in range(ROUNDS):
-        places, both, weights = _adopt([context.belief(context.odds(w.features), w.ties) for w in scenery], classes)
+        labels = [_sure_labels(context.belief(context.odds(w.features), w.ties), w.views[0]) for w in scenery]
+        places, both, weights = _adopt(labels, classes)
         around = _joined(described, [window.features for window in scenery], places)
         context = replace(context, fusion=context.fusion.refitted(around, both, weights))
     own = _joined(points, [window.views for window in scenery], places)
     return replace(model, pixels=model.pixels.refitted(own, both, weights), context=context)
 
 
-def _adopt(beliefs: list[Array], classes: Array) -> tuple[list[Array], Array, Array]:
+def _adopt(labels: list[Array], classes: Array) -> tuple[list[Array], Array, Array]:
     """The places chosen in each window; then the classes and the weights of the training and of those places."""
-    labels = [_sure_labels(belief).ravel() for belief in beliefs]
     step = 1 + sum(int(np.count_nonzero(window >= 0)) for window in labels) // MOST_ADOPTED
     places = [np.flatnonzero(window >= 0)[::step] for window in labels]
     adopted = np.concatenate([window[chosen] for window, chosen in zip(labels, places, strict=True)])
@@ -65,9 +66,13 @@ def _adopt(beliefs: list[Array], classes: Array) -> tuple[list[Array], Array, Ar
     return places, np.append(classes, adopted), weights
 
 
-def _sure_labels(belief: Array) -> Array:
+def _sure_labels(belief: Array, components: Array) -> Array:
+    """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class."""
     around = np.stack([smooth(band, AROUND) for band in np.nan_to_num(belief)])
-    return np.where((around.max(axis=0) > SURE) & np.isfinite(belief[0]), around.argmax(axis=0), -1)
+    lively = np.isfinite(belief[0])
+    for shift in product((1, -1), (0, 1)):
+        lively &= components[0] != np.roll(components[0], *shift)
+    return np.where((around.max(axis=0) > SURE) & lively, around.argmax(axis=0), -1).ravel()
 
 
 def _joined(trained: list[Array], windows: list[list[Array]], places: list[Array]) -> list[Array]:

@@ -36,7 +36,7 @@ def tidy(name: str) -> str:
 
 def name_key(name: str) -> str:
     """What is the same in "Bare soil", "bare_soil" and "BARE-SOIL "."""
-    return re.sub(r"[ _]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", tidy(name)).casefold()).strip()
+    return re.sub(r"[ _]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", tidy(name)).casefold()).strip(" .,;")
 
 
 def flag_names(attributes: Mapping[str, Any]) -> dict[int, str]:

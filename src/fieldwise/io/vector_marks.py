@@ -92,7 +92,13 @@ def _read(path: str, layer: str | None, option: str) -> tuple[Array, Any, dict[s
             about, _, shapes, columns = pyogrio.raw.read(path, layer or layers[0], force_2d=True)
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise ReadError(f"Cannot read {path} ({gdal_reason(error)}): check that it is a whole vector file.") from error
-    return shapely.from_wkb(shapes, on_invalid="fix"), about["crs"], dict(zip(about["fields"], columns, strict=True))
+    with np.errstate(invalid="ignore"):
+        shapes = shapely.from_wkb(shapes, on_invalid="fix")
+    # Editors leave features without a shape. But GDAL also gives none for one in a text file that it cannot parse.
+    unparsed = "json" in Path(path).suffix.lower() and shapely.is_missing(shapes).any()
+    if unparsed or not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise ReadError(f"{path} has a feature whose coordinates are missing or not numbers: repair it or remove it.")
+    return shapes, about["crs"], dict(zip(about["fields"], columns, strict=True))
 
 
 def _in_pixels(shapes: Array, crs: Any, header: Header, title: str) -> Array:

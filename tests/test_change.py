@@ -24,9 +24,9 @@ from fieldwise.results import Header
 from fieldwise.tiling.window import Window
 
 
-def pair(rng, db):
-    clean, before = radar(rng, len(db))
-    return before, clean * 10 ** (db / 10) * speckle.simulate(clean.shape, 4, 0.4, rng=rng)
+def pair(rng, db, looks=4):
+    clean, before = radar(rng, len(db), looks)
+    return before, clean * 10 ** (db / 10) * speckle.simulate(clean.shape, looks, 0.4, rng=rng)
 
 
 def steps(flood=-12.0, field=3.0):
@@ -68,6 +68,12 @@ def test_a_flood_over_most_of_the_scene_is_still_the_change(rng, bands):
     db = np.zeros((128, 128))
     db[:90] = -10
     assert mistakes(detect_change(*np.stack([pair(rng, db) for _ in range(bands)], axis=1)), db) < 0.02
+
+
+def test_a_faint_field_is_found_at_one_look(rng):
+    db = np.zeros((320, 320))
+    db[60:190, 100:220] = 3
+    assert mistakes(detect_change(*pair(rng, db, looks=1)), db) < 0.25
 
 
 def test_a_thin_strong_change_is_found(rng):
@@ -165,7 +171,7 @@ def test_the_command_and_the_result_write_the_same_files(tmp_path, rng):
     out, chance = tmp_path / "out.tif", tmp_path / "chance.tif"
     done = CliRunner().invoke(app, ["change", *dates, str(out), "--probability", str(chance), "--json"])
     change = detect_change(*dates)
-    assert json.loads(done.stdout)["darker"] == np.sum(change.direction < 0) and "% changed" in done.stderr
+    assert json.loads(done.stdout)["darker"] == np.sum(change.direction < 0) and "% of pixels changed" in done.stderr
     assert np.array_equal(read(out), np.array([1, 3, 2])[change.direction] * np.isfinite(before))
     change.save(tmp_path / "saved.tif", probability=tmp_path / "saved chance.tif")
     assert np.array_equal(read(tmp_path / "saved.tif"), read(out))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -25,6 +26,8 @@ from fieldwise.tiling.window import Window
 
 # Tiles wait in a temporary file until their cycles are known. Up to this size it stays in memory.
 SPOOL_BYTES = 2**26
+# Unwrapping holds about 400 bytes a pixel, so by default its tiles are no larger than this.
+MOST_SIDE = 512
 
 
 def estimate_height(
@@ -139,6 +142,8 @@ def _run(
     sinks: Sequence[Sink | None],
     folder: str | None,
 ) -> None:
+    if engine.tile is None and engine.side(source.shape, task.halo) > MOST_SIDE + 2 * task.halo:
+        engine = replace(engine, tile=MOST_SIDE)
     with SpooledTemporaryFile(SPOOL_BYTES, dir=folder) as file:
         engine.run(task, source, [held := _HeldTiles(file)])
         held.release(ambiguity / (2 * math.pi), sinks)

@@ -63,6 +63,5 @@ class ChangeSummary:
         bound = f" by more than {self.least_db:.1f} dB" if self.least_db else ""
         if not changed:
             return f"Nothing changed{bound}."
-        return (
-            f"{100 * changed / total:.3g}% changed{bound}: {self.darker:,} pixels darker, {self.brighter:,} brighter."
-        )
+        share = f"{100 * changed / total:.3g}% of pixels"
+        return f"{share} changed{bound}: {self.darker:,} darker and {self.brighter:,} brighter."

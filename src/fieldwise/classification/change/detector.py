@@ -25,6 +25,8 @@ class Scale:
 
 
 SCALES = (Scale(1.3, 2.0, 6.0), Scale(2.6, 2.7, 2.0), Scale(5.2, 2.7, 1.5))
+# One more is tried if those found nothing and their spread is at most this many times white noise's, as at one look.
+LAST_RESORT, NOISE_LIMITED = Scale(9.0, 2.2, 0.7), 1.4
 # A threshold is this share of the mean beyond it: half way, and a little more since blurred edges lower that mean.
 HALF_WAY = 0.55
 # A change of which the sample holds no population must exceed this many standard deviations.
@@ -120,12 +122,13 @@ def _thresholds(signal: Array, signs: tuple[int, ...]) -> tuple[tuple[float, ...
     thresholds: list[float] = []
     spreads: list[float] = []
     widest = SCALES[0]
-    for scale in SCALES:
+    for scale in (*SCALES, LAST_RESORT):
+        if scale is LAST_RESORT and (thresholds or spreads[-1] > NOISE_LIMITED * _white(spreads[0], SCALES[-1])):
+            break
         means = averaged(signal, scale.width)
         values = _values(means)
         # A wider average has few independent values, and its spread cannot fall faster than that of white noise.
-        white = spreads[0] * SCALES[0].width / scale.width if spreads else 0
-        spreads.append(max(_law(means)[1], white))
+        spreads.append(max(_law(means)[1], _white(spreads[0], scale) if spreads else 0))
         for sign in signs:
             if threshold := _distinct(sign * values, scale.gate * spreads[-1], 4 * scale.width**2):
                 thresholds.append(sign * threshold)
@@ -135,13 +138,19 @@ def _thresholds(signal: Array, signs: tuple[int, ...]) -> tuple[tuple[float, ...
     # The rest of the scene may hold change that the sample missed, or too little of it to make a population.
     tail = 2 * float(np.quantile(np.abs(values), 0.99)) if values.size else 0.0
     if thresholds:
-        rare = max(RARE * spreads[SCALES.index(widest)], tail, min(map(abs, thresholds)))
+        rare = max(RARE * spreads[(*SCALES, LAST_RESORT).index(widest)], tail, min(map(abs, thresholds)))
     else:
         # If all the ground drifted, its spread is a poor yardstick, and the noise is a better one.
         noise = NOISE_PER_DETAIL * _law(averaged(signal, SCALES[0].width) - averaged(signal, SCALES[1].width))[1]
-        rare, widest = min(max(RARE * spreads[-1], tail), max(RARE * noise, SCALES[0].gate * spreads[-1])), SCALES[-1]
+        widest, spread = LAST_RESORT, spreads[len(SCALES) - 1]
+        rare = min(max(RARE * spread, tail), max(RARE * noise, SCALES[0].gate * spread))
     thresholds += [sign * rare for sign in signs if not any(sign * each > 0 for each in thresholds)]
     return tuple(thresholds), spreads[0], widest
+
+
+def _white(finest: float, scale: Scale) -> float:
+    """The spread at this scale of white noise that has this one at the finest."""
+    return finest * SCALES[0].width / scale.width
 
 
 def _distinct(values: Array, gate: float, least: float) -> float | None:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import fieldwise as fw
 from fieldwise.models import speckle
 
-SIDE, DRAWS = 512, 3
+SIDE, DRAWS = 512, 2
 
 
 def fields(rng: np.random.Generator, count: int, classes: int) -> np.ndarray:

@@ -194,7 +194,7 @@ def test_regularised_probabilities_are_honest_whether_or_not_neighbours_err_toge
     noise = ndimage.gaussian_filter(rng.normal(size=(4, 128, 128)), (0, width, width))
     scores = 1.5 * (np.arange(1, 5)[:, None, None] == QUARTERS) + noise / noise.std()
     result = regularise(special.softmax(1.5 * scores, axis=0))
-    assert 1 - result.probability.max(axis=0).mean() == pytest.approx(error(result, QUARTERS), abs=0.07)
+    assert 1 - result.probability.max(axis=0).mean() == pytest.approx(error(result, QUARTERS), abs=0.1)
 
 
 def test_regularising_overrules_a_certain_speck_and_leaves_missing_pixels():

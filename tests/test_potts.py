@@ -43,6 +43,14 @@ def test_the_strength_of_a_simulated_field_is_recovered(strength):
     assert potts.estimate_strength(-np.square((seen - classes) / 0.4) / 2) == pytest.approx(strength, abs=0.08)
 
 
+def test_pseudo_likelihood_predicts_each_pixel_of_a_chain_from_the_others():
+    evidence, expected = np.random.default_rng(3).normal(size=(3, 1, 5)), 0
+    for col in range(5):
+        others = np.where(np.arange(5) == col, 0, evidence)
+        expected += np.log(enumerated(others, 1.5, np.ones((2, 1, 5)))[:, 0, col] @ np.exp(evidence[:, 0, col]))
+    assert potts.pseudo_likelihood(evidence, 1.5) == pytest.approx(expected, abs=1e-5)
+
+
 def test_contrast_keeps_a_thin_line():
     line = np.zeros((1, 40, 40))
     line[0, :, 20] = 1

@@ -43,7 +43,7 @@ class Inputs:
         sensors = tuple(map(Bands.fit, samples))
         steps = []
         for bands, sample in zip(sensors, samples, strict=True):
-            guide = mosaic(bands(sample[:, :, ::2])[:GUIDE_COMPONENTS])
+            guide = mosaic(bands(sample[:, :, ::4])[:GUIDE_COMPONENTS])
             steps.append([_usual_step(guide[..., ::apart]) for apart in (1, 2)])
         return cls(sensors, has_map, np.array(steps))
 

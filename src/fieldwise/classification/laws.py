@@ -98,20 +98,23 @@ def split_classes(points: Array, classes: Array, most: int) -> Array:
     for owner in np.unique(classes) if most > 1 else ():
         rows = np.flatnonzero((classes == owner) & np.isfinite(points[0]))
         if (count := min(most, len(rows) // POINTS_PER_CLUSTER)) > 1:
-            some = points[:, rows[:: 1 + len(rows) // (count * CLUSTERING_POINTS)]].T
+            members, step = points[:, rows].T, 1 + len(rows) // (count * CLUSTERING_POINTS)
+            centred = members - members[::step].mean(axis=0, dtype=float)
+            # The centres of n clusters span n - 1 directions, and those are among the widest.
+            leading = centred @ np.linalg.eigh(centred[::step].T @ centred[::step])[1][:, -count:]
+            some = leading[::step]
             # The floor keeps a run of identical pixels from being a cluster.
             floor = float(some.var(axis=0).mean()) / (2 * count) ** 2 + LEAST_VARIANCE
             mixture = GaussianMixture.fit(some, count, separable=True, floor=floor, passes=1)
-            cells[rows] = mixture.log_joint(points[:, rows].T).argmax(axis=1)
+            cells[rows] = mixture.log_joint(leading).argmax(axis=1)
     return cells
 
 
 def within_class_correlation(values: Array, labels: Array) -> float:
     """How alike neighbours in a `(row, col)` image are once their classes' means are taken out, from 0 to 1."""
     known = np.isfinite(values)
-    means = np.bincount(labels[known], values[known], labels.max() + 1)
-    means = means / np.maximum(np.bincount(labels[known], minlength=len(means)), 1)
-    residuals = values - means[labels]
+    sums, sizes = (np.bincount(labels[known], each, labels.max() + 1) for each in (values[known], None))
+    residuals = values - (sums / np.maximum(sizes, 1))[labels]
     products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in (residuals, residuals.T)])
     products = products[np.isfinite(products)]
     return float(np.clip(products.mean() / max(np.mean(residuals[known] ** 2), 1e-9), 0, 1)) if products.size else 0.0

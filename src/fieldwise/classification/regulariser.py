@@ -13,8 +13,13 @@ from fieldwise.models import potts
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array
 
-# A forest whose trees all agree says 0, which no neighbour could overrule. This is about one tree in a hundred.
-LEAST_PROBABILITY = 0.01
+# The shares of the given probabilities that may be mere guesses. A forest whose trees all agree says 0, which no
+# neighbour could overrule, so there is always some.
+GUESSES = (0.03, 0.2, 0.45, 0.7)
+# They are judged on pixels this far apart, where noise alone no longer makes them agree.
+APART = 3
+# On the full grid the same borders are rarer for each pixel, and the prior stronger by about this factor.
+FINER = 2
 # Probabilities may add up to 1, 100, 255 or anything else, but to the same everywhere, within this share.
 SUM_TOLERANCE = 0.1
 # Given probabilities are averaged over this width where they stand in for the beliefs.
@@ -28,6 +33,7 @@ class Regulariser:
     numbers: Array
     guide: Inputs | None
     strength: float
+    guess: float
     shared: float = 0.0
     """The correlation of the given probabilities between neighbours within a class."""
     halo: int = potts.HALO
@@ -48,13 +54,13 @@ class Regulariser:
                 "The probabilities must be (class, row, col), none negative, and add up to the same at every pixel: "
                 "if classes come last, pass np.moveaxis(probability, -1, 0)."
             )
-        task = cls(numbers, Inputs.fit([image]) if len(image) else None, strength or 0.0)
-        evidence, ties = task._evidence_and_ties(mosaic(sample[:, :STRENGTH_WINDOWS]))
+        task = cls(numbers, Inputs.fit([image]) if len(image) else None, strength or 0.0, GUESSES[0])
         if strength is None:
-            strength = potts.estimate_strength(evidence, ties)
-        labels = potts.marginals(evidence, strength, ties).argmax(axis=0)
+            task = task._tuned(mosaic(sample[..., ::APART, ::APART]))
+        evidence, ties = task._evidence_and_ties(mosaic(sample[:, :STRENGTH_WINDOWS]))
+        labels = potts.marginals(evidence, task.strength, ties).argmax(axis=0)
         shared = within_class_correlation(np.exp(np.take_along_axis(evidence, labels[None], 0)[0]), labels)
-        return replace(task, strength=strength, shared=shared if strength else 0.0)
+        return replace(task, shared=shared if task.strength else 0.0)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         evidence, ties = self._evidence_and_ties(tile)
@@ -63,9 +69,21 @@ class Regulariser:
         nearby = normalised(np.stack([smooth(band, NEARBY) for band in np.exp(np.nan_to_num(evidence, nan=-20))]))
         return verdict(belief, (1 - self.shared) * belief + self.shared * nearby, self.numbers)
 
+    def _tuned(self, sample: Array) -> Self:
+        """With the share of guesses, and the strength, under which pixels are best predicted by the others."""
+        tried = []
+        for guess in GUESSES:
+            evidence, _ = replace(self, guess=guess, guide=None)._evidence_and_ties(sample)
+            strength = potts.estimate_strength(evidence)
+            tried.append((potts.pseudo_likelihood(evidence, strength), guess, strength))
+        _, guess, strength = max(tried)
+        return replace(self, guess=guess, strength=min(FINER * strength, potts.MOST_STRENGTH))
+
     def _evidence_and_ties(self, tile: Array) -> tuple[Array, Array | None]:
         """A pixel whose probabilities are all 0 is missing."""
         probability, image = np.split(tile, [len(self.numbers)])
         known = np.isfinite(probability).all(axis=0) & (probability > 0).any(axis=0)
         shares = normalised(np.where(known, np.maximum(probability, 0), np.nan))
-        return np.log(shares + LEAST_PROBABILITY), self.guide.ties(self.guide.views(image)[0]) if self.guide else None
+        return np.log((1 - self.guess) * shares + self.guess / len(shares)), self.guide.ties(
+            self.guide.views(image)[0]
+        ) if self.guide else None

@@ -5,6 +5,8 @@ but its neighbours still hear each other through it. Edge weights are `(2, row, 
 below, then to the one on its right.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
@@ -46,13 +48,14 @@ def estimate_strength(log_likelihood: Array, weights: Array | None = None) -> fl
     This is the pseudo-likelihood with the labels summed out. It costs about ten calls of `marginals`, so give it
     a sample of a large scene. Noise that neighbours share passes for agreement, and raises the estimate.
     """
-    evidence, _ = _evidence(log_likelihood)
+    cost = partial(_surprise, _evidence(log_likelihood)[0], weights)
+    return float(minimize_scalar(cost, bounds=(0, MOST_STRENGTH), options={"xatol": 0.05}).x)
 
-    def surprise(strength: float) -> float:
-        support = _support(evidence, strength, weights, ROUNDS)
-        return -float(np.log((support * evidence).sum(axis=0) / support.sum(axis=0)).sum(dtype=float))
 
-    return float(minimize_scalar(surprise, bounds=(0, MOST_STRENGTH), options={"xatol": 0.05}).x)
+def pseudo_likelihood(log_likelihood: Array, strength: float, weights: Array | None = None) -> float:
+    """The log of what `estimate_strength` maximises, by which other choices can be compared too."""
+    evidence, missing = _evidence(log_likelihood)
+    return float(log_likelihood.max(axis=0)[~missing].sum(dtype=float)) - _surprise(evidence, weights, strength)
 
 
 def contrasts(guide: Array) -> Array:
@@ -78,6 +81,11 @@ def _evidence(log_likelihood: Array) -> tuple[Array, Array]:
     odds = np.maximum(log_likelihood - np.where(missing, 0, best), LEAST_LOG_ODDS).astype(np.float32, "C", copy=False)
     odds[:, missing] = 0
     return np.exp(odds, out=odds), missing
+
+
+def _surprise(evidence: Array, weights: Array | None, strength: float) -> float:
+    support = _support(evidence, strength, weights, ROUNDS)
+    return -float(np.log((support * evidence).sum(axis=0) / support.sum(axis=0)).sum(dtype=float))
 
 
 def _support(evidence: Array, strength: float, weights: Array | None, rounds: int) -> Array:

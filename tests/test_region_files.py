@@ -28,8 +28,14 @@ def assert_placed(result, to_map, tolerance):
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.fgb", "a.shp", "a.GPKG"])
-def test_vector_formats(tmp_path, noisy, name):
-    result = segment_file(write(tmp_path / "in.tif", noisy), tmp_path / name)
+@pytest.mark.parametrize("batched", [False, True])
+def test_vector_formats(tmp_path, noisy, name, batched, monkeypatch):
+    if batched:
+        monkeypatch.setattr("fieldwise.io.vectors.BATCH_VERTICES", 5)
+        monkeypatch.setattr("fieldwise.segmentation.mosaic.BATCH", 1)
+        monkeypatch.setattr("fieldwise.api.region_search.SHELF_BYTES", 1)
+    result = segment(write(tmp_path / "in.tif", noisy), tile=48)
+    assert segment_file(tmp_path / "in.tif", tmp_path / name, tile=48).count == len(result.polygons)
     meta, _, shapes, columns = pyogrio.raw.read(tmp_path / name)
     assert (meta["crs"], meta["fields"].tolist()) == ("EPSG:32631", ["region", "pixels", "area", "mean_1", "std_1"])
     assert shapely.equals(shapely.from_wkb(shapes), result.polygons).all()
@@ -43,7 +49,8 @@ def test_vector_formats(tmp_path, noisy, name):
 
 @pytest.mark.parametrize("name", ["labels.tif", "labels.cog.tif"])
 def test_label_raster(tmp_path, noisy, name):
-    result = segment_file(write(tmp_path / "in.tif", noisy), tmp_path / name)
+    result = segment(write(tmp_path / "in.tif", noisy), tile=48)
+    assert segment_file(tmp_path / "in.tif", tmp_path / name, tile=48).count == len(result.polygons)
     with rasterio.open(tmp_path / name) as out:
         assert (out.dtypes, out.nodata, out.transform) == (("int32",), 0, GRID["transform"])
         np.testing.assert_array_equal(out.read(1), result.labels)
@@ -129,4 +136,4 @@ def test_a_users_own_layers_are_kept(tmp_path, noisy):
         with pytest.raises(FileExistsError, match=cause):
             segment_file(inputs, tmp_path / name, overwrite=True)
     for _ in range(2):
-        assert segment_file([source] * 2, tmp_path / "ours.gpkg", overwrite=True).polygons
+        assert segment_file([source] * 2, tmp_path / "ours.gpkg", overwrite=True).count

@@ -159,9 +159,9 @@ def test_a_strip_of_noise_is_one_region(rng, rows):
 
 
 def test_regions_of_untagged_fill_in_db_keep_its_value():
-    statistics = RegionStatistics(3, np.zeros(1), "db")
-    statistics.add(np.array([[1, 2, 3, 3]], np.int32), np.array([[[-9999, 9999, 0, 10.0]]]))
-    np.testing.assert_allclose(statistics.finish()[1], [[-9999, 9999, db(5.5)]])
+    statistics = RegionStatistics(np.zeros(1), "db")
+    _, sums = statistics.sums(np.array([[1, 2, 3, 3]], np.int32), np.array([[[-9999, 9999, 0, 10.0]]]))
+    np.testing.assert_allclose(statistics.finish(sums)[1], [[-9999, 9999, db(5.5)]])
 
 
 def test_uneven_coordinates_are_no_grid(rng):

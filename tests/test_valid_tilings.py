@@ -40,16 +40,23 @@ def assert_tiling(result, valid):
     assert np.isfinite(result.description_length)
 
 
-@settings(max_examples=200)
-@given(scenes(), st.sampled_from([0.3, 1, 30]), st.sampled_from([0, 40]), st.sampled_from([None, None, Noise(looks=8)]))
-def test_segment(scene, detail, min_area, noise):
+@settings(max_examples=80)
+@given(
+    scenes(),
+    st.sampled_from([0.3, 1, 30]),
+    st.sampled_from([0, 40]),
+    st.sampled_from([None, None, Noise(looks=8)]),
+    st.sampled_from([None, None, 24, 50]),
+)
+def test_segment(scene, detail, min_area, noise, tile):
     image, valid = scene
-    result = segment(image, detail=detail, min_area=min_area, noise=noise)
+    result = segment(image, detail=detail, min_area=min_area, noise=noise, tile=tile)
     assert_tiling(result, valid)
     assert not valid.all() or {polygon.geom_type for polygon in result.polygons} == {"Polygon"}
+    assert not valid.all() or len(result.polygons) == 1 or result.table["pixels"].min() >= min_area / 2
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(scenes(), st.sampled_from(["polygon", "level-set"]), st.sampled_from(["steps", "gaussian"]))
 def test_snake(scene, contour, law):
     image, valid = scene

@@ -3,21 +3,25 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fieldwise.api import segmenting
 from fieldwise.api.denoising import fit_denoiser
-from fieldwise.api.noise import Survey
+from fieldwise.api.noise import survey
+from fieldwise.api.region_search import Receivers, search
 from fieldwise.errors import OutputExistsError
 from fieldwise.io import regions, saving, vectors
 from fieldwise.io.opening import open_scene, paths_of
 from fieldwise.io.staging import staged, writing
 from fieldwise.report import page
-from fieldwise.results import Method, Noise, PathLike, Segmentation
+from fieldwise.report.views import Drawing
+from fieldwise.results import Array, Method, Noise, PathLike, RegionBatch, RegionSummary
 from fieldwise.tiling import previews
 from fieldwise.tiling.engine import Engine
-from fieldwise.tiling.protocols import Progress
+from fieldwise.tiling.protocols import Progress, Source
+from fieldwise.tiling.window import Window
 
 FILES = ("denoised.tif", "std.tif", "regions.gpkg", "report.html")
 
@@ -25,7 +29,7 @@ FILES = ("denoised.tif", "std.tif", "regions.gpkg", "report.html")
 @dataclass(frozen=True)
 class Analysis:
     files: tuple[Path, ...]
-    regions: Segmentation
+    regions: RegionSummary
 
 
 def analyze(
@@ -55,7 +59,7 @@ def analyze(
     engine = Engine(tile, jobs, scheduler, progress)
     with ExitStack() as stack:
         scene = stack.enter_context(open_scene(image, nodata, variable))
-        found = segmenting.survey_whole(scene, noise)
+        found = survey(scene, noise)
         vectors.refuse_other_layers(outputs[2], regions.LAYER)
         _make_folder(Path(folder), stack)
         denoised, std, polygons, report = stack.enter_context(staged(outputs, scene.header.files, overwrite=overwrite))
@@ -66,12 +70,18 @@ def analyze(
                 saving.restoration_outputs(denoised, std, scene.shape, found.header), cog
             ) as sinks:
                 engine.run(fit_denoiser(found, method), found.source, sinks)
-            result = segmenting.find_regions(scene, found, detail, min_area, engine)
             sink = vectors.PolygonSink(polygons, regions.LAYER)
-            sink.write(result.polygons, result.table, result.crs)
+            with open_scene(denoised) as after, open_scene(std) as error:
+                drawing = Drawing(scene.shape, partial(_previews, [found.source, after, error]))
+
+            def receive(batch: RegionBatch) -> None:
+                sink.write(batch.polygons, batch.table, batch.crs)
+                drawing.add(batch)
+
+            result = search(found, detail, min_area, engine, Receivers(polygons=receive))
             sink.finish()
             names = [Path(path).name for path in paths_of(image)]
-            report.write_text(_report(found, result, names, denoised, std), encoding="utf-8")
+            report.write_text(page.render(names, scene.shape, found.noise, scene.header, drawing), encoding="utf-8")
     return Analysis(outputs, result)
 
 
@@ -90,14 +100,5 @@ def _make_folder(folder: Path, stack: ExitStack) -> None:
         stack.callback(remove_if_empty, missing)
 
 
-def _report(found: Survey, result: Segmentation, names: list[str], denoised: Path, std: Path) -> str:
-    shape = found.source.shape
-    bands = page.shown_bands(shape[0])
-    with open_scene(denoised) as after, open_scene(std) as error:
-        views = [
-            page.View(
-                window, step, *(previews.read_preview(s, step, window, bands) for s in (found.source, after, error))
-            )
-            for window, step in page.view_windows(result.outlines, shape)
-        ]
-    return page.render(names, shape, found.noise, bands, views, result)
+def _previews(sources: list[Source], window: Window, step: int, bands: list[int]) -> list[Array]:
+    return [previews.read_preview(source, step, window, bands) for source in sources]

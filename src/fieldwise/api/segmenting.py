@@ -1,6 +1,5 @@
 """Segmentation into many regions, or into one object and its background."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,23 +8,21 @@ import shapely
 
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
+from fieldwise.api.region_search import Receivers, described, no_valid_pixel, search
 from fieldwise.errors import InputError
-from fieldwise.io import georeference
 from fieldwise.io.arrays import ArraySink
 from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.additive import typical
-from fieldwise.results import Array, Contour, Law, Noise, PathLike, Segmentation
-from fieldwise.segmentation.channels import Channels
-from fieldwise.segmentation.regions import regions
+from fieldwise.results import Contour, Law, Noise, PathLike, RegionBatch, RegionSummary, Segmentation
+from fieldwise.segmentation.borders import Borders
 from fieldwise.segmentation.snake import SnakeImage, fit_snake
 from fieldwise.segmentation.statistics import RegionStatistics
 from fieldwise.tiling.engine import Engine, serial_blas, tile_side
 from fieldwise.tiling.protocols import Progress
-from fieldwise.tiling.sample import MOST_WINDOWS
 from fieldwise.tiling.window import Window
 
-# The grid is fitted to the whole scene at once, in about 60 bytes a pixel. This is room for a Sentinel-1 scene.
-MOST_PIXELS = 500_000_000
+# The snake is fitted to the whole scene at once, in about 60 bytes a pixel.
+MOST_SNAKE_PIXELS = 2**26
 # The snake fits its own laws and needs only the noise's correlation, which a small sample gives.
 SNAKE_WINDOWS = 6
 
@@ -60,7 +57,7 @@ def segment(
     check_options(detail, min_area)
     engine = Engine(tile, jobs, scheduler)
     with open_scene(image, nodata, variable) as scene:
-        return find_regions(scene, survey_whole(scene, noise), detail, min_area, engine)
+        return _collected(scene, survey(scene, noise), detail, min_area, engine)
 
 
 def snake(
@@ -91,9 +88,7 @@ def snake(
     if contour not in ("polygon", "level-set"):
         raise InputError(f"Unknown contour {contour!r}: choose polygon or level-set.")
     with open_scene(image, nodata, variable) as scene:
-        return _find_object(
-            scene, survey_whole(scene, noise, SNAKE_WINDOWS), _outline(start, scene.shape), law, contour
-        )
+        return _find_object(scene, _snake_survey(scene, noise), _outline(start, scene.shape), law, contour)
 
 
 def segment_file(
@@ -113,9 +108,13 @@ def segment_file(
     scheduler: str | None = None,
     identified: Callable[[Noise], None] | None = None,
     progress: Progress | None = None,
-) -> Segmentation:
-    """`segment`, or with `snake` the snake, saved as by `Segmentation.save`. The output is checked before the work."""
-    from fieldwise.io.regions import region_writer, wrote_regions
+) -> RegionSummary:
+    """`segment`, or with `snake` the snake, into a file as `Segmentation.save` writes it.
+
+    The output is checked before the work. Regions are written as they are finished, so memory does not grow with the
+    scene.
+    """
+    from fieldwise.io.regions import region_sinks, write_regions, wrote_regions
     from fieldwise.io.saving import raster_format, refuse_foreign, wrote_raster
 
     check_options(detail, min_area)
@@ -126,37 +125,41 @@ def segment_file(
         refuse_foreign(output, wrote_raster if raster_format(output, cog) else wrote_regions)
     with (
         open_scene(image, nodata, variable) as scene,
-        region_writer(output, scene.header, scene.shape[0], cog=cog, overwrite=overwrite) as write,
+        region_sinks(output, scene.header, scene.shape, cog=cog, overwrite=overwrite) as sinks,
     ):
-        found = survey_whole(scene, noise, SNAKE_WINDOWS if snake else MOST_WINDOWS)
+        found = _snake_survey(scene, noise) if snake else survey(scene, noise)
         if identified:
             identified(found.reported)
-        if snake:
-            result = _find_object(scene, found, None, "steps", "polygon")
-        else:
-            result = find_regions(scene, found, detail, min_area, engine)
-        write(result)
-    return result
+        if not snake:
+            return search(found, detail, min_area, engine, Receivers(*sinks))
+        write_regions(result := _find_object(scene, found, None, "steps", "polygon"), *sinks)
+        return RegionSummary(len(result.polygons), result.description_length, result.noise)
 
 
 def check_options(detail: float, min_area: float) -> None:
-    if not 0 < detail < np.inf or not min_area >= 0:
+    if not 0 < detail < np.inf or not 0 <= min_area < np.inf:
         raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
 
 
-def survey_whole(scene: Scene, noise: Noise | None, windows: int = MOST_WINDOWS) -> Survey:
-    if scene.shape[1] * scene.shape[2] > MOST_PIXELS:
-        raise InputError(f"Segmentation takes up to {MOST_PIXELS:,} pixels: cut the scene into parts.")
-    return survey(scene, noise, windows)
+def _collected(scene: Scene, found: Survey, detail: float, min_area: float, engine: Engine) -> Segmentation:
+    batches: list[RegionBatch] = []
+    if found.source.lazy is None:
+        sink = ArraySink((1, *scene.shape[1:]), np.dtype(np.int32))
+        summary, labels = search(found, detail, min_area, engine, Receivers(sink, batches.append)), sink.values[0]
+    else:
+        from fieldwise.tiling.lazy import drawn
+
+        strips: list[Borders] = []
+        summary = search(found, detail, min_area, engine, Receivers(None, batches.append, strips.append))
+        side = tile_side(scene.shape)
+        labels = drawn(lambda window: strips[window.top // side].labels(window.box), scene.shape[1:], side, np.int32)
+    return _segmentation(scene, found, labels, batches, summary.description_length)
 
 
-def find_regions(scene: Scene, found: Survey, detail: float, min_area: float, engine: Engine) -> Segmentation:
-    with serial_blas():
-        channels = Channels.fit(found.sample, found.noise)
-        observed, pilot = (ArraySink((len(channels.laws), *scene.shape[1:]), np.dtype(np.float32)) for _ in range(2))
-        engine.run(channels, found.source, [observed, pilot])
-        _refuse_empty(observed.values)
-        return _described(scene, found, *regions(channels, observed.values, pilot.values, detail, min_area))
+def _snake_survey(scene: Scene, noise: Noise | None) -> Survey:
+    if scene.shape[1] * scene.shape[2] > MOST_SNAKE_PIXELS:
+        raise InputError(f"The snake takes up to {MOST_SNAKE_PIXELS:,} pixels: crop the scene around the object.")
+    return survey(scene, noise, SNAKE_WINDOWS)
 
 
 def _find_object(
@@ -165,13 +168,16 @@ def _find_object(
     with serial_blas():
         task, sink = SnakeImage.fit(found.sample, found.noise, law), ArraySink((1, *scene.shape[1:]), scene.dtype)
         Engine().run(task, found.source, [sink])
-        _refuse_empty(sink.values)
-        return _described(scene, found, *fit_snake(sink.values[0], task.weight, law, contour, start))
-
-
-def _refuse_empty(channels: Array) -> None:
-    if np.isnan(channels[0]).all():
-        raise InputError("No pixel is valid in every band: leave out the bands that are empty.")
+        if np.isnan(sink.values).all():
+            raise no_valid_pixel()
+        labels, outlines, nats = fit_snake(sink.values[0], task.weight, law, contour, start)
+    statistics = RegionStatistics(typical(found.sample).ravel(), found.noise.units)
+    sums = np.zeros((len(outlines) + 1, scene.shape[0], 4))
+    for window in Window.covering(labels.shape).tiles(tile_side(scene.shape)):
+        present, part = statistics.sums(labels[window.index], found.source.read(window))
+        sums[present] += part
+    batch = described(scene.header, range(1, len(sums)), outlines, *statistics.finish(sums[1:]))
+    return _segmentation(scene, found, labels, [batch], nats)
 
 
 def _outline(start: Any, shape: tuple[int, int, int]) -> shapely.Polygon | None:
@@ -187,26 +193,15 @@ def _outline(start: Any, shape: tuple[int, int, int]) -> shapely.Polygon | None:
     return outline
 
 
-def _described(scene: Scene, found: Survey, labels: Array, outlines: list[Any], nats: float) -> Segmentation:
-    statistics = RegionStatistics(len(outlines), typical(found.sample).ravel(), found.noise.units)
-    for window in Window.covering(labels.shape).tiles(tile_side(scene.shape)):
-        statistics.add(labels[window.index], found.source.read(window))
-    pixels, means, spreads = statistics.finish()
-    polygons, crs = georeference.on_map(outlines, scene.header)
-    table = {
-        "region": np.arange(1, len(pixels) + 1, dtype=np.int32),
-        "pixels": pixels,
-        "area": georeference.areas(polygons, crs),
-    }
-    for name, mean, spread in zip(_column_names(scene.header.band_names, len(means)), means, spreads, strict=True):
-        table |= {f"mean_{name}": mean, f"std_{name}": spread}
-    preview = running.preview(found.source)
+def _segmentation(scene: Scene, found: Survey, labels: Any, batches: list[RegionBatch], nats: float) -> Segmentation:
     return Segmentation(
-        scene.labels_like_input(labels), polygons, nats, found.reported, table, crs, outlines, scene.header, preview
+        scene.labels_like_input(labels),
+        [polygon for batch in batches for polygon in batch.polygons],
+        nats,
+        found.reported,
+        {name: np.concatenate([batch.table[name] for batch in batches]) for name in batches[0].table},
+        batches[0].crs,
+        [outline for batch in batches for outline in batch.outlines],
+        scene.header,
+        running.preview(found.source),
     )
-
-
-def _column_names(band_names: tuple[str | None, ...], bands: int) -> list[str]:
-    """The bands' names if all are distinct and fit every format's field names, and otherwise their numbers."""
-    names = [name for name in band_names if name and re.fullmatch(r"[A-Za-z0-9_]{1,5}", name)]
-    return names if len({name.lower() for name in names}) == bands else [str(n + 1) for n in range(bands)]

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fieldwise.results import Noise, Segmentation
+    from fieldwise.results import Noise, RegionSummary
 
 
 class Messages:
@@ -23,9 +23,9 @@ class Messages:
     def callbacks(self) -> dict[str, Any]:
         return {"identified": self.identified, "progress": self.progress}
 
-    def regions(self, result: "Segmentation") -> dict[str, Any]:
+    def regions(self, result: "RegionSummary") -> dict[str, Any]:
         """Say how many regions were found, and return that for JSON."""
-        count = len(result.polygons)
+        count = result.count
         self.say(f"Found {count:,} region{'s' * (count > 1)}.")
         return {"regions": count, "description_length": result.description_length, "noise": result.noise.to_dict()}
 

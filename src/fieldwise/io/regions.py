@@ -4,36 +4,41 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import numpy as np
-
 from fieldwise.errors import InputError
 from fieldwise.io import saving, vectors
-from fieldwise.io.staging import staged
-from fieldwise.results import Header, PathLike, Segmentation
-from fieldwise.tiling.window import Window
+from fieldwise.results import Header, PathLike, RegionBatch, Segmentation
+from fieldwise.tiling.protocols import Sink
 
 LAYER = "regions"
 wrote_regions = partial(vectors.begins_with_fields, ["region", "pixels", "area"])
 
 
 @contextmanager
-def region_writer(
-    output: PathLike, header: Header, bands: int, *, cog: bool, overwrite: bool
-) -> Iterator[Callable[[Segmentation], None]]:
-    """Check the output now, and give a function that writes it. The file appears when the block succeeds."""
+def region_sinks(
+    output: PathLike, header: Header, shape: tuple[int, int, int], *, cog: bool, overwrite: bool
+) -> Iterator[tuple[Sink | None, Callable[[RegionBatch], None] | None]]:
+    """What takes the labels, or else what takes the polygons. The file appears when the block succeeds."""
     if vectors.vector_driver(output):
-        with vectors.polygon_output(output, LAYER, header, 3 + 2 * bands, overwrite=overwrite) as sink:
-            yield lambda result: sink.write(result.polygons, result.table, result.crs)
+        with vectors.polygon_output(output, LAYER, header, 3 + 2 * shape[0], overwrite=overwrite) as sink:
+            yield None, lambda batch: sink.write(batch.polygons, batch.table, batch.crs)
         return
     if saving.raster_format(output, cog) in (None, "png"):
         raise InputError(
             f"The ending of {output} picks no format: use .gpkg, .geojson, .fgb, .shp, or .tif for labels."
         )
-    with staged([output], header.files, overwrite=overwrite) as (path,), saving.reporting_failure(output):
+    raster = saving.RasterOutput(output, (1, shape[1], shape[2]), header.for_result("region"), "int32")
+    with saving.raster_sinks([raster], cog=cog, overwrite=overwrite) as (labels,):
+        yield labels, None
 
-        def write(result: Segmentation) -> None:
-            labels = np.asarray(result.labels)[None]
-            with saving.raster_sink(path, labels.shape, header.for_result("region"), "int32", cog) as raster:
-                raster.write(Window.covering(labels.shape), labels)
 
-        yield write
+def save_regions(result: Segmentation, path: PathLike, *, cog: bool, overwrite: bool) -> None:
+    shape = (len(result.table) - 3) // 2, result.labels.shape[0], result.labels.shape[1]
+    with region_sinks(path, result.header, shape, cog=cog, overwrite=overwrite) as sinks:
+        write_regions(result, *sinks)
+
+
+def write_regions(result: Segmentation, labels: Sink | None, polygons: Callable[[RegionBatch], None] | None) -> None:
+    if polygons:
+        polygons(RegionBatch(result.polygons, result.table, result.crs, result.outlines))
+    if labels:
+        saving.copy_labels(result.labels, labels)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
@@ -114,6 +115,11 @@ def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
         for window in Window.covering(scenes[0].shape).tiles(tile_side(scenes[0].shape)):
             for scene, (_, sink) in zip(scenes, wanted, strict=True):
                 sink.write(window, scene.read(window))
+
+
+def copy_labels(labels: Any, sink: Sink) -> None:
+    for window in Window.covering(labels.shape).tiles(tile_side((1, labels.shape[0], labels.shape[1]))):
+        sink.write(window, np.asarray(labels[window.index])[None])
 
 
 def wrote_raster(path: Path) -> bool:

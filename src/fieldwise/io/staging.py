@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fieldwise.errors import InputError, OutputExistsError, WriteError
+from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
 from fieldwise.results import PathLike
 
 # GDAL trusts these over a file's own content, so those of a replaced file must go with it.
@@ -44,9 +44,11 @@ def staged(outputs: Sequence[PathLike], inputs: Sequence[str], *, overwrite: boo
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: Path | str) -> Iterator[None]:
     try:
         yield
+    except FieldwiseError:
+        raise
     except OSError as error:
         reason = error.strerror or error
         raise WriteError(

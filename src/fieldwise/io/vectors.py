@@ -65,7 +65,7 @@ class PolygonSink:
                 shapely.to_wkb(polygons),
                 [np.concatenate([table[name] for _, table in self._held]) for name in names],
                 names,
-                layer=self._layer,
+                layer=None if self._driver == "ESRI Shapefile" else self._layer,
                 driver=self._driver,
                 geometry_type="MultiPolygon" if several else "Polygon",
                 promote_to_multi=several,

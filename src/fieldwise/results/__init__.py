@@ -286,7 +286,24 @@ class Segmentation:
 
     def save(self, path: PathLike, *, cog: bool = False, overwrite: bool = False) -> None:
         """Write polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`) or labels (`.tif`), by the ending of `path`."""
-        from fieldwise.io.regions import region_writer
+        from fieldwise.io.regions import save_regions
 
-        with region_writer(path, self.header, (len(self.table) - 3) // 2, cog=cog, overwrite=overwrite) as write:
-            write(self)
+        save_regions(self, path, cog=cog, overwrite=overwrite)
+
+
+class RegionBatch(NamedTuple):
+    """Some regions that follow each other, with the fields that a `Segmentation` has for all."""
+
+    polygons: list[Any]
+    table: dict[str, Array]
+    crs: Any
+    outlines: list[Any]
+
+
+@dataclass(frozen=True)
+class RegionSummary:
+    """What is kept of regions that went to a file."""
+
+    count: int
+    description_length: float
+    noise: Noise

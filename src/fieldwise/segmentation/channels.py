@@ -50,16 +50,27 @@ class Channels:
     def grain_credit(self) -> float:
         return float(min(pixels_per_sample(self.levels.noise).mean(), MOST_GRAIN) ** GRAIN_POWER)
 
+    def observed(self, tile: Array) -> Array:
+        """NaN where any band is missing."""
+        return self._stepped(self.levels.channels(self._evened(tile)))
+
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The observed channels, NaN where any band is missing, and the denoised ones, with gaps filled."""
-        valid = np.isfinite(tile).all(axis=0)
-        evened = self.levels.evened(np.where(valid, tile, np.nan))
+        """The observed channels, and the denoised ones, with gaps filled."""
+        valid, evened = np.isfinite(tile).all(axis=0), self._evened(tile)
         observed, pilot = map(self.levels.channels, (evened, self.denoiser.apply(evened, origin)[0]))
-        pilot = gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
+        observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot
-        step = np.searchsorted(self.steps, in_noise_units(observed[:1], self.levels.laws[:1])[0])
-        counts = ((step == np.arange(len(self.steps) + 1)[:, None, None]) & valid).astype(np.float32)
-        shares = np.stack([smooth(count, STEP_SMOOTHING) for count in counts])
+        shares = np.stack([smooth(count, STEP_SMOOTHING) for count in np.nan_to_num(observed[: len(self.steps) + 1])])
         shares /= np.maximum(shares.sum(axis=0), 1e-6)
-        return np.concatenate([np.where(valid, counts, np.nan), observed[1:]]), np.concatenate([shares, pilot[1:]])
+        return observed, np.concatenate([shares, pilot[1:]])
+
+    def _evened(self, tile: Array) -> Array:
+        return self.levels.evened(np.where(np.isfinite(tile).all(axis=0), tile, np.nan))
+
+    def _stepped(self, channels: Array) -> Array:
+        if self.steps is None:
+            return channels
+        step = np.searchsorted(self.steps, in_noise_units(channels[:1], self.levels.laws[:1])[0])
+        counts = (step == np.arange(len(self.steps) + 1)[:, None, None]).astype(np.float32)
+        return np.concatenate([np.where(np.isnan(channels[0]), np.nan, counts), channels[1:]])

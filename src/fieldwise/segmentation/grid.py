@@ -52,7 +52,9 @@ class PolygonGrid:
         points, ends = outlines.points[used], (np.cumsum(used) - 1)[outlines.ends]
         self._nodes, self._edges = len(points), len(ends)
         incident, spare = np.full((self._nodes + self._edges, 4), -1), ((0, self._edges), (0, 0))
-        edge_sums, sums = (np.zeros((n, self.running.shape[2])) for n in (2 * self._edges, outlines.sides.max() + 1))
+        edge_sums, sums = (
+            np.zeros((n, self.running.shape[2])) for n in (2 * self._edges, outlines.sides.max(initial=0) + 1)
+        )
         ends, sides = np.pad(ends, spare, constant_values=-1), np.pad(outlines.sides, spare)
         self._graph = Graph(np.pad(points, spare), incident, ends, sides, edge_sums, sums)
         self._length, *totals, free = kernels.connect(self._graph, self.running)
@@ -132,7 +134,7 @@ class PolygonGrid:
         """What every editing kernel takes, with a fresh index."""
         rows, cols = self.running.shape[:2]
         # About two edges to a cell.
-        cell = float(np.clip(np.sqrt(2 * rows * cols / self._edges), 4, 64))
+        cell = float(np.clip(np.sqrt(2 * rows * cols / max(self._edges, 1)), 4, 64))
         heads = np.zeros((int(rows / cell) + 1, int(cols / cell) + 1), np.int32)
         # Room for every edge several times over. The kernels refuse edits once it is used up.
         entries = 12 * (self._edges + int(self._length / cell)) + 100 * sum(heads.shape)

@@ -2,6 +2,7 @@
 
 With sums along each row at hand, a region's statistics are a signed sum over its edges, so an edit costs only the
 length of the edges that it changes. Coordinates are multiples of a quarter pixel, which keeps every test exact.
+An edge that leaves the image, as those of a window on a larger grid do, stays as it is.
 """
 
 import math
@@ -115,8 +116,11 @@ def connect(graph: Graph, running: Array) -> tuple[float, float, float, int]:
         a, b = ends[edge, 0], ends[edge, 1]
         if a < 0:
             break
-        _line_sums(running, points[a, 0], points[a, 1], points[b, 0], points[b, 1], edge_sums, edge)
-        _shift(sums, sides[edge, 0], sides[edge, 1], edge_sums, edge, 1.0)
+        if _inside(complex(points[a, 0], points[a, 1]), running) & _inside(
+            complex(points[b, 0], points[b, 1]), running
+        ):
+            _line_sums(running, points[a, 0], points[a, 1], points[b, 0], points[b, 1], edge_sums, edge)
+            _shift(sums, sides[edge, 0], sides[edge, 1], edge_sums, edge, 1.0)
         _relink(incident, a, -1, edge)
         _relink(incident, b, -1, edge)
         width, height = abs(points[a, 0] - points[b, 0]), abs(points[a, 1] - points[b, 1])
@@ -133,8 +137,9 @@ def draw_steps(points: Array, ends: Array, sides: Array, steps: Array) -> None:
         upper = 0 if points[ends[edge, 0], 1] < points[ends[edge, 1], 1] else 1
         a, b = ends[edge, upper], ends[edge, 1 - upper]
         slope = (points[b, 0] - points[a, 0]) / max(points[b, 1] - points[a, 1], LATTICE)
-        for row in range(math.ceil(points[a, 1] - 0.5), math.ceil(points[b, 1] - 0.5)):
-            steps[row, _crossing(points[a, 0], points[a, 1], slope, row)] += sides[edge, 1 - upper] - sides[edge, upper]
+        for row in range(max(math.ceil(points[a, 1] - 0.5), 0), min(math.ceil(points[b, 1] - 0.5), len(steps))):
+            col = min(max(_crossing(points[a, 0], points[a, 1], slope, row), 0), steps.shape[1] - 1)
+            steps[row, col] += sides[edge, 1 - upper] - sides[edge, upper]
 
 
 @subroutine
@@ -295,11 +300,13 @@ def move_nodes(
         old = complex(points[node, 0], points[node, 1])
         degree = count = coasts = 0
         length, longest, coast, straight = 0.0, 0.0, 0j, True
+        movable = _inside(old, running)
         while degree < 4 and incident[node, degree] >= 0:
             edge = incident[node, degree]
             neighbours[degree] = other = ends[edge, 0] + ends[edge, 1] - node
             others[degree] = complex(points[other, 0], points[other, 1])
             length += _size(others[degree] - old)
+            movable &= _inside(others[degree], running)
             longest = max(longest, _size(others[degree] - old))
             for side in range(2):
                 slot = 0
@@ -314,7 +321,7 @@ def move_nodes(
                 coast, coasts = others[degree] - old, coasts + 1
             degree += 1
         # The void's outline is exact, so a node on it may only slide along a straight stretch.
-        if (coasts and (not straight or degree == coasts)) or step > max(longest / 3, 1):
+        if not movable or (coasts and (not straight or degree == coasts)) or step > max(longest / 3, 1):
             continue
         before = tension * length
         for slot in range(count):
@@ -414,7 +421,7 @@ def prune_nodes(
         new = complex(points[far, 0], points[far, 1])
         right, left = sides[kept, 0], sides[kept, 1]
         a, b = (new, fixed) if ends[kept, 0] == node else (fixed, new)
-        free = True
+        free = _inside(old, running) & _inside(fixed, running) & _inside(new, running)
         for n in range(4):
             free &= incident[pivot, n] < 0 or ends[incident[pivot, n], 0] + ends[incident[pivot, n], 1] - pivot != far
         if not free or (_turn(fixed, old, new) != 0 and (right == 0 or left == 0)):
@@ -452,7 +459,7 @@ def insert_nodes(
         first, last, right, left = ends[edge, 0], ends[edge, 1], sides[edge, 0], sides[edge, 1]
         a, b = complex(points[first, 0], points[first, 1]), complex(points[last, 0], points[last, 1])
         length = _size(b - a)
-        if right == 0 or left == 0 or length < 3:
+        if right == 0 or left == 0 or length < 3 or not (_inside(a, running) and _inside(b, running)):
             continue
         best, best_cost = a, -worth
         for share in (0.5, 0.25, 0.75):

@@ -41,6 +41,30 @@ class Outlines:
         draw_steps(self.points, self.ends, self.sides, steps)
         return steps[:, :-1].cumsum(axis=1, dtype=np.int32)
 
+    def areas(self) -> Array:
+        """Of each region, by the shoelace formula."""
+        (xa, ya), (xb, yb) = self.points[self.ends].transpose(1, 2, 0)
+        swept, count = (xa + xb) * (yb - ya) / 2, self.sides.max() + 1
+        return np.bincount(self.sides[:, 0], swept, count) - np.bincount(self.sides[:, 1], swept, count)
+
+    def straightened(self, chosen: Array) -> "Outlines":
+        """Without the nodes at which one of these edges merely goes on as another."""
+        ends = np.where(self.sides[:, :1] > 0, self.ends, self.ends[:, ::-1])[chosen]
+        onward, steps = np.full(len(self.points), -1), np.sign(np.diff(self.points[ends], axis=1)[:, 0])
+        onward[ends[:, 0]] = np.arange(len(ends))
+        following = onward[ends[:, 1]]
+        plain = np.bincount(self.ends.ravel(), minlength=len(self.points))[ends[:, 1]] == 2
+        goes_on = plain & (following >= 0) & (steps == steps[following]).all(axis=1)
+        last = np.where(goes_on, following, np.arange(len(ends)))
+        while np.any(last != (last := last[last])):
+            pass
+        first = np.ones(len(ends), bool)
+        first[following[goes_on]] = False
+        joined, sides = np.column_stack([ends[:, 0], ends[last, 1]]), np.sort(self.sides[chosen])[:, ::-1]
+        return Outlines(
+            self.points, np.vstack([self.ends[~chosen], joined[first]]), np.vstack([self.sides[~chosen], sides[first]])
+        )
+
     def faces(self) -> tuple[Array, Array]:
         """The polygons that the edges enclose, but for the void's, and the region of each."""
         faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(self.points[self.ends])))

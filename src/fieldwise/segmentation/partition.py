@@ -1,5 +1,6 @@
 """Any number of regions on one polygonal grid, by minimum description length."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,9 @@ from fieldwise.segmentation.merging import merge
 from fieldwise.segmentation.outlines import Outlines
 from fieldwise.segmentation.recutting import recut
 from fieldwise.segmentation.region_rules import RegionRules
+
+Seams = Sequence[tuple[int, int]]
+"""The sides of a tile that others lie beyond, each as an axis (0 for x) and a place along it."""
 
 # Basins merge while that costs the denoised image fewer nats than this: far less than any outline does.
 BASIN_LIMITS = (0.25, 0.7, 2, 5)
@@ -51,18 +55,18 @@ ROUNDS = (
 
 
 def partition(
-    observed: Array, pilot: Array, laws: Array, grain_credit: float, detail: float, min_area: float
+    observed: Array, pilot: Array, laws: Array, grain_credit: float, detail: float, min_area: float, seams: Seams = ()
 ) -> tuple[Outlines, float]:
     """Outlines of regions numbered from 1, and their description length. Trends are taken out of `observed`.
 
     `laws` gives each channel's family and weight. `detail` multiplies the weights, and for the search so does
-    `grain_credit`.
+    `grain_credit`. Regions that reach the `seams` may go on in another tile, and are spared by `min_area`.
     """
     valid = np.isfinite(observed[0])
     weighted, true = laws * (1, detail * grain_credit), laws * (1, detail)
     # A steep trend would be cut into strips too narrow to show it, so it is first measured between neighbouring blocks.
     if pairs := Interiors.of_like_pairs(in_noise_units(pilot[:1], laws[:1])[0], valid):
-        _remove_trends([observed, pilot], weighted, pairs)
+        remove_trends([observed, pilot], weighted, pairs)
     grid = PolygonGrid.along(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
@@ -72,28 +76,36 @@ def partition(
             grid.move(plan.steps[-2:])
         labels = grid.outlines.labels(valid.shape)
         if plan.surveys and (interiors := Interiors.of(labels)):
-            if error := _remove_trends([observed], weighted, interiors):
+            if error := remove_trends([observed], weighted, interiors):
                 grid = PolygonGrid(grid.outlines, running_sums(observed, valid), weighted)
                 trend_error = max(trend_error, error)
             texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
         if plan.recuts:
             grid = PolygonGrid.along(recut(labels, observed[0], grid), grid.running, weighted)
         rules = RegionRules(min_area, texture, trend_error)
-        rules.merge(grid, plan.merging)
+        rules.merge(grid, plan.merging, min_area * _on_seams(grid, seams))
         if not plan.recuts:
             grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
         grid.polish()
-        rules.merge(grid, 1)
+        rules.merge(grid, 1, min_area * _on_seams(grid, seams))
     grid.prune(grain_credit * grid.segment_cost)
     # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
-    nats = _laws_nats(grid.sums[1:], true) + grid.description_length()
-    alone = _laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
+    nats = laws_nats(grid.sums[1:], true) + grid.description_length()
+    alone = laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
     if len(grid.sums) <= FEW_REGIONS:
         alone -= _bare_trend_saving(observed, valid, true)
     if alone < nats:
         return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, true)
     return grid.outlines, nats + _pixels_nats(observed, valid, true)
+
+
+def _on_seams(grid: PolygonGrid, seams: Seams) -> Array:
+    reaching = np.zeros(len(grid.sums), bool)
+    for axis, place in seams:
+        outlines = grid.outlines
+        reaching[outlines.sides[np.all(outlines.points[outlines.ends, axis] == place, axis=1)]] = True
+    return reaching
 
 
 def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
@@ -103,7 +115,7 @@ def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
     return np.asarray(numbers.astype(np.int32)[labels])
 
 
-def _remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> float:
+def remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> float:
     """Take the first stack's trends out of all, in place. Returns the nats a pixel that their error can explain."""
     error = 0.0
     for n, (means, (family, weight)) in enumerate(zip(interiors.means(stacks[0]), laws, strict=True)):
@@ -119,13 +131,18 @@ def _bare_trend_saving(observed: Array, valid: Array, laws: Array) -> float:
     """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
     saving = 0.0
     if whole := Interiors.of(valid.astype(np.int32)):
-        for means in in_noise_units(whole.means(observed), laws):
-            if (trend := whole.trend(means)) is not None:
-                saving += np.var(trend[valid]) * valid.sum() / 2 - TREND_TERMS * np.log(valid.sum()) / 2
+        for image, means, (family, weight) in zip(observed, whole.means(observed), laws, strict=True):
+            if family != COUNTS and (trend := whole.trend(np.log(means) if family == GAMMA else means)) is not None:
+                values, trend = image[valid].astype(float), trend[valid] - trend[valid].mean()
+                if family == GAMMA:
+                    each = np.log(values.mean() / np.mean(values / np.exp(trend)))
+                else:
+                    each = (values.var() - np.var(values - trend)) / 2
+                saving += weight * each * len(values) - TREND_TERMS * np.log(len(values)) / 2
     return max(saving, 0)
 
 
-def _laws_nats(sums: Array, laws: Array) -> float:
+def laws_nats(sums: Array, laws: Array) -> float:
     return float(region_costs(sums, laws).sum() + len(laws) * np.log1p(sums[:, 0]).sum() / 2)
 
 

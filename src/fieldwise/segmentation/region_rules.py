@@ -25,28 +25,40 @@ class RegionRules:
     """The variance within regions beyond their noise, in units of the noise."""
     trend_error: float
 
-    def merge(self, grid: PolygonGrid, boldness: float) -> None:
-        """Remove each border whose regions save less than `boldness` times what it costs."""
+    def merge(self, grid: PolygonGrid, boldness: float, outside: Array, doubtful: Array | bool = True) -> None:
+        """Remove each border, mostly of `doubtful` edges, whose regions save less than `boldness` times what it costs.
+
+        `outside` is how many more pixels each region has than the grid shows.
+        """
         outlines, segment_cost, tension = grid.outlines, grid.segment_cost, grid.tension
         lengths = np.hypot(*np.diff(outlines.points[outlines.ends], axis=1)[:, 0].T)
-        adjacency = Adjacency.of(outlines.sides, np.column_stack([np.ones(len(lengths)), lengths]))
+        adjacency = Adjacency.of(outlines.sides, np.column_stack([np.ones(len(lengths)), lengths, lengths * doubtful]))
         pixels = grid.sums[1:, 0].sum()
 
-        def score(sums: Array, adjacency: Adjacency) -> Array:
+        def score(totals: Array, adjacency: Adjacency) -> Array:
+            sums, in_doubt = (
+                np.ascontiguousarray(totals[:, :-1]),
+                2 * adjacency.borders[:, 2] >= adjacency.borders[:, 1],
+            )
             sizes = sums[adjacency.pairs, 0]
             # The pixels that a contrast between the two regions is, in effect, measured on.
             support = sizes.prod(axis=1) / sizes.sum(axis=1)
             # Where a border starts need only be told apart among the pixels of one region's share of the scene.
             path = np.log(pixels / (len(sums) - 1))
-            border = SEGMENT_SHARE * adjacency.borders @ (segment_cost, tension) + path
+            border = SEGMENT_SHARE * adjacency.borders @ (segment_cost, tension, 0) + path
             law = len(grid.laws) * np.log1p(support) / 2
             doubt = support * (self.trend_error + TEXTURE_ALLOWANCE * self.texture / (1 + support / TEXTURE_AREA))
             scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.laws), 0) / (border + law + doubt)
-            forced = (sizes.min(axis=1) < self.min_area) | _slivers(sums, adjacency, grid.laws)
+            small = (sizes + totals[adjacency.pairs, -1]).min(axis=1) < self.min_area
+            forced = small | (in_doubt & _slivers(sums, adjacency, grid.laws))
             # Forced pairs come under the limit, and keep their order.
-            return np.asarray(np.where(forced, boldness * scores / (boldness + scores), scores))
+            return np.asarray(
+                np.where(forced, boldness * scores / (boldness + scores), np.where(in_doubt, scores, np.inf))
+            )
 
-        grid.merge(merge(grid.sums, adjacency, score, (boldness / 4, boldness / 2, boldness)))
+        grid.merge(
+            merge(np.column_stack([grid.sums, outside]), adjacency, score, (boldness / 4, boldness / 2, boldness))
+        )
 
 
 def _slivers(sums: Array, adjacency: Adjacency, laws: Array) -> Array:

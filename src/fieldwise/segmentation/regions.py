@@ -1,14 +1,16 @@
-"""From channels to labels and polygons, across any narrow gaps in the data."""
+"""From the channels of one tile to the borders of its regions, across any narrow gaps in the data."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import shapely
 
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
+from fieldwise.segmentation.borders import Borders
 from fieldwise.segmentation.channels import Channels
 from fieldwise.segmentation.grid import PolygonGrid, running_sums
 from fieldwise.segmentation.merging import renumbered
-from fieldwise.segmentation.partition import partition
+from fieldwise.segmentation.partition import Seams, partition
 
 # Gaps narrower than this are bridged. The widest of Landsat 7's stripes are 14 pixels.
 BRIDGED = 15
@@ -16,23 +18,37 @@ BRIDGED = 15
 LEAST_GAPS = 0.02
 
 
+@dataclass(frozen=True, eq=False)
+class TileRegions:
+    borders: Borders
+    """In the scene's coordinates, between regions numbered from 1."""
+    sizes: Array
+    nats: float
+
+
 def regions(
-    channels: Channels, observed: Array, pilot: Array, detail: float, min_area: float
-) -> tuple[Array, list[shapely.Geometry], float]:
-    """Labels, a polygon for each, and their description length."""
+    channels: Channels,
+    observed: Array,
+    pilot: Array,
+    detail: float,
+    min_area: float,
+    origin: tuple[int, int],
+    seams: Seams,
+) -> TileRegions:
     valid = np.isfinite(observed[0])
+    if not valid.any():
+        return TileRegions(Borders.joined(), np.zeros(0), 0.0)
     bridged = valid if valid.all() else gaps.closed(valid, BRIDGED)
     measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
     if measured > 1 - LEAST_GAPS:
-        outlines, nats = partition(observed, pilot, channels.laws, channels.grain_credit, detail, min_area)
+        outlines, nats = partition(observed, pilot, channels.laws, channels.grain_credit, detail, min_area, seams)
     else:
         # Stand-ins carry regions across the gaps. They add no evidence, so every pixel counts for less.
         np.copyto(observed, pilot, where=bridged & ~valid)
         laws = channels.laws * (1, measured)
-        outlines, nats = partition(observed, pilot, laws, channels.grain_credit, detail, min_area / measured)
+        outlines, nats = partition(observed, pilot, laws, channels.grain_credit, detail, min_area / measured, seams)
         cut = renumbered(outlines.labels(valid.shape) * valid)
         grid = PolygonGrid.along(cut, running_sums(observed, valid), channels.laws * (1, detail))
         grid.polish()
         outlines = grid.outlines
-    labels = outlines.labels(valid.shape)
-    return labels, outlines.polygons(labels.max()), nats
+    return TileRegions(Borders.of(outlines, *origin), outlines.areas()[1:], nats)

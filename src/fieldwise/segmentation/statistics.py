@@ -1,5 +1,7 @@
 """Each region's mean and spread in each band, gathered tile by tile."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fieldwise.models import speckle
@@ -7,31 +9,36 @@ from fieldwise.models.compiled import kernel
 from fieldwise.results import Array, Units
 
 
+@dataclass(frozen=True, eq=False)
 class RegionStatistics:
     """Means are in the input's units: for radar, those of the mean intensity, as in a denoised image."""
 
-    def __init__(self, regions: int, centres: Array, units: Units | None) -> None:
-        self._centres, self._units = centres, units
-        self._pixels = np.zeros(regions + 1, np.int64)
-        self._sums = np.zeros((len(centres), regions + 1, 3))
+    centres: Array
+    units: Units | None
 
-    def add(self, labels: Array, bands: Array) -> None:
-        groups = labels.ravel()
-        self._pixels += np.bincount(groups, minlength=len(self._pixels))
+    def sums(self, labels: Array, bands: Array) -> tuple[Array, Array]:
+        """The regions in a tile, and their `(region, band, 4)` sums, which add up over tiles."""
+        first = labels.min(where=labels > 0, initial=np.iinfo(np.int32).max) - 1
+        groups = np.maximum(labels - first, 0).ravel()
+        present = np.bincount(groups) > 0
+        present[0] = True
+        groups, sums = (np.cumsum(present, dtype=np.int32) - 1)[groups], np.zeros((len(bands), present.sum(), 4))
         for n, band in enumerate(bands):
             values = np.where(groups > 0, band.ravel(), 0).astype(float)
             with np.errstate(over="ignore"):
-                linear = speckle.to_intensity(values, self._units or "intensity")
-            _add(groups, values, self._centres[n], linear, self._sums[n])
+                linear = speckle.to_intensity(values, self.units or "intensity")
+            _add(groups, values, self.centres[n], linear, sums[n])
+        return np.flatnonzero(present)[1:] + first, sums.swapaxes(0, 1)[1:]
 
-    def finish(self) -> tuple[Array, Array, Array]:
-        """The pixels of each region from 1 on, and its `(band, region)` means and standard deviations."""
-        offsets, squares, linear = np.moveaxis(self._sums[:, 1:], -1, 0) / np.maximum(self._pixels[1:], 1)
+    def finish(self, sums: Array) -> tuple[Array, Array, Array]:
+        """Each region's pixels, and its `(band, region)` means and standard deviations."""
+        pixels = sums[:, 0, 3].astype(np.int64)
+        offsets, squares, linear = sums.T[:3] / np.maximum(pixels, 1)
         # An untagged fill value in dB has no intensity that a float can hold, and keeps its plain mean.
         held = np.isfinite(linear) & (linear != 0)
-        means = speckle.from_intensity(np.where(held, linear, 1), np.zeros(1), self._units or "intensity")[0]
-        means = np.where(held, means, offsets + self._centres[:, None])
-        return self._pixels[1:], means, np.sqrt(np.maximum(squares - offsets**2, 0))
+        means = speckle.from_intensity(np.where(held, linear, 1), np.zeros(1), self.units or "intensity")[0]
+        means = np.where(held, means, offsets + self.centres[:, None])
+        return pixels, means, np.sqrt(np.maximum(squares - offsets**2, 0))
 
 
 @kernel
@@ -41,3 +48,4 @@ def _add(groups: Array, values: Array, centre: float, linear: Array, sums: Array
         sums[groups[pixel], 0] += values[pixel] - centre
         sums[groups[pixel], 1] += (values[pixel] - centre) ** 2
         sums[groups[pixel], 2] += linear[pixel]
+        sums[groups[pixel], 3] += 1

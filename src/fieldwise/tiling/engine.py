@@ -3,12 +3,14 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from numbers import Integral
+from operator import length_hint
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 (loads the BLAS that kernels call, so that its threads are limited too)
@@ -23,7 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Sides to choose from. Large tiles waste less on halos; small ones hold many bands and give every core some work.
-TILE_SIDES = (1024, 512, 256, 128, 64, 32)
+TILE_SIDES = (1024, 512, 256, 128)
 LEAST_TILES = 9
 MOST_TILE_VALUES = 2**23
 LEAST_TILE_SIDE = 16
@@ -54,21 +56,27 @@ class Engine:
         """Write each of the task's results to its sink, tile by tile in order. A result with no sink is dropped."""
         tiles = Window.covering(source.shape).tiles(self.side(source.shape, task.halo))
         wanted = [sink is not None for sink in sinks]
-        with closing(self.map(partial(_read_and_apply, task, source, wanted), tiles)) as results:
+        with closing(self.map(partial(_wanted_results, task, source, wanted), tiles)) as results:
             for window, rasters in zip(tiles, results, strict=True):
                 for sink, raster in zip((sink for sink in sinks if sink is not None), rasters, strict=True):
                     sink.write(window, raster)
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
-        """The function of each item, in order. For a cluster it is pickled once, with any source that it holds."""
-        pending: deque[Any] = deque()
-        with serial_blas(), self._pool(function, len(items)) as pool:
-            for done in range(len(items)):
-                # Only a few items run ahead of the reader, which bounds memory.
-                pending.extend(map(pool.submit, items[done + len(pending) : done + 2 * pool.width]))
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], total: int | None = None
+    ) -> Generator[Result, None, None]:
+        """The function of each item, in order. For a cluster it is pickled once, with any source that it holds.
+
+        Items that are made as they are needed come with their `total`.
+        """
+        total, upcoming = total or length_hint(items), iter(items)
+        with serial_blas(), self._pool(function, total) as pool:
+            # Only a few items run ahead of the reader, which bounds memory.
+            pending, done = deque(map(pool.submit, islice(upcoming, 2 * pool.width))), 0
+            while pending:
                 yield pool.result(pending.popleft())
+                pending.extend(map(pool.submit, islice(upcoming, 1)))
                 if self.progress:
-                    self.progress(done + 1, len(items))
+                    self.progress(done := done + 1, total)
 
     def _pool(self, function: Callable[[Any], Any], items: int) -> AbstractContextManager[Pool]:
         if self.scheduler is None:
@@ -98,10 +106,13 @@ def apply_within(task: Task, values: Array, outer: Window, window: Window) -> li
         return [result[window.within(outer).index] for result in task.apply(values, (outer.top, outer.left))]
 
 
-def _read_and_apply(task: Task, source: Source, wanted: list[bool], window: Window) -> list[Array]:
+def read_and_apply(task: Task, source: Source, window: Window) -> list[Array]:
     outer = window.grown(task.halo, task.alignment, Window.covering(source.shape))
-    results = apply_within(task, source.read(outer), outer, window)
-    return [result for result, keep in zip(results, wanted, strict=True) if keep]
+    return apply_within(task, source.read(outer), outer, window)
+
+
+def _wanted_results(task: Task, source: Source, wanted: list[bool], window: Window) -> list[Array]:
+    return [result for result, keep in zip(read_and_apply(task, source, window), wanted, strict=True) if keep]
 
 
 def _serially(function: Callable[[Item], Result], item: Item) -> Result:

@@ -73,6 +73,12 @@ def store(results: Sequence[Any], sinks: Sequence[Sink]) -> None:
             sink.write(Window(top, 0, bottom, strip.shape[2]), strip)
 
 
+def drawn(draw: Callable[[Window], Array], shape: tuple[int, ...], side: int, dtype: Any) -> Any:
+    """A `(row, col)` array whose chunks are made from their places alone."""
+    blank = da.empty((1, *shape), chunks=side, dtype=dtype)
+    return by_window(lambda _, window: draw(window)[None], blank)[0]
+
+
 class ChunkReader:
     """Reads windows of a Dask array, without computing a large chunk again for each."""
 

@@ -29,6 +29,10 @@ class Window:
     def span(self) -> tuple[tuple[int, int], tuple[int, int]]:
         return (self.top, self.bottom), (self.left, self.right)
 
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.top, self.left, self.bottom, self.right
+
     def within(self, outer: "Window") -> "Window":
         """The same pixels, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)

@@ -9,10 +9,11 @@ from fieldwise.errors import InputError
 from fieldwise.io.opening import Scene, open_scene
 from fieldwise.models.identification import identify
 from fieldwise.restoration.additive import typical
+from fieldwise.restoration.swath import across_swath
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
 from fieldwise.tiling.protocols import Source
-from fieldwise.tiling.sample import MOST_WINDOWS, draw_sample
+from fieldwise.tiling.sample import MOST_WINDOWS, draw_windows
 from fieldwise.tiling.zero_border import without_zero_border
 
 # No radar has fewer looks than this, so a label that leads to it does not describe the pixels as they now are.
@@ -73,8 +74,9 @@ class Survey:
 def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Survey:
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
-    sample = draw_sample(scene, windows)
-    asked = given or Noise()
+    sample, corners = draw_windows(scene, windows)
+    # A map belongs to the scene that it was measured on.
+    asked = replace(given or Noise(), level=None)
     if scene.header.complex and asked.units not in (None, "intensity"):
         raise InputError("Complex samples are read as intensity: leave out the units, and convert the result.")
     given = _with_declared(asked, scene.declared, sample)
@@ -82,12 +84,13 @@ def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Su
         noise = identify(sample, given)
         if not asked.kind and noise.looks is not None and np.median(noise.looks) < LEAST_DECLARED_LOOKS:
             given, noise = asked, identify(sample, asked)
-        if noise.kind != "speckle" or (source := without_zero_border(scene)) is scene:
-            return Survey(scene, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
-        inside = draw_sample(source, windows)
-        if not np.array_equal(inside, sample, equal_nan=True):
-            noise = identify(inside, replace(given, kind="speckle"))
-        return Survey(source, inside, noise, scene.header)
+        source = without_zero_border(scene) if noise.kind == "speckle" else scene
+        if source is not scene:
+            whole, (sample, corners) = sample, draw_windows(source, windows)
+            if not np.array_equal(sample, whole, equal_nan=True):
+                noise = identify(sample, replace(given, kind="speckle"))
+        noise = across_swath(sample, corners, scene.shape[1:], given, noise)
+    return Survey(source, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
 
 
 def _with_declared(given: Noise, declared: Noise, sample: Array) -> Noise:

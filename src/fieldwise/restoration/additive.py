@@ -10,7 +10,7 @@ from fieldwise.restoration.band_rotation import stack
 from fieldwise.restoration.effort import Effort
 from fieldwise.restoration.pyramid_filter import fit_rotations
 from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
-from fieldwise.results import Array, Noise
+from fieldwise.results import Array, CoarseMap, Noise
 
 # Further from the centre than this many standard deviations, single precision no longer resolves the noise.
 MOST_CONTRAST = 2e5
@@ -20,7 +20,7 @@ ANSCOMBE_SHIFT = 3 / 8
 @dataclass(frozen=True, eq=False)
 class GaussianFilter:
     centre: Array
-    sigma: Array
+    sigma: CoarseMap
     unit: UnitFilter
 
     @classmethod
@@ -28,7 +28,11 @@ class GaussianFilter:
         sigma = per_band(noise.sigma)
         centre = typical(sample)
         standard = np.clip((sample - centre[..., None]) / sigma[..., None], -MOST_CONTRAST, MOST_CONTRAST)
-        return cls(centre, sigma, unit_filter(standard, fit_rotations(standard, noise, len(efforts)), noise, efforts))
+        return cls(
+            centre,
+            scaled(sigma, noise.level),
+            unit_filter(standard, fit_rotations(standard, noise, len(efforts)), noise, efforts),
+        )
 
     @property
     def halo(self) -> int:
@@ -37,7 +41,9 @@ class GaussianFilter:
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         centre, sigma = (
             self.centre.astype(tile.dtype),
-            np.minimum(self.sigma, np.finfo(tile.dtype).max / MOST_CONTRAST / 10).astype(tile.dtype),
+            np.minimum(self.sigma.at(origin, tile.shape[1:]), np.finfo(tile.dtype).max / MOST_CONTRAST / 10).astype(
+                tile.dtype
+            ),
         )
         known = np.isfinite(tile) & ~_filled(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
@@ -93,6 +99,10 @@ def mean_count(root: Array) -> Array:
     inverse, k = 1 / np.maximum(root, least), 1.5**0.5
     mean = 1 / (4 * inverse**2) - 1 / 8 + inverse * (k / 4 + inverse * (-11 / 8 + inverse * 5 / 8 * k))
     return np.asarray(mean + np.minimum(root - least, 0) * ANSCOMBE_SHIFT**0.5)
+
+
+def scaled(sigma: Array, level: CoarseMap | None) -> CoarseMap:
+    return CoarseMap(sigma * level.values, level.shape) if level else CoarseMap(sigma)
 
 
 def per_band(values: object) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fieldwise.restoration.band_rotation import stack
 from fieldwise.restoration.effort import Effort, pilot_efforts
 from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
 from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
-from fieldwise.results import Array, Noise, Units
+from fieldwise.results import MOST_LOOKS, RANGES, Array, CoarseMap, Noise, Units
 
 # The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail
 # for a Gaussian filter, and the log's power of 0 wastes up to 2 dB; near this one the noise has no skew.
@@ -33,10 +33,23 @@ MOST_NEGATIVE = -100.0
 MEAN_LEVELS = 4
 
 
+class Law(NamedTuple):
+    """What the filter needs to know of speckle with some number of looks."""
+
+    log_mean: Array
+    log_std: Array
+    power_mean: Array
+    power_std: Array
+    surprising: Array
+    """The score that is exceeded with the probability `SURPRISE`."""
+
+
 @dataclass(frozen=True, eq=False)
 class SpeckleFilter:
     units: Units
-    looks: Array
+    law: CoarseMap
+    """The fields of `Law` for each band, one after the other."""
+    least_looks: Array
     scale: Array
     """Each band's median intensity."""
     pilot: UnitFilter
@@ -62,7 +75,8 @@ class SpeckleFilter:
             )
             for power, levels in ((0, pilot_efforts(efforts)), (POWER, efforts))
         )
-        return cls(noise.units, looks, scale, pilot, scoring)
+        law, least_looks = _law(looks, noise.level)
+        return cls(noise.units, law, least_looks, scale, pilot, scoring)
 
     @property
     def halo(self) -> int:
@@ -84,7 +98,9 @@ class SpeckleFilter:
     def _estimate(self, intensity: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The mean intensity and its standard deviation."""
         ground = _positive(intensity, known)
-        targets = stack([radar_anomalies.remove_point_targets(*band) for band in zip(ground, self.looks, strict=True)])
+        targets = stack(
+            [radar_anomalies.remove_point_targets(*band) for band in zip(ground, self.least_looks, strict=True)]
+        )
         targets &= known
         estimate, variance = self._filter(np.log(ground), known, origin)
         # The mean to keep is that of the true values, but without the targets.
@@ -95,21 +111,39 @@ class SpeckleFilter:
         for n in range(len(estimate)):
             radar_anomalies.restore_floor(estimate[n], std[n], intensity[n], known[n])
         places = np.unravel_index(np.flatnonzero(targets), targets.shape)
-        estimate[places], std[places] = intensity[places], intensity[places] / np.sqrt(self.looks[places[0]])
+        estimate[places], std[places] = intensity[places], intensity[places] / np.sqrt(self.least_looks[places[0]])
         return estimate, std
 
     def _filter(self, logs: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The mean intensity, and the variance of its log."""
-        pilot_std, step_std = _std(self.looks, 0), _std(self.looks, POWER)
+        law = Law(*np.split(self.law.at(origin, logs.shape[1:]), len(Law._fields)))
+        pilot_std, step_std = law.log_std, law.power_std
         pilot = logs - pilot_std * self.pilot.noise(logs / pilot_std, origin)
         smoothing = stack([smooth(band, PILOT_SMOOTHING) for band in pilot]) - pilot
-        for band, change, std, looks in zip(pilot, smoothing, pilot_std.ravel(), self.looks, strict=True):
-            band += np.clip(change, -MOST_SMOOTHING * std, MOST_SMOOTHING * std) - speckle.log_mean(looks)
-        working = pilot + _score(logs - pilot, self.looks) * known
+        pilot += np.clip(smoothing, -MOST_SMOOTHING * pilot_std, MOST_SMOOTHING * pilot_std) - law.log_mean
+        working = pilot + _score(logs - pilot, law) * known
         noise, variance = self.scoring(working / step_std, origin)
         variance *= np.square(step_std)
         # The mean of a log-normal estimate lies above its median by half the variance, taken here before calibration.
         return np.exp(working - step_std * noise + variance / (2 * VARIANCE_CALIBRATION)), variance
+
+
+def _law(looks: Array, level: CoarseMap | None) -> tuple[CoarseMap, Array]:
+    """The law everywhere, and each band's fewest looks."""
+    local = per_band(looks)
+    if level:
+        variances = per_band([speckle.log_variance(n) for n in looks]) * level.values**2
+        table = np.geomspace(RANGES["looks"][0], MOST_LOOKS, 400)[::-1]
+        local = np.exp(np.interp(np.log(variances), np.log([speckle.log_variance(n) for n in table]), np.log(table)))
+    # Steps of 1% are plenty, and leave few distinct values.
+    distinct, place = np.unique(np.exp(np.log(local).round(2)) if level else local, return_inverse=True)
+    mean = np.array([speckle.power_mean(n, POWER) for n in distinct])
+    surprising = (np.array([speckle.exceeded(n, SURPRISE) for n in distinct]) ** POWER / mean - 1) / POWER
+    law = Law(
+        np.array([speckle.log_mean(n) for n in distinct]), _std(distinct, 0), mean, _std(distinct, POWER), surprising
+    )
+    values = np.concatenate([field.ravel()[place.reshape(local.shape)] for field in law], dtype=np.float32)
+    return CoarseMap(values, level.shape if level else (1, 1)), local.min(axis=(1, 2))
 
 
 def _std(looks: Array, power: float) -> Array:
@@ -127,12 +161,10 @@ def _positive(intensity: Array, known: Array) -> Array:
     return positive if known.all() else np.exp(gaps.fill(np.log(positive), known))
 
 
-def _score(log_ratio: Array, looks: Array) -> Array:
+def _score(log_ratio: Array, law: Law) -> Array:
     """The noise about the pilot as (ratio^p / E speckle^p - 1) / p, which has zero mean where the pilot is right."""
-    mean = per_band([speckle.power_mean(n, POWER) for n in looks]).astype(np.float32)
-    surprising = per_band([speckle.exceeded(n, SURPRISE) ** POWER for n in looks]).astype(np.float32)
-    score = (np.exp(POWER * log_ratio) / mean - 1) / POWER
-    return np.asarray(np.minimum(score, np.maximum(log_ratio, (surprising / mean - 1) / POWER)))
+    score = (np.exp(POWER * log_ratio) / law.power_mean - 1) / POWER
+    return np.asarray(np.minimum(score, np.maximum(log_ratio, law.surprising)))
 
 
 def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:

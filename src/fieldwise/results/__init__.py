@@ -43,6 +43,26 @@ PER_AXIS = ("correlation", "falloff")
 MOST_LOOKS = 1e6
 
 
+@dataclass(frozen=True, eq=False)
+class CoarseMap:
+    """`(band, row, col)` values on an even grid from corner to corner of a scene, or a single one for each band."""
+
+    values: Array
+    shape: tuple[int, ...] = (1, 1)
+
+    def at(self, origin: Any, shape: tuple[int, ...]) -> Array:
+        """Interpolated to the pixels of a tile, or shaped to broadcast over them."""
+        if self.values[0].size == 1:
+            return self.values
+        down, across = (
+            np.maximum(
+                1 - np.abs(np.minimum((start + 0.5 + np.arange(size)) / whole, 1)[:, None] * (n - 1) - np.arange(n)), 0
+            )
+            for start, size, whole, n in zip(origin, shape, self.shape, self.values.shape[1:], strict=True)
+        )
+        return np.asarray(down.astype(self.values.dtype) @ self.values @ across.T.astype(self.values.dtype))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Noise:
     """The noise of an image. Pass one to any task to fix some fields; those left as `None` are estimated.
@@ -72,6 +92,8 @@ class Noise:
     """Along each axis, the correlation at lag k is correlation^(k^falloff)."""
     band_correlation: Array | None = field(default=None, repr=False)
     """The `(band, band)` correlation of the noise between bands."""
+    level: CoarseMap | None = field(default=None, repr=False)
+    """If it changes across the scene: the noise's standard deviation (of the log, for speckle) over the stated one."""
 
     def __post_init__(self) -> None:
         for name, choices in (("kind", get_args(Kind)), ("units", get_args(Units))):
@@ -116,14 +138,17 @@ class Noise:
             for name in RANGES
             if (value := getattr(self, name)) is not None
         }
-        return replace(self, band_correlation=None, **numbers)
+        return replace(self, band_correlation=None, level=self._level_of([index]), **numbers)
 
     def bands(self, chosen: Array) -> Self:
         """The noise of the bands that an array of booleans or of numbers chooses."""
         numbers = {name: value[chosen] for name in RANGES if (value := getattr(self, name)) is not None}
         if self.band_correlation is not None:
             numbers["band_correlation"] = np.asarray(self.band_correlation)[np.ix_(chosen, chosen)]
-        return replace(self, **numbers)
+        return replace(self, level=self._level_of(chosen), **numbers)
+
+    def _level_of(self, bands: Any) -> CoarseMap | None:
+        return replace(self.level, values=self.level.values[bands]) if self.level else None
 
     def for_layers(self, bands: Array) -> Self:
         """For a series whose layers are these bands. Numbers given for each band are repeated for each date."""
@@ -139,6 +164,7 @@ class Noise:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values. Infinite looks become `None`."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        values["level"] = self.level and self.level.values.round(3)
         return {
             name: value
             if isinstance(value, str | None)
@@ -169,6 +195,8 @@ class Noise:
             rows, cols = (_span(axis, ".2f") for axis in (self.correlation * np.ones(2)).T)
             correlated = f"correlation {rows} between rows and {cols} between columns"
             parts.append(correlated if np.any(self.correlation) else "uncorrelated")
+        if self.level and np.ptp(self.level.values):
+            parts.append(f"{_span(self.level.values, '.2f')} times as strong across the scene")
         return ", ".join(parts).replace(", 1 looks", ", 1 look")
 
 

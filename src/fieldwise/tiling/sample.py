@@ -20,8 +20,15 @@ ATTEMPTS = 8
 SEARCH_VALUES = 2**22
 
 
+Placed = tuple[Window, Array]
+
+
 def draw_sample(source: Source, most: int = MOST_WINDOWS) -> Array:
-    """Windows spread over the scene, as `(band, window, row, col)` in double precision, NaN where missing.
+    return draw_windows(source, most)[0]
+
+
+def draw_windows(source: Source, most: int = MOST_WINDOWS) -> tuple[Array, Array]:
+    """Windows spread over the scene, as `(band, window, row, col)` in double precision, and each one's corner.
 
     The order in which windows are tried depends on the scene's shape alone. Empty and constant ones are passed over.
     """
@@ -29,17 +36,17 @@ def draw_sample(source: Source, most: int = MOST_WINDOWS) -> Array:
     wanted = int(np.clip(MOST_VALUES // (bands * SIDE**2), LEAST_WINDOWS, most))
     scene = Window.covering(source.shape)
     places = _spread(scene, SIDE, ATTEMPTS * wanted)
-    varied, constant = _collect((source.read(window) for window in places), wanted)
+    varied, constant = _collect(((window, source.read(window)) for window in places), wanted)
     if len(varied) < LEAST_WINDOWS and len(places) == ATTEMPTS * wanted:
         varied, constant = _collect(_search(source), wanted)
     windows = varied or constant
     if not windows:
         raise InputError("Every pixel is missing: check the nodata value, or choose a scene that holds data.")
     sample = np.full((bands, len(windows), SIDE, SIDE), np.nan)
-    for n, values in enumerate(windows):
+    for n, (_, values) in enumerate(windows):
         sample[:, n, : values.shape[1], : values.shape[2]] = values
     sample[np.isinf(sample)] = np.nan
-    return sample
+    return sample, np.array([(window.top, window.left) for window, _ in windows])
 
 
 def _spread(scene: Window, side: int, most: int) -> list[Window]:
@@ -53,29 +60,29 @@ def _spread(scene: Window, side: int, most: int) -> list[Window]:
     return [Window(top, left, min(top + side, scene.bottom), min(left + side, scene.right)) for top, left in corners]
 
 
-def _search(source: Source) -> Iterator[Array]:
+def _search(source: Source) -> Iterator[Placed]:
     """Every window of the scene, for those in which data is rare."""
     side = SIDE * max(1, int(np.sqrt(SEARCH_VALUES / source.shape[0]) / SIDE))
     for tile in _spread(Window.covering(source.shape), side, np.iinfo(np.int32).max):
         values = source.read(tile)
         if _varies(values):
-            yield from (values[part.index] for part in Window.covering(values.shape).tiles(SIDE))
+            yield from ((part, values[part.within(tile).index]) for part in tile.tiles(SIDE))
         elif (finite := np.isfinite(values).any(axis=0)).any():
             row, col = np.unravel_index(np.argmax(finite), finite.shape)
-            yield values[:, row : row + SIDE, col : col + SIDE]
+            yield tile, values[:, row : row + SIDE, col : col + SIDE]
 
 
-def _collect(windows: Iterator[Array], wanted: int) -> tuple[list[Array], list[Array]]:
+def _collect(windows: Iterator[Placed], wanted: int) -> tuple[list[Placed], list[Placed]]:
     """Windows that vary, and one that is at least not empty."""
-    varied: list[Array] = []
-    constant: list[Array] = []
-    for values in windows:
+    varied: list[Placed] = []
+    constant: list[Placed] = []
+    for window, values in windows:
         if _varies(values):
-            varied.append(values.copy())
+            varied.append((window, values.copy()))
             if len(varied) == wanted:
                 break
         elif not constant and np.isfinite(values).any():
-            constant.append(values.copy())
+            constant.append((window, values.copy()))
     return varied, constant
 
 

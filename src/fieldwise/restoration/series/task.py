@@ -7,9 +7,9 @@ import numpy as np
 
 from fieldwise.restoration import gaps
 from fieldwise.restoration.additive import typical
+from fieldwise.restoration.scales import AdditiveScale
 from fieldwise.restoration.series.filling import GapFiller
 from fieldwise.restoration.series.footprints import FootprintDenoiser
-from fieldwise.restoration.series.scales import AdditiveScale
 from fieldwise.results import RANGES, Array, Method, Noise
 
 # With fewer pixels in the sample, a layer's noise is better known from the band's other dates.

@@ -1,0 +1,68 @@
+"""How the noise level changes across a scene, as a smooth floor under the fine detail of its blocks."""
+
+import numpy as np
+
+from fieldwise.models.identification.blocks import FLOOR_WIDTH, SIDE, floor_share
+from fieldwise.results import Array
+
+# The map has this many points along each axis. The models tried bend at so many points down and across.
+GRID = 17
+KNOTS = ((2, 2), (3, 3), (3, 9), (9, 3), (9, 9))
+LEAST_BLOCKS = 100
+# A level that changes by less than this factor costs a filter under 0.05 dB.
+LEAST_RANGE = 1.25
+# Texture can also grow across a scene, but lays no floor. So this share of the blocks must lie on the map's floor,
+# and this much more than on a level one. Each knot must add a little more.
+LEAST_SHARE, LEAST_GAIN, KNOT_COST = 0.5, 0.15, 0.002
+# Neighbours' noise is often correlated, so differences are taken this far apart.
+LAG = 2
+
+
+def relative_level(windows: Array, corners: Array, shape: tuple[int, ...]) -> Array | None:
+    """The noise's standard deviation over its usual one, on a grid from corner to corner, or None if it holds steady.
+
+    `windows` are one band's, on a scale where noise adds, and `corners` their first rows and columns.
+    """
+    logs, places = _energies(windows, corners)
+    if len(logs) < LEAST_BLOCKS or (steady := floor_share(np.exp(logs))) > 1 - 2 * LEAST_GAIN:
+        return None
+    places, best, chosen = places / shape, max(LEAST_SHARE, steady + LEAST_GAIN), None
+    for knots in KNOTS:
+        coefficients = _floor(design := _design(places, knots), logs, knots)
+        if (score := floor_share(np.exp(logs - (floor := design @ coefficients))) - KNOT_COST * sum(knots)) > best:
+            grid = np.indices((GRID, GRID)).reshape(2, -1).T / (GRID - 1)
+            # Where there is no data, as beyond a swath's edge, the map must not run away.
+            held = np.clip(_design(grid, knots) @ coefficients, floor.min() - FLOOR_WIDTH, floor.max() + FLOOR_WIDTH)
+            best, chosen = score, (held - np.median(floor)) / 2
+    if chosen is None or np.ptp(chosen) < np.log(LEAST_RANGE):
+        return None
+    return np.asarray(np.exp(chosen)).reshape(GRID, GRID)
+
+
+def _energies(windows: Array, corners: Array) -> tuple[Array, Array]:
+    """The log energy of each whole block's fine detail, and the block's centre."""
+    count = windows.shape[1] // SIDE
+    blocks = windows.reshape(len(windows), count, SIDE, count, SIDE)
+    down = blocks[:, :, LAG:] - blocks[:, :, :-LAG]
+    detail = down[..., LAG:] - down[..., :-LAG]
+    energies = np.einsum("wrick,wrick->wrc", detail, detail)
+    centres = corners[:, None, None] + SIDE * (np.indices((count, count)).transpose(1, 2, 0) + 0.5)
+    logs = np.log(energies[energies > 0], dtype=float)
+    return logs - (np.median(logs) if len(logs) else 0), centres[energies > 0]
+
+
+def _design(places: Array, knots: tuple[int, int]) -> Array:
+    """A broken line down the scene plus another across it."""
+    hats = (1 - np.abs(along[:, None] * (n - 1) - np.arange(n)) for along, n in zip(places.T, knots, strict=True))
+    return np.asarray(np.maximum(np.hstack(list(hats)), 0))
+
+
+def _floor(design: Array, logs: Array, knots: tuple[int, int]) -> Array:
+    """Weighted least squares, in which blocks well above the floor count for less and less."""
+    bends = np.delete(np.diff(np.eye(sum(knots)), 2, axis=0), [knots[0] - 2, knots[0] - 1], axis=0)
+    penalty, weights = 0.5 * bends.T @ bends + 1e-4 * np.eye(sum(knots)), np.ones(len(logs))
+    for width in FLOOR_WIDTH * np.array([5, 3, 2, 1.5, 1.5, 1.5, 1.5]):
+        coefficients = np.linalg.solve(design.T * weights @ design + penalty, design.T @ (weights * logs))
+        misses = (logs - design @ coefficients) / width
+        weights = np.where(misses > 0, np.exp(-0.5 * np.minimum(misses, 6) ** 2), 1 / (1 + misses**2 / 4))
+    return np.asarray(coefficients)

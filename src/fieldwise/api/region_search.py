@@ -81,8 +81,9 @@ def _in_parts(window: Window, source: Source, compute: Callable[[Window], list[A
     return [np.block([[results[n] for results in row] for row in rows.values()]) for n in range(count)]
 
 
-def _observed(channels: Channels, source: Source, box: Box) -> Array:
-    return _in_parts(Window(*box), source, lambda part: [channels.observed(source.read(part))])[0]
+def _observed(channels: Channels, source: Source, box: Box) -> tuple[Array, Array]:
+    (observed,) = _in_parts(Window(*box), source, lambda part: [channels.observed(source.read(part))])
+    return observed, channels.weights(np.isfinite(observed[0]), box[:2])
 
 
 def _fit_tile(channels: Channels, source: Source, detail: float, min_area: float, tile: Window) -> TileRegions:

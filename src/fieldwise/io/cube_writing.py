@@ -106,7 +106,7 @@ def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, 
             frame = frame.rio.write_crs(header.crs, GRID_MAPPING)
             frame = frame.rio.write_coordinate_system() if "x" in frame else frame
     elif header.gcps:
-        frame = frame.rio.write_gcps(header.gcps, header.crs, GRID_MAPPING)
+        frame = frame.rio.write_gcps(header.gcps, header.crs, grid_mapping_name=GRID_MAPPING)
     elif header.rpcs:
         raise InputError("A cube cannot hold the RPCs that place this scene: write a .tif.")
     return frame.reset_coords(GRID_MAPPING) if GRID_MAPPING in frame else frame

@@ -19,7 +19,7 @@ GUIDE_SMOOTHING = gaussian(1.5)
 
 def blur(image: Array, levels: int) -> Array:
     """A wide, nearly Gaussian average, of standard deviation about 0.8 * 2^levels pixels."""
-    return _double(blur(_halve(image), levels - 1), image.shape) if levels else image
+    return double(blur(halve(image), levels - 1), image.shape) if levels else image
 
 
 def local_mean(image: Array, weights: Array, levels: int) -> Array:
@@ -29,8 +29,8 @@ def local_mean(image: Array, weights: Array, levels: int) -> Array:
 
 def ratio_of_blurs(above: Array, below: Array, levels: int) -> Array:
     """Both are smooth, so they are divided on a grid of half the side."""
-    above_blur, below_blur = (blur(_halve(image), levels - 1) for image in (above, below))
-    return _double(above_blur / np.maximum(below_blur, 1e-12), above.shape)
+    above_blur, below_blur = (blur(halve(image), levels - 1) for image in (above, below))
+    return double(above_blur / np.maximum(below_blur, 1e-12), above.shape)
 
 
 def fill(bands: Array, known: Array) -> Array:
@@ -60,20 +60,20 @@ def _fill_band(band: Array, known: Array) -> Array:
 
 def _spread(weighted: Array, weights: Array, levels: int) -> Array:
     """Push the known pixels up a pyramid and pull their means back down."""
-    sums, shares = _halve(weighted), _halve(weights)
+    sums, shares = halve(weighted), halve(weights)
     if levels == 1:
-        return _double(sums / np.maximum(shares, 1e-3), weights.shape)
+        return double(sums / np.maximum(shares, 1e-3), weights.shape)
     trust = np.minimum(shares / TRUSTED_SHARE, 1) ** 2
-    return _double(
+    return double(
         trust * sums / np.maximum(shares, 1e-6) + (1 - trust) * _spread(sums, shares, levels - 1), weights.shape
     )
 
 
-def _halve(image: Array) -> Array:
+def halve(image: Array) -> Array:
     return decimate(image, (BINOMIAL, BINOMIAL))
 
 
-def _double(image: Array, shape: tuple[int, ...]) -> Array:
+def double(image: Array, shape: tuple[int, ...]) -> Array:
     return interpolate(image, (2 * BINOMIAL, 2 * BINOMIAL), shape)
 
 

@@ -25,7 +25,9 @@ def across_swath(sample: Array, corners: Array, shape: tuple[int, int], given: N
 
     def evened(band: int) -> Array:
         scale = AdditiveScale(noise.bands(np.array([band])), typical(sample[band : band + 1]))
-        return scale.forward(sample[band].reshape(1, -1, sample.shape[-1])).reshape(sample.shape[1:])
+        # Ground at the sensor's floor has no speckle to measure.
+        values = np.where(sample[band] > 0, sample[band], np.nan) if noise.units not in (None, "db") else sample[band]
+        return scale.forward(values.reshape(1, -1, sample.shape[-1])).reshape(sample.shape[1:])
 
     bands = range(len(sample))
     if all(relative_level(evened(band), corners, shape) is None for band in bands[:: -(-len(sample) // VOTING_BANDS)]):

@@ -1,6 +1,6 @@
 """The tiled part of segmentation: from bands to channels, both as observed and denoised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -35,7 +35,8 @@ class Channels:
         levels = Levels.fit(sample, noise)
         evened = levels.evened(sample)
         first = in_noise_units(levels.channels(evened)[:1], levels.laws[:1])[0]
-        steps = differing_steps(first, pixels_per_sample(noise).mean())
+        # A level that changes across the scene would pass for laws of different shapes.
+        steps = None if noise.level else differing_steps(first, pixels_per_sample(noise).mean())
         return cls(levels, steps, Denoiser.fit(evened, levels.evened_noise, "fast"))
 
     @property
@@ -49,6 +50,13 @@ class Channels:
     @property
     def grain_credit(self) -> float:
         return float(min(pixels_per_sample(self.levels.noise).mean(), MOST_GRAIN) ** GRAIN_POWER)
+
+    def weights(self, valid: Array, origin: tuple[int, int]) -> Array:
+        """How much each pixel counts. Where the noise is stronger, that is less."""
+        if (level := self.levels.noise.level) is None or self.levels.rooted:
+            return valid
+        variances = np.square(level.values).mean(axis=0, keepdims=True, dtype=np.float32)
+        return np.asarray(valid / replace(level, values=variances).at(origin, valid.shape)[0])
 
     def observed(self, tile: Array) -> Array:
         """NaN where any band is missing."""

@@ -17,11 +17,12 @@ STAIR_NATS = 3.5
 LEAST_EXTENT = 4.0
 
 
-def running_sums(channels: Array, valid: Array) -> Array:
-    """`(row, col + 1, 1 + channel)`: the number of valid pixels left of each column, and each channel's sum there."""
-    running = np.zeros((valid.shape[0], valid.shape[1] + 1, 1 + len(channels)), np.float32)
-    for n, channel in enumerate([valid, *channels]):
-        running[:, 1:, n] = np.cumsum(np.where(valid, channel, 0), axis=1, dtype=float)
+def running_sums(channels: Array, weights: Array) -> Array:
+    """`(row, col + 1, 1 + channel)`: the weight of the pixels left of each column, and each channel's sum there."""
+    running = np.zeros((weights.shape[0], weights.shape[1] + 1, 1 + len(channels)), np.float32)
+    for n, channel in enumerate([np.float32(1), *channels]):
+        weighted = np.where(weights, channel, 0) if weights.dtype == bool else np.nan_to_num(weights * channel)
+        running[:, 1:, n] = np.cumsum(weighted, axis=1, dtype=float)
     return running
 
 

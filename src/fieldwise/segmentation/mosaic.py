@@ -20,10 +20,15 @@ BATCH = 2000
 
 
 class Mosaic:
-    """`observe` gives the channels in a box. `shelf` is a scratch file."""
+    """`observe` gives the channels in a box, and its pixels' weights. `shelf` is a scratch file."""
 
     def __init__(
-        self, shape: tuple[int, int], observe: Callable[[Box], Array], laws: Array, min_area: float, shelf: IO[bytes]
+        self,
+        shape: tuple[int, int],
+        observe: Callable[[Box], tuple[Array, Array]],
+        laws: Array,
+        min_area: float,
+        shelf: IO[bytes],
     ) -> None:
         self._shape, self._observe, self._laws, self._min_area, self._shelf = shape, observe, laws, min_area, shelf
         self._live, self._shelved_tops = Borders.joined(), list[float]()
@@ -59,7 +64,7 @@ class Mosaic:
             sizes = sizes.copy()
             sizes[self._unfinished(newest)] += self._min_area
         labels = self._live.labels(box)
-        mended = mend(seam, box, borders, labels, self._observe(box), self._laws, self._min_area, sizes, refit)
+        mended = mend(seam, box, borders, labels, *self._observe(box), self._laws, self._min_area, sizes, refit)
         self._parents[mended.regions] = mended.firsts
         sizes, self._sizes[mended.regions] = self._sizes[mended.regions] + mended.gains, 0
         np.add.at(self._sizes, mended.firsts, sizes)

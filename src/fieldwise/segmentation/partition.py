@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,7 +56,14 @@ ROUNDS = (
 
 
 def partition(
-    observed: Array, pilot: Array, laws: Array, grain_credit: float, detail: float, min_area: float, seams: Seams = ()
+    observed: Array,
+    pilot: Array,
+    weights: Array,
+    laws: Array,
+    grain_credit: float,
+    detail: float,
+    min_area: float,
+    seams: Seams = (),
 ) -> tuple[Outlines, float]:
     """Outlines of regions numbered from 1, and their description length. Trends are taken out of `observed`.
 
@@ -67,7 +75,7 @@ def partition(
     # A steep trend would be cut into strips too narrow to show it, so it is first measured between neighbouring blocks.
     if pairs := Interiors.of_like_pairs(in_noise_units(pilot[:1], laws[:1])[0], valid):
         remove_trends([observed, pilot], weighted, pairs)
-    grid = PolygonGrid.along(_first_regions(pilot, valid, weighted), running_sums(observed, valid), weighted)
+    grid = PolygonGrid.along(_first_regions(pilot, valid, weighted), running_sums(observed, weights), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
         grid.move(plan.steps)
@@ -77,35 +85,35 @@ def partition(
         labels = grid.outlines.labels(valid.shape)
         if plan.surveys and (interiors := Interiors.of(labels)):
             if error := remove_trends([observed], weighted, interiors):
-                grid = PolygonGrid(grid.outlines, running_sums(observed, valid), weighted)
+                grid = PolygonGrid(grid.outlines, running_sums(observed, weights), weighted)
                 trend_error = max(trend_error, error)
             texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
         if plan.recuts:
             grid = PolygonGrid.along(recut(labels, observed[0], grid), grid.running, weighted)
         rules = RegionRules(min_area, texture, trend_error)
-        rules.merge(grid, plan.merging, min_area * _on_seams(grid, seams))
+        rules.merge(grid, plan.merging, _uncounted(grid, min_area, seams))
         if not plan.recuts:
             grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
         grid.polish()
-        rules.merge(grid, 1, min_area * _on_seams(grid, seams))
+        rules.merge(grid, 1, _uncounted(grid, min_area, seams))
     grid.prune(grain_credit * grid.segment_cost)
     # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
     nats = laws_nats(grid.sums[1:], true) + grid.description_length()
     alone = laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
     if len(grid.sums) <= FEW_REGIONS:
-        alone -= _bare_trend_saving(observed, valid, true)
+        alone -= _bare_trend_saving(observed, weights, true)
     if alone < nats:
-        return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, valid, true)
-    return grid.outlines, nats + _pixels_nats(observed, valid, true)
+        return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, weights, true)
+    return grid.outlines, nats + _pixels_nats(observed, weights, true)
 
 
-def _on_seams(grid: PolygonGrid, seams: Seams) -> Array:
-    reaching = np.zeros(len(grid.sums), bool)
+def _uncounted(grid: PolygonGrid, min_area: float, seams: Seams) -> Array:
+    """The pixels that each region has beyond its weight, with enough to spare those on a seam."""
+    reaching, outlines = np.zeros(len(grid.sums), bool), grid.outlines
     for axis, place in seams:
-        outlines = grid.outlines
         reaching[outlines.sides[np.all(outlines.points[outlines.ends, axis] == place, axis=1)]] = True
-    return reaching
+    return np.asarray(outlines.areas() - grid.sums[:, 0] + min_area * reaching)
 
 
 def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
@@ -127,18 +135,23 @@ def remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> flo
     return error
 
 
-def _bare_trend_saving(observed: Array, valid: Array, laws: Array) -> float:
+def _bare_trend_saving(observed: Array, weights: Array, laws: Array) -> float:
     """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
-    saving = 0.0
+    saving, valid = 0.0, weights > 0
     if whole := Interiors.of(valid.astype(np.int32)):
         for image, means, (family, weight) in zip(observed, whole.means(observed), laws, strict=True):
             if family != COUNTS and (trend := whole.trend(np.log(means) if family == GAMMA else means)) is not None:
-                values, trend = image[valid].astype(float), trend[valid] - trend[valid].mean()
+                mean, values, trend = (
+                    partial(np.average, weights=weights[valid]),
+                    image[valid],
+                    trend[valid].astype(float),
+                )
+                trend -= mean(trend)
                 if family == GAMMA:
-                    each = np.log(values.mean() / np.mean(values / np.exp(trend)))
+                    each = np.log(mean(values.astype(float)) / mean(values / np.exp(trend)))
                 else:
-                    each = (values.var() - np.var(values - trend)) / 2
-                saving += weight * each * len(values) - TREND_TERMS * np.log(len(values)) / 2
+                    each = mean(trend * (values - trend / 2))
+                saving += weight * each * weights.sum() - TREND_TERMS * np.log(len(values)) / 2
     return max(saving, 0)
 
 
@@ -146,12 +159,12 @@ def laws_nats(sums: Array, laws: Array) -> float:
     return float(region_costs(sums, laws).sum() + len(laws) * np.log1p(sums[:, 0]).sum() / 2)
 
 
-def _pixels_nats(observed: Array, valid: Array, laws: Array) -> float:
+def _pixels_nats(observed: Array, weights: Array, laws: Array) -> float:
     """The term that no partition changes, which makes the regions' costs the pixels' deviance from their laws."""
-    total = 0.0
+    total, valid = 0.0, weights > 0
     for image, (family, weight) in zip(observed, laws, strict=True):
         if family == GAUSSIAN:
-            total += weight * np.square(image).sum(dtype=float, where=valid) / 2
+            total += weight * (weights * np.square(image)).sum(dtype=float, where=valid) / 2
         elif family == GAMMA:
-            total -= weight * np.log(image).sum(dtype=float, where=valid)
+            total -= weight * (weights * np.log(image)).sum(dtype=float, where=valid)
     return float(total)

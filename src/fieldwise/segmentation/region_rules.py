@@ -49,8 +49,9 @@ class RegionRules:
             law = len(grid.laws) * np.log1p(support) / 2
             doubt = support * (self.trend_error + TEXTURE_ALLOWANCE * self.texture / (1 + support / TEXTURE_AREA))
             scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.laws), 0) / (border + law + doubt)
-            small = (sizes + totals[adjacency.pairs, -1]).min(axis=1) < self.min_area
-            forced = small | (in_doubt & _slivers(sums, adjacency, grid.laws))
+            areas = sums[:, 0] + totals[:, -1]
+            small = areas[adjacency.pairs].min(axis=1) < self.min_area
+            forced = small | (in_doubt & _slivers(sums, areas, adjacency, grid.laws))
             # Forced pairs come under the limit, and keep their order.
             return np.asarray(
                 np.where(forced, boldness * scores / (boldness + scores), np.where(in_doubt, scores, np.inf))
@@ -61,11 +62,11 @@ class RegionRules:
         )
 
 
-def _slivers(sums: Array, adjacency: Adjacency, laws: Array) -> Array:
+def _slivers(sums: Array, areas: Array, adjacency: Adjacency, laws: Array) -> Array:
     """The pairs that join a thin region to the nearer of two neighbours between whose means its own lies."""
     own, other = np.concatenate([adjacency.pairs, adjacency.pairs[:, ::-1]]).T
     lengths = np.tile(adjacency.borders[:, 1], 2)
-    thin = np.flatnonzero((2 * sums[:, 0] < SLIVER_WIDTH * np.bincount(own, lengths, len(sums)))[own])
+    thin = np.flatnonzero((2 * areas < SLIVER_WIDTH * np.bincount(own, lengths, len(sums)))[own])
     thin = thin[np.lexsort((-lengths[thin], own[thin]))]
     starts = np.flatnonzero(np.diff(own[thin], prepend=-1)[:-1].astype(bool) & (np.diff(own[thin]) == 0))
     longest, second = thin[starts], thin[starts + 1]

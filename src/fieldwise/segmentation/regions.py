@@ -39,16 +39,28 @@ def regions(
     if not valid.any():
         return TileRegions(Borders.joined(), np.zeros(0), 0.0)
     bridged = valid if valid.all() else gaps.closed(valid, BRIDGED)
+    weights = channels.weights(valid, origin)
     measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
     if measured > 1 - LEAST_GAPS:
-        outlines, nats = partition(observed, pilot, channels.laws, channels.grain_credit, detail, min_area, seams)
+        outlines, nats = partition(
+            observed, pilot, weights, channels.laws, channels.grain_credit, detail, min_area, seams
+        )
     else:
         # Stand-ins carry regions across the gaps. They add no evidence, so every pixel counts for less.
         np.copyto(observed, pilot, where=bridged & ~valid)
         laws = channels.laws * (1, measured)
-        outlines, nats = partition(observed, pilot, laws, channels.grain_credit, detail, min_area / measured, seams)
+        outlines, nats = partition(
+            observed,
+            pilot,
+            channels.weights(bridged, origin),
+            laws,
+            channels.grain_credit,
+            detail,
+            min_area / measured,
+            seams,
+        )
         cut = renumbered(outlines.labels(valid.shape) * valid)
-        grid = PolygonGrid.along(cut, running_sums(observed, valid), channels.laws * (1, detail))
+        grid = PolygonGrid.along(cut, running_sums(observed, weights), channels.laws * (1, detail))
         grid.polish()
         outlines = grid.outlines
     return TileRegions(Borders.of(outlines, *origin), outlines.areas()[1:], nats)

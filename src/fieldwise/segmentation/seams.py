@@ -82,6 +82,7 @@ def mend(
     borders: Borders,
     labels: Array,
     observed: Array,
+    weights: Array,
     laws: Array,
     min_area: float,
     sizes: Array,
@@ -100,11 +101,14 @@ def mend(
     if interiors := Interiors.of(labels):
         trend_error = remove_trends([observed], laws, interiors)
         texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
-    sums = label_sums(labels, observed, len(regions))
+    weights = weights * valid
+    sums = label_sums(labels, np.concatenate([weights[None], weights * observed]), len(regions))
+    pixel_weights = np.maximum(sums[:, 1], 1e-3) / np.maximum(sums[:, 0], 1e-3)
+    sums = sums[:, 1:].copy()
     # A region that only brushes the window still needs a law.
-    sums[sums[:, 0] == 0] = sums[1:].sum(axis=0) / valid.sum()
+    sums[sums[:, 0] == 0] = sums[1:].sum(axis=0) / weights.sum()
     inside = sums[:, 0].copy()
-    grid = WindowGrid(borders.renumbered(local).outlines(*box[:2]), running_sums(observed, valid), laws, sums)
+    grid = WindowGrid(borders.renumbered(local).outlines(*box[:2]), running_sums(observed, weights), laws, sums)
     before, rules = _nats(grid), RegionRules(min_area, texture, trend_error)
 
     place = seam.place - box[1 - seam.axis]
@@ -128,7 +132,7 @@ def mend(
         grid.polish()
     _, first = np.unique(grid.numbers, return_index=True)
     gains = np.zeros(len(regions))
-    gains[first] = grid.sums[:, 0] - np.bincount(grid.numbers, inside)
+    gains[first] = (grid.sums[:, 0] - np.bincount(grid.numbers, inside)) / pixel_weights[first]
     mended = Borders.of(grid.outlines, *box[:2]).renumbered(regions[first])
     return Mended(mended, regions, regions[first][grid.numbers], gains, _nats(grid) - before)
 

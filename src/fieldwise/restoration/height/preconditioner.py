@@ -33,7 +33,7 @@ class Preconditioner:
         for _ in range(GAP_LEVELS):
             level /= WEAKENING
             while min(weight.shape) > 2 and response[len(weight) // 2, 0] > RESOLVED * level:
-                weight = gaps._halve(weight)
+                weight = gaps.halve(weight)
             # Where data is plentiful, this level would only repeat the first.
             mask = level / (level + smooth(weight, gaussian(0.7)))
             if mask.max() > 0.3:

@@ -139,15 +139,15 @@ class TerrainPrior:
             # lake would seem to measure its middle.
             least = self._roughness(top**2 / 8) * float(precision.mean())
             heights, slopes = (
-                np.maximum(np.exp(gaps._halve(np.log(field + least))) - least, 0) if octave else gaps._halve(field)
+                np.maximum(np.exp(gaps.halve(np.log(field + least))) - least, 0) if octave else gaps.halve(field)
                 for field in (heights, slopes)
             )
-            precision = gaps._halve(precision)
+            precision = gaps.halve(precision)
         error, freedom = np.zeros((2, *heights.shape), np.float32)
         for own_error, own_freedom, heights, top in reversed(octaves):
             # Nor does the doubt in the lake spread to the banks: no frequency is known worse than it is measured.
-            error = own_error + np.minimum(gaps._double(error, heights.shape), top**2 / np.pi / (heights + 1e-12))
-            freedom = own_freedom + gaps._double(freedom, heights.shape)
+            error = own_error + np.minimum(gaps.double(error, heights.shape), top**2 / np.pi / (heights + 1e-12))
+            freedom = own_freedom + gaps.double(freedom, heights.shape)
         return error, freedom
 
     def _summed_over_octave(self, top: float, heights: Array, slopes: Array, precision: Array) -> tuple[Array, Array]:

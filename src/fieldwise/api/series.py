@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
 from fieldwise.io.calendar import calendar
+from fieldwise.io.folders import is_folder, scenes_in
 from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.series.task import SeriesRestorer, pooled
 from fieldwise.results import Method, Noise, PathLike, Restoration
@@ -36,9 +38,9 @@ def denoise_series(
     the pixels around it. A date with no data at all is kriged in time. In a gap, `.std` includes the noise of an
     observation. A pixel that no date has seen stays missing.
 
-    `stack` may also be a list of files, whose footprints may differ, or a cube. `times` may be uneven, repeated or
-    out of order. Without them, dates come from a time coordinate or from the names of the files or bands; without
-    those, frames are taken as evenly spaced. Results keep the input's order. The rest is as for `denoise`.
+    `stack` may also be a list or a folder of files, whose footprints may differ, or a cube. `times` may be uneven,
+    repeated or out of order. Without them, dates come from a time coordinate or from the names of the files or bands;
+    without those, frames are taken as evenly spaced. Results keep the input's order. The rest is as for `denoise`.
 
     >>> import numpy as np
     >>> stack = np.random.default_rng(0).gamma(4, 1 / 4, (6, 96, 96))
@@ -89,6 +91,8 @@ def denoise_series_file(
 def _surveyed(
     stack: Any, times: Any, fill: bool, method: Method, noise: Noise | None, nodata: float | None, variable: str | None
 ) -> Iterator[tuple[Scene, Survey, Callable[[], SeriesRestorer]]]:
+    if len(paths := paths_of(stack)) == 1 and is_folder(paths[0]):
+        stack = scenes_in(Path(paths[0]))
     with open_scene(stack, nodata, variable, series=True) as scene:
         if scene.shape[0] == 1 and not scene.header.axes:
             raise InputError("A series needs several dates, and this is one image: use denoise.")

@@ -3,28 +3,42 @@
 import os
 import signal
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from fieldwise import __version__
 from fieldwise.cli.analyze import analyze
+from fieldwise.cli.change import change
+from fieldwise.cli.classify import classify
+from fieldwise.cli.deblur import deblur
 from fieldwise.cli.demo import demo
 from fieldwise.cli.denoise import denoise
+from fieldwise.cli.folders import batchable
+from fieldwise.cli.height import height
 from fieldwise.cli.info import info
+from fieldwise.cli.objects import objects
 from fieldwise.cli.segment import segment
 from fieldwise.cli.series import series
 from fieldwise.cli.simulate import simulate
 from fieldwise.errors import FieldwiseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in (analyze, denoise, series, segment, info, simulate, demo):
+for verb in (
+    batchable("folder", ending="")(analyze),
+    batchable("output", "std", ending=".tif")(denoise),
+    series,
+    batchable("output", "std", ending=".tif")(deblur),
+    batchable("output", ending=".gpkg")(segment),
+    batchable("output", ending=".gpkg")(objects),
+    batchable("output", "probability", ending=".tif")(classify),
+    change,
+    height,
+    info,
+    simulate,
+    demo,
+):
     app.command()(verb)
-for name in ("classify", "change", "height", "deblur", "objects"):
-    if find_spec(f"fieldwise.cli.{name}"):
-        app.command()(getattr(import_module(f"fieldwise.cli.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:

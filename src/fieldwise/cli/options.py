@@ -11,7 +11,9 @@ from fieldwise.errors import InputError
 
 Verb = Callable[..., None]
 
-Inputs = Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")]
+Inputs = Annotated[
+    list[str], Argument(metavar="IN...", help="A raster, several on one grid as its bands, or a folder of scenes.")
+]
 Method = Annotated[
     Literal["auto", "fast", "autoregressive", "doubly-stochastic"],
     Option(help="'auto' is the best; 'fast' gives up a few tenths of a dB for speed."),

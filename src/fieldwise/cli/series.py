@@ -16,7 +16,9 @@ Dates = Annotated[
 
 @options.shared(options.reading, options.writing)
 def series(
-    inputs: Annotated[list[str], Argument(metavar="IN...", help="A raster for each date, or one stack or cube.")],
+    inputs: Annotated[
+        list[str], Argument(metavar="IN...", help="A raster for each date, their folder, or one stack or cube.")
+    ],
     output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .zarr or .nc.")],
     dates: Dates = None,
     fill: Annotated[bool, Option("--fill", help="Fill gaps, such as clouds, from the other dates.")] = False,

@@ -7,7 +7,8 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.results import Array, PerBand
 
-MOST_BANDS = 1024
+# Bands, or bands times dates: five years of Sentinel-1 in both polarisations are 600.
+MOST_BANDS = 2048
 # Fifty Sentinel-1 scenes, and 80 GB as output.
 MOST_VALUES = 2 * 10**10
 MOST_SIDE = 10**6

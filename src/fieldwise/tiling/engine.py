@@ -1,12 +1,13 @@
 """Run a fitted task over every tile of a scene, on local threads or on a Dask cluster."""
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from numbers import Integral
@@ -31,6 +32,8 @@ MOST_TILE_VALUES = 2**23
 LEAST_TILE_SIDE = 16
 # Each thread holds a tile and its working copies, so by default a large machine does not use every core.
 MOST_DEFAULT_JOBS = 16
+# Nor do the threads' tiles hold more values than this between them, where many bands make even a small tile large.
+MOST_VALUES_AT_ONCE = 2**25
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,9 @@ class Engine:
         """Write each of the task's results to its sink, tile by tile in order. A result with no sink is dropped."""
         tiles = Window.covering(source.shape).tiles(self.side(source.shape, task.halo))
         wanted = [sink is not None for sink in sinks]
-        with closing(self.map(partial(_wanted_results, task, source, wanted), tiles)) as results:
+        held = source.shape[0] * math.prod(side + 2 * task.halo for side in tiles[0].shape)
+        engine = replace(self, jobs=self.jobs or min(default_jobs(), max(MOST_VALUES_AT_ONCE // held, 1)))
+        with closing(engine.map(partial(_wanted_results, task, source, wanted), tiles)) as results:
             for window, rasters in zip(tiles, results, strict=True):
                 for sink, raster in zip((sink for sink in sinks if sink is not None), rasters, strict=True):
                     sink.write(window, raster)

@@ -1,0 +1,50 @@
+import json
+
+import pytest
+from helpers import radar, read, write
+from typer.testing import CliRunner
+
+import fieldwise as fw
+from fieldwise.cli import app
+from fieldwise.errors import InputError
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+@pytest.fixture
+def folder(tmp_path, rng):
+    (folder := tmp_path / "scenes").mkdir()
+    for name in ("a.tif", "c.TIF", "c.tiff"):
+        write(folder / name, radar(rng, 64)[1])
+    for name in ("b.tif", "._a.tif", "a.tif.aux.xml", "notes.txt"):
+        (folder / name).write_text("no raster")
+    return folder
+
+
+def test_a_bad_file_stops_nothing_and_a_rerun_finishes_the_rest(folder, tmp_path, rng):
+    out = tmp_path / "out"
+    command = ("denoise", folder, out, "--std", out / "{}_std.tif", "--method", "fast", "--json")
+    first = run(*command)
+    assert first.exit_code == 1 and "3 done, 0 skipped as finished, 1 failed.\n  b.tif: Cannot read" in first.stderr
+    assert json.loads(first.stdout)["done"][str(folder / "a.tif")]["noise"]["kind"] == "speckle"
+    assert sorted(path.name for path in out.glob("*_std.tif")) == ["a_std.tif", "c_TIF_std.tif", "c_tiff_std.tif"]
+    assert read(out / "a.tif") == pytest.approx(fw.denoise(folder / "a.tif", "fast").image, rel=1e-6)
+    write(folder / "b.tif", radar(rng, 64)[1])
+    second = run(*command)
+    assert second.exit_code == 0 and "1 done, 3 skipped" in second.stderr
+    assert "4 done" in run(*command, "--overwrite").stderr
+
+
+def test_a_pattern_picks_the_format(folder, tmp_path):
+    report = fw.batch(fw.segment_file, folder, tmp_path / "{}.geojson")
+    assert (len(report.done), list(report.failed)) == (3, [folder / "b.tif"])
+    assert json.loads((tmp_path / "a.geojson").read_text())["features"]
+
+
+def test_outputs_never_mix_with_the_scenes(folder, tmp_path):
+    before = sorted(folder.iterdir())
+    for output in (folder, folder / "{}_clean.tif", tmp_path / "one.tif"):
+        assert isinstance(run("denoise", folder, output, "--overwrite").exception, InputError)
+    assert sorted(folder.iterdir()) == before

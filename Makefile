@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+BENCHMARKS := denoise files segment fields series classify change height gibbs deblur objects
 
 .PHONY: demo test lint benchmark
 
@@ -11,7 +12,7 @@ demo: $(VENV)/demo.installed
 test: $(VENV)/test.installed
 	$(BIN)/pytest
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest \
-		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py
+		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py tests/test_objects.py tests/test_autoregressive.py
 
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .
@@ -20,9 +21,7 @@ lint: $(VENV)/test.installed
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/benchmark.installed
-	$(BIN)/python benchmarks/denoise.py
-	$(BIN)/python benchmarks/files.py
-	$(BIN)/python benchmarks/segment.py
+	for script in $(BENCHMARKS); do $(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/test.installed: EXTRAS := [dev]
 $(VENV)/benchmark.installed: EXTRAS := [peers]

@@ -10,6 +10,7 @@ from fieldwise.results import Array
 
 # Directions across the bands with less than this share of the noise variance are copies, with no noise of their own.
 LEAST_NOISE = 1e-3
+PART_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +61,21 @@ def _principal_axes(covariance: Array, places: float) -> Array:
 
 def _step_covariance(sample: Array, scale: int) -> Array:
     """The covariance between bands of the steps between neighbouring means of `scale` x `scale` pixels."""
-    known = np.isfinite(sample)
+    products, counts = np.zeros((2, len(sample), len(sample)))
+    # A few windows at a time, since many bands make the working copies large.
+    for windows in np.array_split(sample, min(1 + sample.size // PART_VALUES, sample.shape[1]), axis=1):
+        means = _means(windows, scale)
+        steps = np.hstack([np.diff(means, axis=axis).reshape(len(sample), -1) for axis in (2, 3)])
+        pairs = np.isfinite(steps)
+        steps, pairs = np.where(pairs, steps, 0), pairs.astype(np.float32)
+        products, counts = products + steps @ steps.T, counts + pairs @ pairs.T
+    return np.asarray(products / np.maximum(counts, 1))
+
+
+def _means(windows: Array, scale: int) -> Array:
+    if scale == 1:
+        return windows
+    known = np.isfinite(windows)
     corners = [np.s_[..., row::scale, col::scale] for row in range(scale) for col in range(scale)]
-    values = np.where(known, sample, 0)
-    counts = sum(known[corner].astype(float) for corner in corners)
-    means = sum(values[corner] for corner in corners) / np.where(counts, counts, np.nan)
-    steps = np.hstack([np.diff(means, axis=axis).reshape(len(sample), -1) for axis in (2, 3)])
-    pairs = np.isfinite(steps)
-    steps, pairs = np.where(pairs, steps, 0), pairs.astype(np.float32)
-    return np.asarray(steps @ steps.T / np.maximum(pairs @ pairs.T, 1))
+    values, counts = np.where(known, windows, 0), sum(known[corner].astype(np.float32) for corner in corners)
+    return np.asarray(sum(values[corner] for corner in corners) / np.where(counts, counts, np.nan))

@@ -86,7 +86,11 @@ def variance_factor(known: Array) -> Array | float:
 
 def solid(mask: Array) -> Array:
     """The part of a mask that whole squares cover."""
-    return ~closed(~mask, SOLID_SIDE) if mask.any() else mask
+    # Any such square, even one that the border cuts, holds a point of this lattice and its neighbour.
+    step = SOLID_SIDE // 4
+    coarse = mask[::step, ::step]
+    possible = coarse.any() if min(coarse.shape) < 2 else np.any(coarse[1:, 1:] & coarse[:-1, :-1])
+    return ~closed(~mask, SOLID_SIDE) if possible else np.zeros_like(mask)
 
 
 def closed(mask: Array, side: int) -> Array:

@@ -18,6 +18,8 @@ STEP_SMOOTHING = gaussian(2)
 # Under correlated noise, outlines cannot be placed more finely than the grain, yet are charged for as if they could.
 # Weighing the pixels by this power of the grain's area, up to this area, makes up for it.
 GRAIN_POWER, MOST_GRAIN = 0.35, 4.0
+# More bands than this are reduced to channels first, and those are denoised.
+MOST_DENOISED_BANDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Channels:
         first = in_noise_units(levels.channels(evened)[:1], levels.laws[:1])[0]
         # A level that changes across the scene would pass for laws of different shapes.
         steps = None if noise.level else differing_steps(first, pixels_per_sample(noise).mean())
+        if len(sample) > MOST_DENOISED_BANDS:
+            return cls(levels, steps, Denoiser.fit(levels.channels(evened), levels.channel_noise, "fast"))
         return cls(levels, steps, Denoiser.fit(evened, levels.evened_noise, "fast"))
 
     @property
@@ -65,7 +69,11 @@ class Channels:
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The observed channels, and the denoised ones, with gaps filled."""
         valid, evened = np.isfinite(tile).all(axis=0), self._evened(tile)
-        observed, pilot = map(self.levels.channels, (evened, self.denoiser.apply(evened, origin)[0]))
+        observed = self.levels.channels(evened)
+        if len(tile) > MOST_DENOISED_BANDS:
+            pilot = self.denoiser.apply(observed, origin)[0]
+        else:
+            pilot = self.levels.channels(self.denoiser.apply(evened, origin)[0])
         observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot

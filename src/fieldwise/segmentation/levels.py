@@ -97,6 +97,21 @@ class Levels:
         sigma = np.sqrt(_pixel_variances(self.noise)) * (not self.rooted)
         return replace(self.noise, kind="gaussian", sigma=sigma, units=None, looks=None, gain=None, offset=None)
 
+    @property
+    def channel_noise(self) -> Noise:
+        """Likewise for their mixtures."""
+        assert self.mixing is not None
+        bands, count = self.evened_noise, len(self.mixing)
+        mixing = self.mixing * bands.sigma
+        covariance = mixing @ np.asarray(bands.band_correlation) @ mixing.T
+        sigma = np.sqrt(covariance.diagonal())
+        between = np.clip(covariance / np.maximum(np.outer(sigma, sigma), 1e-300), -1, 1)
+        np.fill_diagonal(between, 1)
+        correlation, falloff = (np.mean(np.asarray(pairs), axis=0) for pairs in (bands.correlation, bands.falloff))
+        level = bands.level and replace(bands.level, values=np.stack([bands.level.values.mean(axis=0)] * count))
+        noise = Noise(sigma=sigma, correlation=correlation, falloff=falloff, band_correlation=between, level=level)
+        return noise.for_bands(count)
+
     def channels(self, evened: Array) -> Array:
         if self.mixing is None:
             return np.exp(POWER * evened, dtype=np.float32)

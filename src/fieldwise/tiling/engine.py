@@ -108,7 +108,9 @@ class _Threads:
 def apply_within(task: Task, values: Array, outer: Window, window: Window) -> list[Array]:
     """The task's results on `window`, from the values of the `outer` one that holds its halo."""
     with serial_blas():
-        return [result[window.within(outer).index] for result in task.apply(values, (outer.top, outer.left))]
+        results = task.apply(values, (outer.top, outer.left))
+    # Copies, so that a result that waits to be written does not keep its halo.
+    return [result[window.within(outer).index].copy() for result in results]
 
 
 def read_and_apply(task: Task, source: Source, window: Window) -> list[Array]:

@@ -1,0 +1,72 @@
+"""Time and memory on a simulated Sentinel-1 scene, beside Orfeo ToolBox. It needs 6 GB of disk, and a quarter hour."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from fieldwise.models import scenes, speckle
+
+ROWS, COLS = 17_000, 25_000
+STRIP, LOOKS, CORRELATION = 1000, 4, 0.45
+
+
+def simulate(path: Path, rows: int, cols: int) -> None:
+    """Amplitude in strips, as Sentinel-1 is delivered, with a ragged border of zeros that no tag declares."""
+    rng = np.random.default_rng(0)
+    land = np.sqrt(scenes.farmland((1300, 1700), rng=rng))
+    land = np.block([[land, land[:, ::-1]], [land[::-1], land[::-1, ::-1]]]).astype(np.float32)
+    grain = np.sqrt(speckle.simulate((STRIP + 200, cols + 200), LOOKS, CORRELATION, rng=rng)).astype(np.float32)
+    grid = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 4e5, 0, -10, 5e6)}
+    with rasterio.open(path, "w", "GTiff", cols, rows, 1, dtype="uint16", **grid) as out:
+        for top in range(0, rows, STRIP):
+            row, col = np.ogrid[top : min(top + STRIP, rows), :cols]
+            down, across = rng.integers(200, size=2)
+            amplitude = 500 * land[row % len(land), col % land.shape[1]] * grain[down:, across:][: len(row), :cols]
+            inside = (col > 300 + row // 40) & (col < cols - 700 + row // 40) & (row > 20)
+            out.write((inside * np.maximum(amplitude, 1)).astype(np.uint16), 1, window=Window(0, top, cols, len(row)))
+
+
+def measure(name: str, command: list[str]) -> None:
+    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    wall = time.perf_counter() - start
+    print(
+        f"| {name} | {wall:.0f} | {(usage.ru_utime + usage.ru_stime) / wall:.1f} | {usage.ru_maxrss / 1024:,.0f} |",
+        flush=True,
+    )
+
+
+def main(shrink: int) -> None:
+    import peers
+
+    with tempfile.TemporaryDirectory() as name:
+        scene, out = Path(name) / "scene.tif", Path(name) / "out.tif"
+        # In a process of its own, or its memory would count towards that of each command.
+        subprocess.run([sys.executable, __file__, str(shrink), str(scene)], check=True)
+        fieldwise = [sys.executable, "-m", "fieldwise"]
+        print("| Command | Seconds | Cores busy | Peak MiB |\n| --- | --- | --- | --- |")
+        measure("`analyze`", [*fieldwise, "analyze", str(scene), f"{name}/results"])
+        for method in ("auto", "fast"):
+            measure(
+                f"`denoise --method {method}`", [*fieldwise, "denoise", str(scene), str(out), "--method", method, "-q"]
+            )
+            out.unlink()
+        if orfeo := peers.orfeo_command(scene, out, LOOKS):
+            measure("Orfeo's Despeckle, Lee 7 x 7", orfeo)
+
+
+if __name__ == "__main__":
+    # An argument divides each side, for a quicker look.
+    shrink = int(sys.argv[1]) if len(sys.argv) > 1 else 1
+    if len(sys.argv) > 2:
+        simulate(Path(sys.argv[2]), ROWS // shrink, COLS // shrink)
+    else:
+        main(shrink)

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 BENCHMARKS := denoise files segment fields series classify change height gibbs deblur objects
 
 .PHONY: demo test lint benchmark
@@ -10,8 +11,8 @@ demo: $(VENV)/demo.installed
 
 # numba checks no bounds by default, so the kernels' tests run a second time with the checks on.
 test: $(VENV)/test.installed
-	$(BIN)/pytest
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest \
+	$(BIN)/pytest $(PARALLEL)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest $(PARALLEL) \
 		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py tests/test_objects.py tests/test_autoregressive.py
 
 lint: $(VENV)/test.installed

@@ -51,7 +51,7 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Clean a noisy raster and outline its regions, with nothing to tune."""
+    """Clean, segment and classify noisy rasters, with nothing to tune."""
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ GUIDE_COMPONENTS = 12
 # Noise must seldom loosen one, for it would cut out its own specks.
 PIXEL_EDGE, LEAST_TIE = 10, 0.2
 # The coarse map's evidence has no specks, and gains from faint edges.
-COARSE_EDGE = 4
+COARSE_EDGE = 3
 # The usual step is the median or, where steps have long tails, as in one band, this share of the 90th percentile.
 TAIL_SHARE = 0.3
 # Components have noise of unit variance, unless the image has none. Then any step above this is an edge.

@@ -9,11 +9,11 @@ from fieldwise.models.mixture import GaussianMixture
 from fieldwise.results import Array
 
 # Degrees of freedom. A few training areas never show all of a class, so its tails must be heavy.
-FREEDOM = 5
+FREEDOM = 4
 # Steps towards the t law's own estimate, in up to this many dimensions. In more, they gain nothing for their cost.
 REWEIGHTINGS, MOST_REWEIGHTED = 3, 4
 # Every covariance takes at least this share from the pooled one, and this share of the pooled variances on top.
-POOLED_SHARE, RIDGE = 0.2, 0.05
+POOLED_SHARE, RIDGE = 0.1, 0.02
 # A variance that keeps a class of identical pixels from being a spike. Features have noise of 1 or less.
 LEAST_VARIANCE = 1e-4
 # A class is clustered on this many points for each cluster, and has a further cluster only for so many more.

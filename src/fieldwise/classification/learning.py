@@ -26,14 +26,16 @@ STRENGTH_STEP, SPECKS_LEFT, FEW_SPECKS = 1.3, 0.8, 0.002
 # Surroundings would only blur the map if pixels, under the prior, get just this share wrong, or this share of what
 # they get wrong without it; unless some class, of more than a few pixels, is wrong as often as this.
 GOOD_ENOUGH, CURED, LOST_CLASS, FEW = 0.04, 0.3, 0.35, 20
-# If they get this share wrong without the prior, the laws overlap so much that a small error in one tips whole fields.
+# The second holds only for laws that earn this weight. With less, patches differ by more than noise.
+TRUSTED = 0.85
+# If pixels get this share wrong without the prior, the laws overlap so much that a small error in one tips whole fields.
 OVERLAPPING = 0.1
 # Classes whose pixels are taken for each other by this share are left half to the coarse map, and more often, wholly.
 CONFUSION = 0.005
 # Even then, pixels keep this much tolerance in a scene whose borders are real, and less as more is smoothed away.
 LEAST_TOLERANCE = 0.4
 # The weight of coarse evidence falls from 1 to 1 / (1 + this), as the share of its borders that are noise rises to 1.
-MOST_SMOOTHING = 9
+MOST_SMOOTHING = 15
 
 
 def learn(inputs: Inputs, sample: Array, ground: Ground, examples: Examples, numbers: Array) -> Model:
@@ -51,7 +53,8 @@ def learn(inputs: Inputs, sample: Array, ground: Ground, examples: Examples, num
     alone = float(np.mean(evidence.argmax(axis=0) != some.classes))
     strength, wrong = _tried_strength(model.strength, _held_out_fields(inputs, trial, chips, examples), examples)
     worst = np.max(np.bincount(examples.classes, wrong) / (np.bincount(examples.classes) + FEW))
-    if wrong.mean() > max(GOOD_ENOUGH, CURED * alone) or worst > LOST_CLASS:
+    only_noisy = trial.whole.weights[-1].max() > TRUSTED
+    if wrong.mean() > max(GOOD_ENOUGH, CURED * alone * only_noisy) or worst > LOST_CLASS:
         return _with_context(model, _tolerance(evidence, some), ground, some, chosen, points)
     model = replace(model, strength=strength, doubt=float(wrong.mean()))
     if alone < OVERLAPPING:

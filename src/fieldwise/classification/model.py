@@ -20,7 +20,7 @@ LEAST_LOG_ODDS = -30
 # Training lies in the middles of typical places, so odds that are right for it are twice too strong elsewhere.
 ODDS_TEMPERATURE = 2
 # The coarse map multiplies its class's odds by this for each independent vote that it pools, away from borders.
-TRUST, BORDER = 1.5, gaussian(2)
+TRUST, BORDER = 1.0, gaussian(2)
 LINEAR = np.array([0.5, 1, 0.5])
 
 

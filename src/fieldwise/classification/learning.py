@@ -28,7 +28,7 @@ STRENGTH_STEP, SPECKS_LEFT, FEW_SPECKS = 1.3, 0.8, 0.002
 GOOD_ENOUGH, CURED, LOST_CLASS, FEW = 0.04, 0.3, 0.35, 20
 # The second holds only for laws that earn this weight. With less, patches differ by more than noise.
 TRUSTED = 0.85
-# If pixels get this share wrong without the prior, the laws overlap so much that a small error in one tips whole fields.
+# If pixels get this share wrong without the prior, the laws so overlap that a small error in one tips whole fields.
 OVERLAPPING = 0.1
 # Classes whose pixels are taken for each other by this share are left half to the coarse map, and more often, wholly.
 CONFUSION = 0.005

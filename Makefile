@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 BENCHMARKS := denoise files segment fields series classify change height gibbs deblur objects
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint manual benchmark
 
 demo: $(VENV)/demo.installed
 	$(BIN)/fieldwise demo demo --overwrite
@@ -21,10 +21,14 @@ lint: $(VENV)/test.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+manual: $(VENV)/manual.installed
+	$(BIN)/mkdocs build
+
 benchmark: $(VENV)/benchmark.installed
 	for script in $(BENCHMARKS); do $(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/test.installed: EXTRAS := [dev]
+$(VENV)/manual.installed: EXTRAS := [manual]
 $(VENV)/benchmark.installed: EXTRAS := [peers]
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"

@@ -1,0 +1,32 @@
+site_name: fieldwise
+strict: true
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks: [scripts/manual_pages.py]
+markdown_extensions: [pycon]
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: { show_root_heading: true, show_root_full_path: false, show_source: false, separate_signature: true }
+nav:
+  - index.md
+  - Tasks:
+      - analyze.md
+      - denoising.md
+      - series.md
+      - deblurring.md
+      - segmentation.md
+      - objects.md
+      - classification.md
+      - change.md
+      - height.md
+  - Data: [noise.md, files.md, scale.md]
+  - Models: [fields.md, gibbs.md, inverse.md, methods.md]
+  - Reference: [library.md, command-line.md, benchmarks.md, architecture.md]

@@ -1,0 +1,35 @@
+"""A MkDocs hook that makes three pages from the source: the front page, and the two references."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+import fieldwise
+
+ROOT = Path(__file__).parent.parent
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    pages = {"index.md": front_page(), "library.md": library(), "command-line.md": command_line()}
+    for name, content in pages.items():
+        files.append(File.generated(config, name, content=content))
+    return files
+
+
+def front_page() -> str:
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    return readme.replace("](docs/", "](").replace("[MIT licence](LICENSE)", "MIT licence")
+
+
+def library() -> str:
+    members = [getattr(fieldwise, name) for name in fieldwise.__all__ if name != "inverse"]
+    members += [getattr(fieldwise.inverse, name) for name in fieldwise.inverse.__all__]
+    return "\n\n".join(["# Library reference", *(f"::: {member.__module__}.{member.__name__}" for member in members)])
+
+
+def command_line() -> str:
+    command = [sys.executable, "-m", "typer", "fieldwise.cli", "utils", "docs", "--name", "fieldwise"]
+    return subprocess.check_output([*command, "--title", "Command-line reference"], text=True)

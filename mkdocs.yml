@@ -5,7 +5,6 @@ theme:
   name: readthedocs
   highlightjs: false
 hooks: [scripts/manual_pages.py]
-markdown_extensions: [pycon]
 validation:
   anchors: warn
 plugins:

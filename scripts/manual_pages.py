@@ -1,15 +1,32 @@
 """A MkDocs hook that makes three pages from the source: the front page, and the two references."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+from markdown import Extension, Markdown
+from markdown.preprocessors import Preprocessor
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 import fieldwise
 
 ROOT = Path(__file__).parent.parent
+
+
+class Examples(Extension, Preprocessor):
+    """Fences the examples of docstrings, which Markdown would take for quotations."""
+
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.preprocessors.register(self, "examples", 100)
+
+    def run(self, lines: list[str]) -> list[str]:
+        return re.sub(r"(?m)^>>> .*(\n.+)*", "```\n\\g<0>\n```", "\n".join(lines)).split("\n")
+
+
+def on_config(config: MkDocsConfig) -> None:
+    config.markdown_extensions.insert(0, Examples())
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -37,7 +37,7 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
     if len(header.gcps) >= 3:
         # A thin-plate spline passes through every point, which GDAL's polynomial misses by many pixels on Sentinel-1.
         # But it folds where points disagree, and then the polynomial serves.
-        makers = [partial(GCPTransformer, _unwrapped(header), tps=spline) for spline in (True, False)]
+        makers = [partial(GCPTransformer, unwrapped(header), tps=spline) for spline in (True, False)]
         crs, height = header.crs, 0.0
     else:
         makers, crs, height = [partial(RPCTransformer, header.rpcs)], CRS.from_epsg(4326), header.rpcs.height_off
@@ -71,7 +71,7 @@ def areas(polygons: list[Any], crs: Any) -> Array:
     return np.asarray(shapely.area(polygons) * (crs.linear_units_factor[1] ** 2 if crs and crs.is_projected else 1))
 
 
-def _unwrapped(header: Header) -> list[Any]:
+def unwrapped(header: Header) -> list[Any]:
     """Control points whose longitudes run on past 180 degrees, where they cross it."""
     from rasterio.control import GroundControlPoint
 

@@ -17,7 +17,7 @@ from rasterio.transform import GCPTransformer, RPCTransformer
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.io.class_fields import read_classes
 from fieldwise.io.gdal import gdal_reason
-from fieldwise.io.georeference import _unwrapped
+from fieldwise.io.georeference import unwrapped
 from fieldwise.io.grids import Placed
 from fieldwise.io.marks import Marks
 from fieldwise.io.staging import SHAPEFILE_PARTS
@@ -117,7 +117,7 @@ def _in_pixels(shapes: Array, crs: Any, header: Header, title: str) -> Array:
         except pyproj.exceptions.ProjError:
             raise InputError(f"{title} cannot be brought to the image's coordinate system: save it in that.") from None
     if target and pyproj.CRS(target).is_geographic:
-        near = header.rpcs.long_off if by_rpcs else header.transform.c if header.transform else _unwrapped(header)[0].x
+        near = header.rpcs.long_off if by_rpcs else header.transform.c if header.transform else unwrapped(header)[0].x
         # A grid starts at its western edge, and may go all the way round.
         west = near - (1 if header.transform and header.transform.a > 0 else 180)
         steps.append(lambda x, y: ((x - west) % 360 + west, y))
@@ -139,7 +139,7 @@ def _to_grid(x: Array, y: Array, header: Header) -> Any:
     by_points = len(header.gcps) >= 3
     heights = np.full(len(x), 0 if by_points else header.rpcs.height_off)
     with (
-        GCPTransformer(_unwrapped(header), tps=True) if by_points else RPCTransformer(header.rpcs) as transformer,
+        GCPTransformer(unwrapped(header), tps=True) if by_points else RPCTransformer(header.rpcs) as transformer,
         warnings.catch_warnings(action="ignore"),
     ):
         return transformer.rowcol(x, y, heights, op=np.positive)[::-1]

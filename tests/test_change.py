@@ -108,8 +108,8 @@ def test_tiles_and_chunks_change_nothing_and_gaps_stay_missing(rng):
     lazy = detect_change(*(xr.DataArray(date, dims=("y", "x")).chunk(64) for date in (before, after)), tile=64)
     assert lazy.mask.chunks and lazy.mask.dims == ("y", "x")
     np.testing.assert_allclose(lazy.probability, whole.probability, atol=0.01)
-    task = ChangeDetector.fit(np.stack([before, after])[:, None], whole.noise)
-    assert pickle.loads(pickle.dumps(task)).thresholds == task.thresholds
+    task = ChangeDetector.fit(np.stack([before, after])[:, None], np.zeros((1, 2)), whole.noise)
+    assert pickle.loads(pickle.dumps(task)).sizes == task.sizes
 
 
 @settings(max_examples=40)
@@ -198,3 +198,29 @@ def test_radar_without_speckle_is_still_compared_by_its_ratio(rng):
     clean, db = radar(rng, 192)[0], steps(-6, 3)
     before, after = clean * np.exp(ndimage.gaussian_filter(rng.standard_normal((2, 192, 192)), (0, 3, 3)))
     assert mistakes(detect_change(before, after * 10 ** (db / 10)), db) < 0.1
+
+
+@pytest.mark.parametrize("bands", [1, 2])
+def test_a_faint_change_of_most_of_the_scene_is_found_and_not_mistaken_for_the_rest(rng, bands):
+    db = np.where(np.arange(256) % 64 < 37, -2.5, 0) * np.ones((256, 1))
+    assert mistakes(detect_change(*np.stack([pair(rng, db) for _ in range(bands)], axis=1)), db) < 0.15
+
+
+def test_a_ramp_is_not_cut_in_halves(rng):
+    assert not detect_change(*pair(rng, np.linspace(0, 2, 256) * np.ones((256, 1)))).mask.any()
+
+
+def test_stronger_noise_invents_no_change_and_hides_no_flood(rng):
+    looks, db = np.linspace(1, 13, 256), np.zeros((256, 256))
+    db[100:140] = -8
+    before, after = rng.gamma(looks, 1 / looks, (2, 256, 256))
+    assert mistakes(detect_change(before, after * 10 ** (db / 10)), db) < 0.03
+    counts = 20 + 2000 * (ndimage.gaussian_filter(rng.standard_normal((192, 192)), 12) > 0.02)
+    assert detect_change(*rng.poisson(counts, (2, 192, 192))).mask.mean() < 2e-3
+
+
+def test_one_chunked_date_is_enough_to_stay_lazy_and_named_bands_must_agree(rng):
+    before, after = xr.DataArray(rng.gamma(4, 1, (2, 2, 32, 32)), {"band": ["vv", "vh"]}, ("time", "band", "y", "x"))
+    assert detect_change(before, after.chunk(16)).mask.chunks
+    with pytest.raises(FieldwiseError, match="as vv, vh and as vh, vv"):
+        detect_change(before, after[::-1])

@@ -1,5 +1,6 @@
 """Change between two dates, into memory or from files to a file."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,12 +12,13 @@ from fieldwise.api import running
 from fieldwise.api.noise import survey
 from fieldwise.classification.change.detector import ChangeDetector
 from fieldwise.errors import InputError
+from fieldwise.io.chunking import chunked_alike
 from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.results import Array, Header, Noise, PathLike, Preview
 from fieldwise.results.change import BRIGHTER, DARKER, Change, ChangeSummary
 from fieldwise.tiling.engine import Engine, serial_blas
 from fieldwise.tiling.protocols import Progress, Sink, Source
-from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.sample import draw_windows
 from fieldwise.tiling.stacked import Stacked
 from fieldwise.tiling.window import Window
 
@@ -123,24 +125,32 @@ class _Pair:
 
     def fit(self) -> ChangeDetector:
         with serial_blas():
-            return ChangeDetector.fit(draw_sample(self.source, CHANGE_WINDOWS), self.noises, self.stated)
+            return ChangeDetector.fit(*draw_windows(self.source, CHANGE_WINDOWS), self.noises, self.stated)
 
 
 @contextmanager
 def _open_pair(
     before: Any, after: Any, noise: Noise | None, nodata: float | None, variable: str | None
 ) -> Iterator[_Pair]:
+    before, after = chunked_alike(before, after)
     with open_scene(before, nodata, variable) as first, open_scene(after, nodata, variable) as second:
         refuse_other_grids({"The first date": first, "the second": second})
         if first.shape[0] != second.shape[0]:
             raise InputError(
                 f"The dates have {first.shape[0]} and {second.shape[0]} bands: give both the same bands, in one order."
             )
+        _refuse_other_order(first.header.band_names, second.header.band_names)
         one, other = (survey(scene, noise, NOISE_WINDOWS) for scene in (first, second))
         placed = first.header if first.header.transform or first.header.gcps or first.header.rpcs else second.header
         header = replace(placed.for_result(), tags={}, files=first.header.files + second.header.files)
         stated = bool(noise and noise.kind)
         yield _Pair(first, Stacked([one.source, other.source]), (one.reported, other.reported), stated, header)
+
+
+def _refuse_other_order(first: tuple[str | None, ...], second: tuple[str | None, ...]) -> None:
+    if first != second and None not in first and Counter(first) == Counter(second):
+        orders = " and as ".join(", ".join(map(str, names)) for names in (first, second))
+        raise InputError(f"The dates have their bands as {orders}: give both in one order.")
 
 
 class _Counter:

@@ -60,7 +60,7 @@ class ChangeSummary:
 
     def __str__(self) -> str:
         total, changed = self.unchanged + self.darker + self.brighter, self.darker + self.brighter
-        bound = f" by more than {self.least_db:.1f} dB" if self.least_db else ""
+        bound = f" by more than {self.least_db:.1f} dB" if round(self.least_db or 0, 1) else ""
         if not changed:
             return f"Nothing changed{bound}."
         share = f"{100 * changed / total:.3g}% of pixels"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from fieldwise.classification.change.background import averaged, centre_and_spread, unchanged
 from fieldwise.classification.change.registration import Registration
@@ -20,7 +19,7 @@ DARKEST = 0.01
 # The width of the average on which the dates are matched, and on which a change of several bands has its direction.
 WIDTH = 2.0
 # Pixels enough to fix a gain or a covariance to a few percent.
-MOST_PIXELS = 2**14
+MOST_PIXELS, MOST_WINDOWS = 2**14, 64
 # Their covariance is fitted in rounds, to the pixels within this squared distance a band, and between these shares.
 FARTHEST, KEPT, ROUNDS = 4.0, (0.1, 0.7), 4
 # Bands that repeat others leave directions without variance, which are given this much.
@@ -44,18 +43,13 @@ class Comparison:
     whitening: Array
     registration: Registration | None = None
     """Not where speckle hides the slopes that it needs."""
+    shot: Array | None = None
+    """Where photons are counted: by what share of the usual variance each unit of each band's level raises it."""
 
     @classmethod
-    def fit(cls, sample: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
+    def fit(cls, sample: Array, usable: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
         """`sample` is `(date, band, window, row, col)`. Unless the kind of noise was `stated`, the pair has a say."""
-        usable = comparable(sample)
-        if not usable.any():
-            raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
-        chosen = np.flatnonzero(usable)
-        chosen = chosen[:: -(-len(chosen) // MOST_PIXELS)]
-
-        def picked(image: Array) -> Array:
-            return image.reshape(*image.shape[:-3], -1)[..., chosen]
+        whole, (sample, picked) = sample, _thinned(sample, usable)
 
         def misfit(comparison: Comparison) -> float:
             """How much the dates disagree, relative to how much they vary."""
@@ -81,12 +75,25 @@ class Comparison:
                     otherwise > MOST_UNEVENNESS or BETTER * misfit(ratio) < misfit(fitted)
                 ):
                     fitted = ratio
+            if not fitted.units and all(noise.kind == "poisson" for noise in noises):
+                counted = np.maximum(fitted.floors[0] - np.asarray(noises[0].offset), np.asarray(noises[0].gain))
+                fitted = replace(fitted, shot=1 / (fitted.gains[0] * counted + 1e-20))
             levels = fitted._levelled(sample)
             centre = np.array([centre_and_spread(band)[0] for band in picked(levels[1] - levels[0])])
             fitted = replace(fitted, centre=centre)
             fitted = replace(fitted, registration=Registration.fit(fitted.difference(sample), levels, picked))
-        centre, whitening = _unchanged_law(picked(averaged(fitted.difference(sample), WIDTH)))
-        return replace(fitted, centre=fitted.centre + centre, whitening=whitening)
+        return fitted.centred(whole, usable)
+
+    def centred(self, sample: Array, usable: Array) -> Self:
+        """With the centre and the whitening of the unchanged among the `usable` pixels."""
+        sample, picked = _thinned(sample, usable)
+        centre, whitening = _unchanged_law(picked(averaged(self.difference(sample), WIDTH)))
+        return replace(self, centre=self.centre + centre, whitening=whitening)
+
+    @property
+    def same_level(self) -> float | None:
+        """The brightening of ground whose level is the same on both dates, if they are calibrated alike."""
+        return -float(self.centre.mean()) if self.units else None
 
     def _for_radar(self, pixels: Array, units: tuple[Units, Units]) -> Self:
         floors = [DARKEST * np.mean(_amplitude(*date), axis=-1) for date in zip(pixels, units, strict=True)]
@@ -96,7 +103,7 @@ class Comparison:
 
     def _levelled(self, pair: Array) -> Array:
         """Both dates on the scale on which they are subtracted."""
-        floors, gains = (_per_band(values, pair.ndim) for values in (self.floors, self.gains))
+        floors, gains = (_per_band(values, pair.ndim).astype(pair.dtype) for values in (self.floors, self.gains))
         if not self.units:
             return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
         amplitudes = np.stack([_amplitude(*date) for date in zip(pair, self.units, strict=True)])
@@ -104,8 +111,13 @@ class Comparison:
 
     def difference(self, pair: Array) -> Array:
         """`(band, ...)` from `(date, band, ...)`, NaN where any band of either date is missing."""
-        levels = self._levelled(np.where(np.isfinite(pair).all(axis=(0, 1)), pair, np.nan))
+        known = np.isfinite(pair).all(axis=(0, 1))
+        levels = self._levelled(pair if known.all() else np.where(known, pair, np.nan))
         difference = levels[1] - levels[0] - _per_band(self.centre, pair.ndim - 1).astype(np.float32)
+        if self.shot is not None:
+            # By the darker date, so that a change does not discount itself.
+            excess = _per_band(self.shot, difference.ndim) * averaged(levels.min(axis=0), WIDTH)
+            difference /= np.sqrt(1 + np.maximum(excess, 0))
         return self.registration.corrected(difference, levels) if self.registration else difference
 
     def signals(self, pair: Array) -> tuple[Array, Array]:
@@ -124,14 +136,27 @@ class Comparison:
 
 def comparable(pair: Array) -> Array:
     """The pixels that say how unchanged ground varies. Those saturated or filled on both dates do not."""
-    known = np.isfinite(pair).all(axis=(0, 1))
+    known = np.asarray(np.isfinite(pair).all(axis=(0, 1)))
     same = np.ones(known.shape, bool)
     same[..., 1:, 1:] = np.all(
         (pair[..., 1:, 1:] == pair[..., 1:, :-1]) & (pair[..., 1:, 1:] == pair[..., :-1, 1:]), axis=(0, 1)
     )
-    varied = known & ~ndimage.binary_opening(same, np.ones((1, 2, 2), bool))
+    squares, varied = same[:, 1:, 1:] & same[:, 1:, :-1] & same[:, :-1, 1:] & same[:, :-1, :-1], known.copy()
+    for down, right in np.ndindex(2, 2):
+        varied[:, down:, right:][:, : squares.shape[1], : squares.shape[2]] &= ~squares
     # A drawing is flat nearly everywhere, and its edges alone would mislead.
     return np.asarray(varied if varied.sum() > 0.2 * known.sum() else known)
+
+
+def _thinned(sample: Array, usable: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """The first windows that have usable pixels, and a function that picks enough of those from any image of them."""
+    windows = np.flatnonzero(usable.any(axis=(1, 2)))[:MOST_WINDOWS]
+    if not len(windows):
+        raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
+    chosen = np.flatnonzero(usable[windows])
+    # An even stride would keep to the same columns of every window.
+    chosen = chosen[:: len(chosen) // MOST_PIXELS | 1]
+    return sample[:, :, windows], lambda image: image.reshape(*image.shape[:-3], -1)[..., chosen]
 
 
 def _per_band(values: Array, ndim: int) -> Array:

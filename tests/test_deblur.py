@@ -200,3 +200,28 @@ def test_the_verb_matches_the_function_and_spares_the_kernel(tmp_path, rng):
     assert "--width" in str(CliRunner().invoke(app, ["deblur", str(scene), str(out)]).exception)
     with pytest.raises(FieldwiseError, match="is an input"):
         deblur_file(scene, kernel, kernel, overwrite=True)
+
+
+def test_hot_pixels_vanish_and_lamps_stay_without_ringing(rng):
+    truth, blurred = shaken(rng, 128)
+    clean = rms(deblur(blurred, SHAKE).image - truth)
+    spoiled = blurred + rng.choice([0, 150, -100], blurred.shape, p=[0.998, 0.001, 0.001])
+    assert rms(deblur(spoiled, SHAKE).image - truth) < 1.1 * clean
+    lamps = np.zeros(truth.shape)
+    lamps[30, 40] = lamps[90, 80] = 40_000
+    clipped = np.minimum(blurred + ndimage.convolve(lamps, SHAKE), 255)
+    sharp, lit = deblur(clipped, SHAKE).image, clipped == 255
+    assert rms((sharp - truth)[~lit]) < 1.3 * clean and sharp[lit].min() > 254
+
+
+def test_noise_that_grows_across_the_scene_is_followed(rng):
+    truth, blurred = shaken(rng, 224, 0)
+    blurred += np.linspace(1, 15, 224) * rng.standard_normal(blurred.shape)
+    followed, averaged = (deblur(blurred, SHAKE, noise=noise).image - truth for noise in (None, Noise(sigma=9)))
+    assert rms(followed[:, :50]) < 0.8 * rms(averaged[:, :50]) and rms(followed) < rms(averaged)
+
+
+def test_a_labelled_kernel_is_read_by_its_dimensions(rng):
+    blurred = shaken(rng, 32)[1]
+    turned = xr.DataArray(SHAKE, dims=("y", "x")).T
+    np.testing.assert_allclose(deblur(blurred, turned).image, deblur(blurred, SHAKE).image, atol=0.01)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
@@ -14,6 +16,8 @@ from fieldwise.restoration.deblurring.deblurrer import KERNEL_ERROR, Deblurrer
 from fieldwise.results import Noise, PathLike, Restoration
 from fieldwise.tiling.engine import MOST_TILE_VALUES, TILE_SIDES, Engine, serial_blas
 from fieldwise.tiling.protocols import Progress
+from fieldwise.tiling.sample import draw_windows
+from fieldwise.tiling.window import Window
 
 # A halo wider than this would double the work of a tile of the usual side.
 WIDE_HALO = 64
@@ -99,6 +103,11 @@ def _blur(kernel: Any, kernel_error: float) -> tuple[Blur, tuple[str, ...]]:
     if not (isinstance(kernel_error, Real) and 0 <= kernel_error <= 1):
         raise InputError(f"kernel_error must be a number from 0 to 1, not {kernel_error}.")
     if len(paths := paths_of(kernel)) != 1:
+        # A DataArray's rows and columns are found by name, as the image's are.
+        if len(getattr(kernel, "dims", ())) > 1:
+            with open_scene(kernel) as scene:
+                kernel = scene.read(Window.covering(scene.shape))
+            kernel = kernel[0] if len(kernel) == 1 else kernel
         return Blur.of(kernel), ()
     from fieldwise.io.blur_kernels import read_kernel
 
@@ -111,8 +120,9 @@ def _fit(
     scene: Scene, noise: Noise | None, blur: Blur, kernel_error: float, files: tuple[str, ...]
 ) -> tuple[Deblurrer, Survey]:
     found = survey(scene, noise)
+    corners = draw_windows(found.source)[1] if found.noise.level else np.zeros((1, 2))
     with serial_blas():
-        task = Deblurrer.fit(found.sample, found.noise, noise or Noise(), blur, kernel_error)
+        task = Deblurrer.fit(found.sample, corners, found.noise, noise or Noise(), blur, kernel_error)
     return task, replace(found, noise=task.noise, header=replace(found.header, files=found.header.files + files))
 
 

@@ -1,6 +1,7 @@
 """The deblurring task: fitted once on a sample, then applied tile by tile."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,11 @@ from fieldwise.restoration.additive import per_band, typical
 from fieldwise.restoration.band_rotation import BandRotation, mix, stack
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.restoration.deblurring.deconvolution import Deconvolution
+from fieldwise.restoration.deblurring.flaws import Flaws
 from fieldwise.restoration.deblurring.spectra import Spectra
+from fieldwise.restoration.noise_level import at_windows, joint_level
 from fieldwise.restoration.pyramid_filter import STRONG_COMPONENTS
-from fieldwise.results import Array, Noise
+from fieldwise.results import Array, CoarseMap, Noise
 
 # The error of a measured kernel's frequency response. Trusting such a kernel fully makes a picture ring.
 KERNEL_ERROR = 0.015
@@ -30,6 +33,9 @@ class Deblurrer:
     varied: Array
     """Which bands have any detail. The others come back as they are."""
     centre: Array
+    level: CoarseMap
+    """The scene is divided by this, which is smooth enough to commute with the blur, so that its noise is even."""
+    flaws: tuple[Flaws, ...]
     bands: tuple[Deconvolution, ...]
     rotation: BandRotation | None
     components: tuple[Deconvolution, ...]
@@ -38,25 +44,35 @@ class Deblurrer:
     alignment: int = 16
 
     @classmethod
-    def fit(cls, sample: Array, found: Noise, given: Noise, blur: Blur, kernel_error: float) -> Self:
-        """`sample` is `(band, window, row, col)`. `found` is identified in full, without regard to the blur."""
+    def fit(cls, sample: Array, corners: Array, found: Noise, given: Noise, blur: Blur, kernel_error: float) -> Self:
+        """`sample` is `(band, window, row, col)`, at `corners`. `found` is identified without regard to the blur."""
         given = given.for_bands(len(sample))
         radar = found.kind == "speckle" and (given.kind == "speckle" or np.median(np.asarray(found.looks)) < MOST_LOOKS)
         sample = np.stack([_additive(window, found if radar else None) for window in sample.swapaxes(0, 1)], axis=1)
+        # Speckle is spiky by nature.
+        flaws, level = [Flaws() if radar else Flaws.fit(band, blur) for band in sample], joint_level(found)
+        local = at_windows(level, corners, sample)
+        for band, flaw in zip(sample, flaws, strict=True):
+            _drop_spoiled(band, flaw, local)
+        centre = typical(sample)
+        sample = (sample - centre[..., None]) / local
         if radar:
             sigma = np.sqrt([speckle.log_variance(min(looks, 1e12)) for looks in np.asarray(found.looks)])
             given = Noise(sigma=sigma, correlation=found.correlation)
         spectra = [Spectra.fit(band, blur, kernel_error, given.band(n), found.band(n)) for n, band in enumerate(sample)]
-        noise = found if radar else _gaussian(spectra)
+        noise = found if radar else replace(_gaussian(spectra), level=found.level)
         varied = np.array([band.power > 0 for band in spectra])
         bands = tuple(Deconvolution(blur, *band.standardised()) for band in spectra if band.power > 0)
-        centre, rotation, components = typical(sample[varied]), None, bands
+        centre, rotation, components = centre[varied], None, bands
         if len(bands) > 1:
-            standard = (sample[varied] - centre[..., None]) / per_band([band.unit for band in bands])[..., None]
+            standard = sample[varied] / per_band([band.unit for band in bands])[..., None]
             rotation = BandRotation.fit(standard, np.eye(len(bands)), ROTATION_SCALE)
             components = _components(standard, rotation, bands, kernel_error)
         halo = max((component.halo for component in components), default=0)
-        return cls(noise, varied, centre, bands, rotation, components, halo)
+        # The kernel's error is the same everywhere.
+        share = np.mean([band.spectra.variance for band in bands] or 0, dtype=np.float32)
+        level = replace(level, values=np.sqrt(1 + share * (np.square(level.values) - 1)))
+        return cls(noise, varied, centre, level, tuple(compress(flaws, varied)), bands, rotation, components, halo)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The estimate and its standard deviation, both NaN wherever the tile is not finite."""
@@ -64,9 +80,17 @@ class Deblurrer:
         values = _additive(tile, radar)[self.varied]
         image, std, known = tile.copy(), np.zeros_like(tile), np.isfinite(values)
         if known.any():
-            unit, centre = per_band([band.unit for band in self.bands]), self.centre
-            sharp, variance = self._sharpened(np.where(known, (values - centre) / unit, 0), known, origin)
+            level = self.level.at(origin, tile.shape[1:])
+            unit, centre = per_band([band.unit for band in self.bands]) * level, self.centre
+            found = [flaws.find(band, level[0]) for flaws, band in zip(self.flaws, values, strict=True)]
+            spoiled, lamps = (np.stack(masks) for masks in zip(*found, strict=True))
+            sound = known & ~spoiled
+            sharp, variance = self._sharpened(np.where(sound, (values - centre) / unit, 0), sound, origin)
             sharp, spread = centre + unit * sharp, unit * np.sqrt(variance)
+            if lamps.any():
+                # What lies behind a lamp is known no better than where the lamp itself is.
+                glare = np.where(lamps, np.maximum(values - sharp, 0), 0)
+                sharp, spread = sharp + glare, spread + glare
             if radar and radar.units:
                 sharp = np.exp(np.clip(sharp, -700, 700))
                 sharp, spread = speckle.from_intensity(sharp, sharp * spread, radar.units)
@@ -100,6 +124,12 @@ def _additive(bands: Array, radar: Noise | None) -> Array:
     if radar.units == "db":
         return np.asarray(bands / speckle.DB_PER_NEPER - bias)
     return np.asarray((2 if radar.units == "amplitude" else 1) * np.log(np.where(bands > 0, bands, np.nan)) - bias)
+
+
+def _drop_spoiled(windows: Array, flaws: Flaws, levels: Array) -> None:
+    """As one tall image. That finds some false flaws where windows meet, at no cost."""
+    level = np.broadcast_to(levels, windows.shape).reshape(-1, windows.shape[-1])
+    windows[flaws.find(windows.reshape(level.shape), level)[0].reshape(windows.shape)] = np.nan
 
 
 def _gaussian(spectra: list[Spectra]) -> Noise:

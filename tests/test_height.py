@@ -154,7 +154,8 @@ def test_any_input_gives_heights_where_it_has_data(bands):
             estimate_height(*bands, **CYCLE, **VIEW)
         return
     result = estimate_height(*bands, **CYCLE, **VIEW)
-    assert np.array_equal(np.isfinite(result.image), known) and np.array_equal(result.std > 0, known)
+    measured, found = known & bands[:2].any(axis=0), np.isfinite(result.image)
+    assert found[measured].all() and not found[~known].any() and np.array_equal(result.std > 0, found)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +186,7 @@ def test_files_arrays_and_the_command_agree(tmp_path, rng):
     )
     labelled = estimate_height(xr.DataArray(wave, dims=("y", "x")).chunk(32), 0.8, height_of_ambiguity=30)
     assert json.loads(done.stdout)["looks"] == pytest.approx(labelled.noise.looks, rel=1e-3)
-    assert labelled.image.dims == ("y", "x")
+    assert labelled.image.dims == ("y", "x") and labelled.image.chunks
     np.testing.assert_allclose(read(out), -labelled.image, atol=0.02)
     np.testing.assert_allclose(read(std), labelled.std, rtol=0.01)
     result = estimate_height(*paths, height_of_ambiguity=30)
@@ -195,3 +196,22 @@ def test_files_arrays_and_the_command_agree(tmp_path, rng):
     assert result.plot().axes[1].get_title() == "Height"
     with pytest.raises(FieldwiseError):
         result.save(paths[1], overwrite=True)
+
+
+def test_a_wide_gap_in_steep_ground_is_bridged_within_its_error_bars(rng):
+    truth, gap = 2 * terrain(rng, 96), np.hypot(*np.mgrid[-48:48, -48:48]) < 14
+    coherence = np.where(gap, 0.03, 0.7)
+    result = estimate_height(phases.simulate(truth, coherence, 4, rng=rng), coherence, looks=4, **CYCLE)
+    assert 0.3 < rms((error(result, truth) / result.std)[gap]) < 1.3
+
+
+def test_one_cube_holds_both_inputs_and_its_zero_border_is_missing(tmp_path, rng):
+    truth, coherence = terrain(rng, 48), np.full((48, 48), 0.8)
+    phase = np.angle(phases.simulate(truth, 0.8, 4, rng=rng))
+    phase[:, :9] = coherence[:, :9] = 0
+    cube, out = str(tmp_path / "pair.zarr"), str(tmp_path / "height.tif")
+    xr.Dataset({"ph": (("y", "x"), phase), "coh": (("y", "x"), coherence)}).to_zarr(cube, zarr_format=2)
+    options = ["--height-of-ambiguity", str(2 * np.pi), "--looks", "4", "--overwrite", "--variable"]
+    CliRunner().invoke(app, ["height", cube, cube, out, *options, "ph,coh"], catch_exceptions=False)
+    assert np.array_equal(np.isnan(read(out)), coherence == 0) and np.nanstd(read(out) - truth) < 0.2
+    assert CliRunner().invoke(app, ["height", cube, "0.8", out, *options, "ph"]).exit_code == 0

@@ -1,8 +1,10 @@
 """Terrain height from an interferogram, into memory or from file to file."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -13,7 +15,7 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.errors import InputError
 from fieldwise.io.arrays import ArraySink
-from fieldwise.io.interferograms import open_interferogram
+from fieldwise.io.interferograms import Interferogram, open_interferogram
 from fieldwise.restoration.height.fusion import HeightFusion
 from fieldwise.restoration.height.shading import Geometry
 from fieldwise.restoration.height.stitching import Stitcher
@@ -40,6 +42,7 @@ def estimate_height(
     incidence: float | None = None,
     spacing: float | None = None,
     nodata: float | None = None,
+    variable: str | None = None,
     tile: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -53,8 +56,9 @@ def estimate_height(
 
     `phase` is in radians, or is the complex interferogram, without the flat-earth fringes. `coherence` is an image
     or one number. `looks` are estimated unless given. With an `intensity`, give `incidence` in degrees and `spacing`
-    in metres of ground between columns, negative if the radar looks towards lower columns. Chunked input is computed
-    at once, since whole cycles depend on the whole scene.
+    in metres of ground between columns, negative if the radar looks towards lower columns. `variable` names one for
+    each NetCDF or Zarr input, as in "phase,coherence". The results of chunked input are lazy, in one chunk, since
+    whole cycles depend on the whole scene.
 
     >>> truth = 60 * np.hypot(*np.mgrid[-2:2:96j, -2:2:96j]) ** 2
     >>> noise = np.random.default_rng(0).normal(0, 0.5, truth.shape)
@@ -65,16 +69,12 @@ def estimate_height(
     """
     engine = Engine(tile, jobs, scheduler)
     geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)
-    with open_interferogram(phase, coherence, intensity, nodata) as given:
+    with open_interferogram(phase, coherence, intensity, nodata, variable) as given:
         task = HeightFusion.fit(draw_sample(given.source), looks, geometry)
-        sinks = [ArraySink(given.scene.shape, given.scene.dtype) for _ in range(2)]
-        _run(engine, task, given.source, height_of_ambiguity, sinks, None)
-        pictures = running.preview(given.source, [sink.values for sink in sinks])
+        results = _heights(_bounded(engine, task, given.source), task, given, height_of_ambiguity)
+        pictures = running.preview(given.source, results)
         preview = Preview(tuple(raster[:1] for raster in pictures.rasters), pictures.step)
-        image, std = (
-            given.scene.map_like_input(sink.values[0], name)
-            for sink, name in zip(sinks, ("height", "std"), strict=True)
-        )
+        image, std = map(given.scene.map_like_input, (result[0] for result in results), ("height", "std"))
         return Height(image, std, Noise(looks=task.looks), given.header, preview)
 
 
@@ -90,6 +90,7 @@ def estimate_height_file(
     spacing: float | None = None,
     std: PathLike | None = None,
     nodata: float | None = None,
+    variable: str | None = None,
     cog: bool = False,
     overwrite: bool = False,
     tile: int | None = None,
@@ -107,13 +108,20 @@ def estimate_height_file(
     engine = Engine(tile, jobs, scheduler, progress)
     geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)
     with (
-        open_interferogram(phase, coherence, intensity, nodata) as given,
+        open_interferogram(phase, coherence, intensity, nodata, variable) as given,
         restoration_sinks(output, std, given.scene.shape, given.header, cog=cog, overwrite=overwrite) as sinks,
     ):
         task = HeightFusion.fit(draw_sample(given.source), looks, geometry)
         if identified:
             identified(Noise(looks=task.looks))
-        _run(engine, task, given.source, height_of_ambiguity, sinks, str(Path(output).parent))
+        _run(
+            _bounded(engine, task, given.source),
+            task,
+            given.source,
+            height_of_ambiguity,
+            sinks,
+            str(Path(output).parent),
+        )
     return Noise(looks=task.looks)
 
 
@@ -134,6 +142,32 @@ def _checked(shaded: bool, ambiguity: Any, looks: Any, incidence: Any, spacing: 
     return Geometry(math.radians(incidence), float(ambiguity / (2 * math.pi * spacing)))
 
 
+def _bounded(engine: Engine, task: HeightFusion, source: Source) -> Engine:
+    large = engine.tile is None and engine.side(source.shape, task.halo) > MOST_SIDE + 2 * task.halo
+    return replace(engine, tile=MOST_SIDE) if large else engine
+
+
+def _heights(engine: Engine, task: HeightFusion, given: Interferogram, ambiguity: float) -> list[Any]:
+    """Heights and their error bars as arrays. If those are lazy, Dask unwraps the tiles and one task joins them."""
+    shape, dtype = given.scene.shape, given.scene.dtype
+    if given.source.lazy is None:
+        sinks = [ArraySink(shape, dtype) for _ in range(2)]
+        _run(engine, task, given.source, ambiguity, sinks, None)
+        return [sink.values for sink in sinks]
+    tiles = running.rasters(engine, task, given.source, [(3, np.float32)])[0]
+    join = partial(_joined, engine.side(given.source.shape, task.halo), ambiguity, dtype)
+    both = tiles.rechunk(-1).map_blocks(join, chunks=(2, *shape[1:]), meta=np.empty((0, 0, 0), dtype))
+    return [both[:1], both[1:]]
+
+
+def _joined(side: int, ambiguity: float, dtype: Any, tiles: Array) -> Array:
+    sinks = [ArraySink((1, tiles.shape[1], tiles.shape[2]), dtype) for _ in range(2)]
+    with _held(ambiguity, sinks, None) as held:
+        for window in Window.covering(tiles.shape).tiles(side):
+            held.write(window, tiles[window.index])
+    return np.concatenate([sink.values for sink in sinks])
+
+
 def _run(
     engine: Engine,
     task: HeightFusion,
@@ -142,10 +176,14 @@ def _run(
     sinks: Sequence[Sink | None],
     folder: str | None,
 ) -> None:
-    if engine.tile is None and engine.side(source.shape, task.halo) > MOST_SIDE + 2 * task.halo:
-        engine = replace(engine, tile=MOST_SIDE)
+    with _held(ambiguity, sinks, folder) as held:
+        engine.run(task, source, [held])
+
+
+@contextmanager
+def _held(ambiguity: float, sinks: Sequence[Sink | None], folder: str | None) -> Iterator["_HeldTiles"]:
     with SpooledTemporaryFile(SPOOL_BYTES, dir=folder) as file:
-        engine.run(task, source, [held := _HeldTiles(file)])
+        yield (held := _HeldTiles(file))
         held.release(ambiguity / (2 * math.pi), sinks)
 
 

@@ -12,7 +12,7 @@ from fieldwise.cli.messages import messages
 @options.shared(options.writing)
 def height(
     phase: Annotated[str, Argument(metavar="PHASE", help="Wrapped phase in radians, or a complex interferogram.")],
-    coherence: Annotated[str, Argument(metavar="COHERENCE", help="Its coherence, from 0 to 1.")],
+    coherence: Annotated[str, Argument(metavar="COHERENCE", help="Its coherence, from 0 to 1: a file, or a number.")],
     output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .zarr, .nc.")],
     height_of_ambiguity: Annotated[
         float, Option(metavar="METRES", help="The height of one fringe; negative if phase falls as ground rises.")
@@ -23,6 +23,9 @@ def height(
     looks: Annotated[float | None, Option(metavar="L", help="Of the interferogram.  [default: estimated]")] = None,
     std: Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")] = None,
     nodata: options.Nodata = None,
+    variable: Annotated[
+        str | None, Option(metavar="NAMES", help="One for each NetCDF or Zarr input, as in phase,coherence.")
+    ] = None,
     quiet: options.Quiet = False,
     as_json: options.Json = False,
     **keywords: Any,
@@ -31,9 +34,16 @@ def height(
     from fieldwise.api.heights import estimate_height_file
 
     geometry = {"height_of_ambiguity": height_of_ambiguity, "incidence": incidence, "spacing": spacing}
-    keywords |= geometry | {"intensity": intensity, "looks": looks, "std": std, "nodata": nodata}
+    keywords |= geometry | {"intensity": intensity, "looks": looks, "std": std, "nodata": nodata, "variable": variable}
     with messages(quiet) as voice:
-        noise = estimate_height_file(phase, coherence, output, progress=voice.progress, **keywords)
+        noise = estimate_height_file(phase, _number_or_path(coherence), output, progress=voice.progress, **keywords)
         voice.say(f"Took the interferogram to have {noise.looks:.3g} looks.".replace(" 1 looks", " 1 look"))
     if as_json:
         print(json.dumps({"output": output, "std": std, "looks": noise.looks}))
+
+
+def _number_or_path(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

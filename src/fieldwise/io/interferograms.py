@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.opening import Scene, open_scene, paths_of, refuse_other_grids
+from fieldwise.io.chunking import chunked_alike
+from fieldwise.io.opening import Scene, cube_format, open_scene, paths_of, refuse_other_grids
 from fieldwise.results import Array, Header
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.stacked import Stacked
 from fieldwise.tiling.window import Window
+from fieldwise.tiling.zero_border import without_zero_border
+
+ROLES = ("The phase", "the coherence", "the intensity")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +26,6 @@ class Angles:
 
     angles: Source
     powers: Source
-    lazy: Any = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -31,9 +35,16 @@ class Angles:
     def dtype(self) -> np.dtype[np.floating]:
         return self.angles.dtype
 
+    @property
+    def lazy(self) -> Any:
+        return None if self.angles.lazy is None else _where_measured(self.angles.lazy, self.powers.lazy)
+
     def read(self, window: Window) -> Array:
-        powers = self.powers.read(window)
-        return np.where((powers > 0) & (powers < np.inf), self.angles.read(window), np.nan)
+        return _where_measured(self.angles.read(window), self.powers.read(window))
+
+
+def _where_measured(angles: Array, powers: Array) -> Array:
+    return np.where((powers > 0) & (powers < np.inf), angles, np.nan)
 
 
 @dataclass(frozen=True)
@@ -46,32 +57,56 @@ class Interferogram:
 
 
 @contextmanager
-def open_interferogram(phase: Any, coherence: Any, intensity: Any, nodata: float | None) -> Iterator[Interferogram]:
+def open_interferogram(
+    phase: Any, coherence: Any, intensity: Any, nodata: float | None, variable: str | None
+) -> Iterator[Interferogram]:
     """The phase is in radians or complex, and the coherence may be one number for all pixels."""
+    names = _variables(variable, phase, coherence, intensity)
     with ExitStack() as stack:
-        scene = stack.enter_context(open_scene(phase, nodata))
-        if np.isscalar(coherence) and not paths_of(coherence):
-            coherence = np.broadcast_to(coherence, scene.shape[1:])
-        scenes = {"The phase": scene, "the coherence": stack.enter_context(open_scene(coherence, nodata))}
-        if intensity is not None:
-            scenes["the intensity"] = stack.enter_context(open_scene(intensity, nodata))
-        for name, each in scenes.items():
+        if not paths_of(coherence) and (np.isscalar(coherence) or getattr(coherence, "ndim", None) == 0):
+            with open_scene(phase, nodata, names[0]) as scene:
+                coherence = np.broadcast_to(coherence, scene.shape[1:])
+        phase, coherence, intensity = images = chunked_alike(phase, coherence, intensity)
+        scenes = {
+            role: stack.enter_context(open_scene(image, nodata, name))
+            for role, image, name in zip(ROLES[: 2 + (intensity is not None)], images, names, strict=False)
+        }
+        for role, each in scenes.items():
             if each.shape[0] != 1:
-                raise InputError(f"{name.capitalize()} has {each.shape[0]} bands: give the one band that holds it.")
+                raise InputError(f"{role.capitalize()} has {each.shape[0]} bands: give the one band that holds it.")
         refuse_other_grids(scenes)
-        if scenes["the coherence"].header.complex:
+        scene, weights, *shading = scenes.values()
+        if weights.header.complex:
             raise InputError("The coherence is complex: give the phase first, and then the coherence's modulus.")
-        sources: list[Source] = list(scenes.values())
+        sources: list[Source]
         if scene.header.complex:
-            sources[0] = Angles(stack.enter_context(open_scene(_angles(phase))), scene)
+            sources = [Angles(stack.enter_context(open_scene(_angles(phase))), scene), weights]
+        else:
+            # Processors fill what lies beyond the swath with zeros, in both.
+            sources = [without_zero_border(Stacked([scene, weights]))]
         files = tuple(name for each in scenes.values() for name in each.header.files)
         header = replace(scene.header.for_result("height"), band_units=("m",), files=files)
-        yield Interferogram(Stacked(sources), scene, header)
+        yield Interferogram(Stacked([*sources, *shading]), scene, header)
+
+
+def _variables(variable: str | None, *images: Any) -> list[str | None]:
+    """The names go, in order, to the images that are NetCDF or Zarr files."""
+    cubes = [any(map(cube_format, paths_of(image))) for image in images]
+    names = [name.strip() for name in variable.split(",")] if variable else []
+    if names and len(names) != sum(cubes):
+        raise InputError(
+            f"variable names {len(names)}, for {sum(cubes)} NetCDF or Zarr inputs: name one for each, in order, "
+            "as in phase,coherence."
+        )
+    return [names.pop(0) if cube and names else None for cube in cubes]
 
 
 def _angles(interferogram: Any) -> Any:
     """A scene reads complex samples as intensity, so their phase is opened as a scene of its own."""
     if paths := paths_of(interferogram):
-        return f"DERIVED_SUBDATASET:PHASE:{paths[0]}"
+        if cube_format(paths[0]):
+            raise InputError(f"{paths[0]} is a complex cube: save its phase, or give it as an xarray DataArray.")
+        # A cluster's workers may have started in another folder.
+        return f"DERIVED_SUBDATASET:PHASE:{Path(paths[0]).absolute() if Path(paths[0]).exists() else paths[0]}"
     samples = interferogram if hasattr(interferogram, "imag") else np.asanyarray(interferogram)
     return np.arctan2(samples.imag, samples.real)

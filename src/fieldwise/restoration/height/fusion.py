@@ -9,6 +9,7 @@ from scipy import fft
 from fieldwise.errors import InputError
 from fieldwise.models import phase as phases
 from fieldwise.models import speckle
+from fieldwise.restoration import gaps
 from fieldwise.restoration.height import unwrapping
 from fieldwise.restoration.height.shading import Geometry, Shading
 from fieldwise.restoration.height.terrain import Measurements, TerrainPrior
@@ -16,6 +17,14 @@ from fieldwise.results import Array
 
 # Rounds of reweighting on phase alone, and then with whatever there is. More gain under 1%.
 FIRST_ROUNDS, LAST_ROUNDS = 2, 4
+# Phase alone settles sooner.
+LAST_ROUNDS_UNSHADED = 2
+# The surface is slow to settle across a gap, so the first and last solutions of a tile that has one take longer.
+EFFORTS, GAP_EFFORTS = (2, 1), (6, 2)
+# A gap is where phase has less than this information on average, as under a coherence of 0.2 at four looks.
+LEAST_INFORMATION = 0.2
+# The prior fits the finest relief, but a gap hides whole hills. They add this many times the model's variance.
+HIDDEN = 1.5
 # Where the surface is in doubt by a radian or more, phase may be read in the wrong cycle and the roughness goes
 # unmeasured. Errors there have up to this many times the Gaussian model's variance, over and above it.
 DOUBT = 8.0
@@ -69,12 +78,14 @@ class HeightFusion:
         intensity = None
         if self.geometry:
             intensity = speckle.to_intensity(np.minimum(tile[2], 300), "db") if self.in_db else tile[2]
-        return (np.stack([*self._fuse(phase, rows, intensity), known])[inside],)
+        return (np.stack([*self._fuse(phase, rows, known, intensity), known])[inside],)
 
-    def _fuse(self, phase: Array, rows: Array, intensity: Array | None) -> tuple[Array, Array]:
+    def _fuse(self, phase: Array, rows: Array, known: Array, intensity: Array | None) -> tuple[Array, Array]:
         law = phases.PhaseLaw.of(self.looks)
         information, nothing = law.information[rows], np.zeros_like(phase)
         slopes = nothing, nothing
+        hidden = 1 / (1 + np.square(gaps.local_mean(information, known.astype(np.float32), 1) / LEAST_INFORMATION))
+        efforts = GAP_EFFORTS if np.any(gaps.blur(hidden * known, 2) > 0.8) else EFFORTS
 
         def measured(surface: Array) -> tuple[Array, Array]:
             error = phases.wrap(phase - surface)
@@ -83,7 +94,7 @@ class HeightFusion:
 
         first, trust = unwrapping.first_surface(phase, information)
         prior = TerrainPrior.fit(first + measured(first)[1] / np.maximum(information, 1e-6), information)
-        surface = prior.improved(first, Measurements(trust, nothing, *slopes), effort=2)
+        surface = prior.improved(first, Measurements(trust, nothing, *slopes), efforts[0])
         for _ in range(FIRST_ROUNDS):
             surface = prior.improved(surface, Measurements(*measured(surface), *slopes))
             prior = prior.adapted(surface, information, nothing)
@@ -99,9 +110,9 @@ class HeightFusion:
                 surface = prior.improved(surface, Measurements(trust, pull, *shading.measured(surface)))
             shading = shading.reweighed(surface, sureness)
 
-        for _ in range(LAST_ROUNDS):
+        for left in reversed(range(LAST_ROUNDS if shading else LAST_ROUNDS_UNSHADED)):
             slopes = shading.measured(surface) if shading else slopes
-            surface = prior.improved(surface, Measurements(*measured(surface), *slopes))
+            surface = prior.improved(surface, Measurements(*measured(surface), *slopes), 1 if left else efforts[1])
             prior = prior.adapted(surface, information, slopes[0])
         variance = prior.error_variance(information, slopes[0])
-        return surface, variance * (1 + DOUBT * variance / (1 + variance))
+        return surface, variance * (1 + HIDDEN * hidden + DOUBT * variance / (1 + variance))

@@ -12,6 +12,7 @@ from scipy import fft, optimize
 
 from fieldwise.models.compiled import kernel
 from fieldwise.restoration import gaps
+from fieldwise.restoration.height import octaves
 from fieldwise.restoration.height.preconditioner import Preconditioner, laplacian_eigenvalues
 from fieldwise.results import Array
 
@@ -29,9 +30,6 @@ DEFAULT_VARIANCE = 0.1
 STEPS = 6
 # The eigenvalue of the Laplacian at which prior and data usually balance, and the preconditioner should be best.
 MIDDLE_FREQUENCY = 0.3
-# Frequencies are summed over in half octaves, each at a few directions.
-OCTAVES = 8
-DIRECTIONS = (np.arange(3) + 0.5) * np.pi / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ class TerrainPrior:
     def adapted(self, surface: Array, information: Array, slope_information: Array) -> Self:
         """A step towards the local variance of most evidence: squared innovations over the freedom that they had."""
         energy = np.square(self._innovation(surface))
-        freedom = self._summed_over_frequencies(information, slope_information)[1]
+        freedom = octaves.total_freedom(self._octaves(information, slope_information))
         variance = (energy.sum() + DEFAULT_VARIANCE) / (freedom.sum() + 1)
         for levels in VARIANCE_LEVELS:
             leaning = LEANING / blurred_pixels(levels)
@@ -86,7 +84,7 @@ class TerrainPrior:
 
     def error_variance(self, information: Array, slope_information: Array) -> Array:
         overall = 1 / (float(information.sum()) + 1e-2)
-        return self._summed_over_frequencies(information, slope_information)[0] + overall
+        return octaves.total_error(self._octaves(information, slope_information)) + overall
 
     def improved(self, surface: Array, seen: Measurements, effort: int = 1) -> Array:
         """Conjugate gradients towards the most probable surface."""
@@ -118,50 +116,15 @@ class TerrainPrior:
             residual -= length * change
         return surface
 
+    def _octaves(self, information: Array, slope_information: Array) -> list[octaves.Octave]:
+        return octaves.split(self._roughness, 1 / self.variance, information, slope_information)
+
     def _innovation(self, surface: Array) -> Array:
         return _stiffened(_curvature(surface), self.stiffness)
 
     def _roughness(self, laplacian: Array | float) -> Array:
         """The squared response of the innovation, at a frequency where the Laplacian has this eigenvalue."""
         return np.asarray(np.square(laplacian * (1 + self.stiffness * laplacian)), np.float32)
-
-    def _summed_over_frequencies(self, information: Array, slope_information: Array) -> tuple[Array, Array]:
-        """The error variance of each pixel, and the share of its frequencies that the measurements decide.
-
-        Each frequency is treated as in a stationary field, with the information averaged over about its wavelength.
-        """
-        heights, slopes, precision = information, slope_information, 1 / self.variance
-        octaves = []
-        for octave in range(OCTAVES):
-            top = np.pi / 2**octave
-            octaves.append((*self._summed_over_octave(top, heights, slopes, precision), heights, top))
-            # Past the first halving, information that matters is averaged geometrically. Otherwise the banks of a
-            # lake would seem to measure its middle.
-            least = self._roughness(top**2 / 8) * float(precision.mean())
-            heights, slopes = (
-                np.maximum(np.exp(gaps.halve(np.log(field + least))) - least, 0) if octave else gaps.halve(field)
-                for field in (heights, slopes)
-            )
-            precision = gaps.halve(precision)
-        error, freedom = np.zeros((2, *heights.shape), np.float32)
-        for own_error, own_freedom, heights, top in reversed(octaves):
-            # Nor does the doubt in the lake spread to the banks: no frequency is known worse than it is measured.
-            error = own_error + np.minimum(gaps.double(error, heights.shape), top**2 / np.pi / (heights + 1e-12))
-            freedom = own_freedom + gaps.double(freedom, heights.shape)
-        return error, freedom
-
-    def _summed_over_octave(self, top: float, heights: Array, slopes: Array, precision: Array) -> tuple[Array, Array]:
-        error, freedom = np.zeros((2, *heights.shape), np.float32)
-        for outer in (top, top * 0.5**0.5):
-            # The corners of the spectrum go to its outermost ring.
-            share = (1 if outer == np.pi else outer**2 / (4 * np.pi)) - outer**2 / (8 * np.pi)
-            prior = self._roughness(4 - 4 * np.cos(0.6 * outer)) * precision
-            for across in 0.85 * outer * np.cos(DIRECTIONS):
-                measured = heights + float(np.sin(across) ** 2) * slopes
-                part = share / len(DIRECTIONS) / (measured + prior)
-                error += part
-                freedom += part * measured
-        return error, freedom
 
 
 def blurred_pixels(levels: int) -> float:

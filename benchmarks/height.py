@@ -18,6 +18,7 @@ CASES = {
     "Gentle, coherence 0.7": (0.25, 0.7),
     "Gentle, with patches of 0.2": (0.25, 0.2),
     "Steep, with patches of 0.4": (0.7, 0.4),
+    "Fairly steep, with incoherent patches": (0.5, 0.03),
 }
 
 

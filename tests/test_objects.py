@@ -179,7 +179,9 @@ def test_units_bands_gaps_and_chunks(harbour):
     result = find_objects(xr.DataArray(harbour, dims=("y", "x")).chunk(100))
     assert (len(result), result.table["cut"].sum()) == (9, 3)
     assert not result.labels[:, :63].any()
-    assert result.select(cut=(None, 0)).labels.max().item() == 6
+    selected = result.select(cut=(None, 0))
+    assert result.labels.chunks and selected.labels.chunks
+    assert np.array_equal(selected.labels, selected.catalogue.painted(0, 0, 256, 256)) and len(selected) == 6
 
 
 def test_selection(harbour):
@@ -256,3 +258,9 @@ def test_the_verb_and_the_plot(tmp_path, harbour):
         9,
     )
     pyplot.close("all")
+
+
+def test_objects_are_found_where_noise_is_weak_and_not_invented_where_it_is_strong(rng):
+    noise, truth = rng.standard_normal((256, 256)), discs((60, 24, 7), (190, 225, 7))
+    assert_found(find_objects((2 + COLS / 12) * (noise + 2 * (truth > 0))), truth)
+    assert not find_objects(np.where(COLS > 190, 15, 4) * noise)

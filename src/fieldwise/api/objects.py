@@ -5,13 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from fieldwise.api import running
 from fieldwise.api.noise import survey
 from fieldwise.api.object_search import Search, Wanted
-from fieldwise.io.opening import open_scene, paths_of
+from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.results import Noise, PathLike
 from fieldwise.results.objects import Catalogue, Criterion, Objects, Ranges
-from fieldwise.tiling.engine import Engine
+from fieldwise.tiling.engine import Engine, tile_side
 from fieldwise.tiling.protocols import Progress
 
 # The clutter is measured throughout the scene, so a small sample is enough for the noise.
@@ -57,11 +59,19 @@ def find_objects(
     with open_scene(image, nodata, variable) as scene:
         search = Search.fit(survey(scene, noise, NOISE_WINDOWS), wanted, engine)
         catalogue = Catalogue.joined([strip for strip, _ in search.strips()])
-        labels = scene.map_like_input(catalogue.painted(0, 0, *scene.shape[1:]), "object")
+        labels = scene.map_like_input(_labels(catalogue, scene), "object")
         preview = running.preview(search.found.source)
         preview = replace(preview, rasters=(preview.rasters[0][search.reader.bands],))
         noise, close_up = search.found.reported, search.close_up(catalogue)
         return Objects(labels, search.dark, noise, catalogue, scene.header, preview, close_up)
+
+
+def _labels(catalogue: Catalogue, scene: Scene) -> Any:
+    if scene.lazy is None:
+        return catalogue.painted(0, 0, *scene.shape[1:])
+    from fieldwise.tiling.lazy import drawn
+
+    return drawn(lambda window: catalogue.painted(*window.box), scene.shape[1:], tile_side(scene.shape), np.int32)
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,15 @@ def checked(ranges: Ranges) -> dict[str, tuple[float, float]]:
     return closed
 
 
+def _renumbered(labels: Any, numbers: Array) -> Any:
+    """In the same kind of array."""
+    if hasattr(labels, "dims"):
+        return labels.copy(data=_renumbered(labels.data, numbers))
+    if hasattr(labels, "dask"):
+        return labels.map_blocks(numbers.take, meta=numbers[:0, None])
+    return np.ma.masked_array(numbers[labels]) if np.ma.isMaskedArray(labels) else numbers[labels]
+
+
 @dataclass(frozen=True, eq=False)
 class CloseUp:
     """The smoothed image round the clearest object, at full resolution and in the image's units."""
@@ -136,12 +145,8 @@ class Objects:
                 raise InputError(f"The mask must hold True or False for each of the {len(self)} objects.")
             kept &= np.asarray(mask)
         catalogue = self.catalogue.take(kept).numbered(1)
-        labels = catalogue.painted(0, 0, *self.labels.shape)
-        if np.ma.isMaskedArray(self.labels):
-            labels = np.ma.masked_array(labels)
-        elif not isinstance(self.labels, np.ndarray):
-            labels = self.labels.copy(data=labels)
-        return replace(self, labels=labels, catalogue=catalogue)
+        numbers = np.append(0, np.cumsum(kept) * kept).astype(np.int32)
+        return replace(self, labels=_renumbered(self.labels, numbers), catalogue=catalogue)
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the outlines over the image, and of the objects through the layers of thresholds."""

@@ -78,6 +78,11 @@ class Brightness:
         return float(np.prod(self._correlations(MOST_LAG).sum(axis=1)) * (self.spread / self.unit) ** 2)
 
     @property
+    def step_variance(self) -> float:
+        """That of the noise between one plain row and the next."""
+        return float(2 - 2 * self._correlations(1)[0, 0])
+
+    @property
     def shot(self) -> float:
         """The variance that each unit of height adds, where noise comes from counting photons."""
         if self.noise.gain is None:

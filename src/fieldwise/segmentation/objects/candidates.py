@@ -45,7 +45,7 @@ class Candidates:
         relief = Relief.of(plain, brightness, largest)
         tree = ComponentTree.of(relief.levels)
         every_shape = tree.shapes(relief.height)
-        merits = choice.merits(every_shape, largest, brightness)
+        merits = choice.merits(every_shape, relief, largest, brightness)
         nodes = np.append(0, np.flatnonzero(choice.best_nodes(tree.parents, merits)))
         shapes = every_shape[nodes]
         # Most blobs of noise are too low to need their surroundings measured, and count among them.
@@ -66,7 +66,7 @@ class Candidates:
         sums, counts = surroundings(labels, relief.plain, relief.known, shapes.boxes)
         sides = brightness.heights(sums / np.maximum(counts, 1))
         apart = mean - sides.max(axis=1, where=counts >= LEAST_SIDE, initial=-np.inf) > LEAST_RISE * contrast
-        edged = choice.edge_steps(shapes, brightness) * WIDEST_EDGE > contrast
+        edged = choice.edge_steps(shapes, relief, brightness) * WIDEST_EDGE > contrast
         return cls(relief, tree, every_shape, nodes, ground, snr, merits[nodes]).only(
             apart & edged & (snr >= LEAST_SNR)
         )
@@ -98,7 +98,10 @@ def _snr(shapes: Shapes, contrast: Array, relief: Relief, brightness: Brightness
         # The log of speckle has a long tail on the dark side, which its cube root lacks.
         contrast = -3 * np.expm1(-contrast * brightness.unit / 3) / brightness.unit
     level = at(relief.background, shapes.centre) + (shapes.mean_height - contrast / 2)
-    noise = np.maximum(1 + brightness.shot * level, 1) / np.maximum(shapes.area / brightness.grain, 1)
+    noise = at(relief.noise, shapes.centre)
+    if brightness.shot:
+        noise = np.maximum(1 + brightness.shot * level, noise)
+    noise /= np.maximum(shapes.area / brightness.grain, 1)
     return np.asarray(contrast / np.sqrt(noise + np.square(at(relief.clutter, shapes.centre))))
 
 

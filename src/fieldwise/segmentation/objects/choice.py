@@ -5,6 +5,7 @@ import numpy as np
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
 from fieldwise.segmentation.objects.brightness import Brightness
+from fieldwise.segmentation.objects.relief import Relief
 from fieldwise.segmentation.objects.shapes import Shapes
 
 # Under 1, so that two good objects outweigh their union, and near it, so that one outweighs its own spots.
@@ -19,13 +20,13 @@ LEAST_AREA = 4
 LEAST_FRAGMENT = 0.1
 
 
-def edge_steps(shapes: Shapes, brightness: Brightness) -> Array:
-    return shapes.step - NOISE_DROP / brightness.width
+def edge_steps(shapes: Shapes, relief: Relief, brightness: Brightness) -> Array:
+    return shapes.step - NOISE_DROP * relief.calm(shapes) / brightness.width
 
 
-def merits(shapes: Shapes, largest: int, brightness: Brightness) -> Array:
+def merits(shapes: Shapes, relief: Relief, largest: int, brightness: Brightness) -> Array:
     """How much each node looks like one object: sharp-edged, large, and close to an ellipse."""
-    step = edge_steps(shapes, brightness)
+    step = edge_steps(shapes, relief, brightness)
     fit = np.flatnonzero((step > 0) & (shapes.area >= LEAST_AREA) & (shapes.extent <= largest))
     shapes, merit = shapes[fit], np.zeros(len(step))
     likeness = shapes.fullness**FULLNESS_POWER * shapes.smoothness**SMOOTHNESS_POWER

@@ -19,7 +19,8 @@ def extrema(found: Candidates, branch: Array, criterion: Criterion) -> Array:
     """The nodes of greatest area, least perimeter^2 / area, or greatest main axis^2 / area."""
     nodes = np.flatnonzero(branch)
     shapes, owner = found.every_shape[nodes], branch[nodes]
-    clear = threshold_of(found.tree.levels[nodes]) >= (found.ground + LEAST_HEIGHT * found.contrast)[owner]
+    heights = threshold_of(found.tree.levels[nodes]) * found.relief.calm(found.every_shape[nodes])
+    clear = heights >= (found.ground + LEAST_HEIGHT * found.contrast)[owner]
     clear &= shapes.area >= LEAST_REMAINDER * found.shapes.area[owner]
     value = -shapes.compactness if criterion == "compactness" else getattr(shapes, criterion)
     return _best(found, branch, nodes[clear], value[clear])

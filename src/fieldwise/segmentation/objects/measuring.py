@@ -28,7 +28,7 @@ def measure(
     mean = np.bincount(owner, values, count) / shapes.area
     spread = np.sqrt(np.bincount(owner, np.square(values - mean[owner]), count) / shapes.area)
     exposed = sum(~relief.known.ravel()[pixels + step] for step in (-labels.shape[1], -1, 1, labels.shape[1]))
-    base = at(relief.background, shapes.centre)
+    base, calm = at(relief.background, shapes.centre), relief.calm(shapes)
     inside, ground = brightness.heights(mean), base + found.ground[sources]
     contrast = brightness.sign * brightness.unit * (inside - ground)
     table = {
@@ -46,9 +46,9 @@ def measure(
         "contrast": DB_PER_NEPER * contrast if brightness.units else contrast,
         "snr": found.snr[sources],
         "texture": spread / np.maximum(mean, 1e-30) if brightness.units else spread * brightness.spread,
-        "threshold": brightness.in_image_units(base + threshold_of(tree.levels[found.nodes[sources]])),
-        "joins": brightness.in_image_units(base + threshold_of(tree.levels[tree.parents[lowest]] + 1)),
-        "breaks": brightness.in_image_units(base + threshold_of(tree.levels[highest] + 1)),
+        "threshold": brightness.in_image_units(base + calm * threshold_of(tree.levels[found.nodes[sources]])),
+        "joins": brightness.in_image_units(base + calm * threshold_of(tree.levels[tree.parents[lowest]] + 1)),
+        "breaks": brightness.in_image_units(base + calm * threshold_of(tree.levels[highest] + 1)),
         "percolation": found.every_shape.area[highest] / found.every_shape.area[lowest],
         "cut": (np.bincount(owner, exposed, count) > 0).astype(np.int32),
     }

@@ -9,6 +9,7 @@ from scipy import ndimage
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
 from fieldwise.segmentation.objects.brightness import Brightness
+from fieldwise.segmentation.objects.shapes import Shapes
 
 # The background and its clutter are measured in squares of this side.
 BLOCK = 16
@@ -18,6 +19,10 @@ NOISE_STEP, RELATIVE_STEP = 0.5, 0.04
 RADAR_PERCENTILE, OTHER_PERCENTILE = 50, 10
 # The skew is taken about the mean of a square this many blocks wide, which holds several objects.
 SKEW_BLOCKS = 9
+# An opening leaves this share of the blocks' noise variance. Under this many times the usual, it is taken to be even.
+OPENED_SHARE, UNEVEN = 0.85, 2.0
+# Ground that is clipped or filled has no noise to measure, but faint steps on it are no objects.
+LEAST_NOISE = 0.04
 # A solid black that covers more of the image than this is the background itself.
 MOST_COLLAR = 0.4
 
@@ -30,7 +35,9 @@ class Relief:
     known: Array
     height: Array
     background: Array
-    """One value a block, as is the clutter."""
+    """One value a block, as are the next two."""
+    noise: Array
+    """Its variance, over the usual one."""
     clutter: Array
     """The standard deviation of the background's texture, beyond that of the noise."""
 
@@ -41,25 +48,31 @@ class Relief:
         image = brightness.smoothed(plain, known)
         means = _block_means(image, known)
         measured = ~np.isnan(means)
-        lowest = ndimage.minimum_filter(np.where(measured, means, np.inf), side, mode="nearest")
-        background = _bridged(
-            ndimage.maximum_filter(np.where(measured, lowest, -np.inf), side, mode="nearest"), measured
-        )
+        background, noise = _opened(means, side), _noise(plain, brightness, side)
         height = image - _enlarged(background, image.shape)
         variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
         percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
-        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(_bridged(variances, measured), percentile, side) - 1, 0))
-        return cls(np.pad(plain, 1), np.pad(known, 1), np.pad(height, 1, "edge"), background, clutter)
+        texture = _bridged(variances - (noise if brightness.noise.level else 1), measured)
+        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(texture, percentile, side), 0))
+        return cls(np.pad(plain, 1), np.pad(known, 1), np.pad(height, 1, "edge"), background, noise, clutter)
 
     @property
     def levels(self) -> Array:
         """The highest threshold that each pixel passes, and 0 for the background."""
-        levels = np.arcsinh(self.height * np.float32(RELATIVE_STEP / NOISE_STEP)) * np.float32(1 / RELATIVE_STEP)
-        return np.asarray(levels * ((self.height > 1) & self.known), np.uint16)
+        height = self.height
+        if self.noise.min() < 1:
+            inside = _enlarged(np.sqrt(np.minimum(self.noise, 1)), height[1:-1, 1:-1].shape)
+            height = height / np.pad(inside, 1, "edge")
+        levels = np.arcsinh(height * np.float32(RELATIVE_STEP / NOISE_STEP)) * np.float32(1 / RELATIVE_STEP)
+        return np.asarray(levels * ((height > 1) & self.known), np.uint16)
+
+    def calm(self, shapes: Shapes) -> Array | float:
+        """The noise at these shapes over the usual, where it is less. Thresholds are as much finer there."""
+        return at(np.sqrt(np.minimum(self.noise, 1)), shapes.centre) if self.noise.min() < 1 else 1.0
 
 
 def threshold_of(level: Array) -> Array:
-    """The least height that has this level."""
+    """The least height that has this level, under the usual noise."""
     return np.asarray(np.sinh(level.astype(float) * RELATIVE_STEP) * NOISE_STEP / RELATIVE_STEP)
 
 
@@ -79,6 +92,29 @@ def skew(plain: Array, brightness: Brightness) -> float:
     middle = ndimage.uniform_filter(_bridged(means, ~np.isnan(means)), SKEW_BLOCKS)
     departures = (image - _enlarged(middle, image.shape))[known].astype(float)
     return float(np.square(departures) @ departures)
+
+
+def _opened(blocks: Array, side: int) -> Array:
+    """Without the peaks that a square of this side does not fit under. Steps stay where they are."""
+    measured = ~np.isnan(blocks)
+    lowest = ndimage.minimum_filter(np.where(measured, blocks, np.inf), side, mode="nearest")
+    return _bridged(ndimage.maximum_filter(np.where(measured, lowest, -np.inf), side, mode="nearest"), measured)
+
+
+def _noise(plain: Array, brightness: Brightness, side: int) -> Array:
+    """Each block's noise variance over the usual one, from the steps between its rows.
+
+    Unlike a map fitted to a sample, this places the seam of a mosaic to within a block. On radar, more speckle counts
+    as clutter.
+    """
+    if brightness.units or len(plain) < 2:
+        return np.ones([-(-length // BLOCK) for length in plain.shape])
+    squares = np.square(np.diff(plain, axis=0, append=plain[-2:-1]))
+    variances = _block_means(squares, np.isfinite(squares)) / brightness.step_variance
+    floor = _opened(variances, side) / OPENED_SHARE
+    # A seam that crosses a block gives it only part of the stronger noise.
+    floor = ndimage.maximum_filter(floor, 3, mode="nearest")
+    return np.maximum(floor, LEAST_NOISE) if brightness.noise.level else np.where(floor > UNEVEN, floor, 1)
 
 
 def _window(largest: int) -> int:

@@ -3,11 +3,13 @@
 import dask.array as da
 import numpy as np
 import pytest
+import rasterio
 import xarray as xr
 from helpers import GRID, radar, read, write
 from matplotlib import pyplot
+from rasterio.control import GroundControlPoint
 
-from fieldwise import denoise, denoise_file
+from fieldwise import Noise, denoise, denoise_file
 from fieldwise.errors import InputError, OutputExistsError, ReadError
 
 
@@ -54,11 +56,11 @@ def test_cubes_keep_their_variables_coordinates_and_place(cube, tmp_path, ending
         np.testing.assert_array_equal(written[["vv", "vh"]].to_dataarray(), denoise(cube, "fast", tile=64).image)
     with pytest.raises(OutputExistsError):
         denoise_file(given, out, "fast", variable="vv")
-    denoise_file(given, out, "fast", variable="vv", overwrite=True)
-    denoise_file(out, tmp_path / "again.tif", "fast")
-    assert read(tmp_path / "again.tif").shape == (150, 130)
+    with pytest.raises(OutputExistsError, match="also holds vh"):
+        denoise_file(given, out, "fast", variable="vv", overwrite=True)
+    denoise_file(given, out, "fast", variable="vv,vh", overwrite=True)
     with pytest.raises(OutputExistsError):
-        denoise_file(out, given, "fast", overwrite=ending == "zarr")
+        denoise_file(out, given, "fast", overwrite=ending == "zarr", variable="vv,vh")
     with pytest.raises(InputError, match="vv"):
         denoise(given, variable="hh")
 
@@ -71,3 +73,32 @@ def test_a_geotiff_goes_through_a_cube_and_back(rng, tmp_path):
     next((tmp_path / "out.zarr/image").glob("0*")).write_bytes(b"cut")
     with pytest.raises(ReadError):
         denoise(tmp_path / "out.zarr")
+
+
+POINTS = [GroundControlPoint(r, c, 4 + c / 1e3, 50 - r / 1e3) for r in (0, 20) for c in (0, 30)]
+
+
+@pytest.mark.parametrize("ending", ["zarr", "nc"])
+@pytest.mark.parametrize(
+    "place",
+    [{"gcps": POINTS, "crs": "EPSG:4326"}, {"transform": rasterio.Affine(8, 6, 5e5, 6, -8, 5e6)}, {"crs": None}],
+)
+def test_any_placement_comes_back_from_a_cube(rng, tmp_path, ending, place):
+    before = denoise(write(tmp_path / "in.tif", rng.random((20, 30)), **place), noise=Noise(sigma=0))
+    before.save(tmp_path / f"out.{ending}")
+    after = denoise(tmp_path / f"out.{ending}", noise=Noise(sigma=0))
+    np.testing.assert_allclose(after.image, before.image, rtol=1e-6)
+    assert (after.header.crs, after.header.transform) == (before.header.crs, before.header.transform)
+    assert [(p.row, p.x) for p in after.header.gcps] == [(p.row, p.x) for p in before.header.gcps]
+
+
+@pytest.mark.parametrize("power", [1, 1.5])
+def test_latitudes_keep_their_names_their_units_and_their_rows(rng, tmp_path, power):
+    lat, lon = ("lat", 40 + np.arange(20) ** power / 50, {"units": "degrees_north"}), 3 + np.arange(30) / 50
+    given = xr.DataArray(rng.random((20, 30)), {"lat": lat, "lon": lon}, ("lat", "lon"), "v")
+    given = given.assign_coords(depth=given * 2)
+    given.to_netcdf(tmp_path / "in.nc")
+    denoise_file(tmp_path / "in.nc", tmp_path / "out.nc", noise=Noise(sigma=0))
+    with xr.open_dataset(tmp_path / "out.nc") as written:
+        assert written.lat.units == "degrees_north"
+        xr.testing.assert_allclose(written.v.sortby("lat").drop_vars("spatial_ref", errors="ignore"), given)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldwise.errors import FieldwiseError
-from fieldwise.io.dates import as_dates, from_names
+from fieldwise.io.dates import as_times, from_names
 
 WANTED = [datetime.date(2024, 3, 2), datetime.date(2024, 3, 14)]
 
@@ -22,7 +22,7 @@ WANTED = [datetime.date(2024, 3, 2), datetime.date(2024, 3, 14)]
 )
 def test_a_list_of_dates_is_read_as_people_save_it(text, tmp_path):
     (tmp_path / "dates.csv").write_bytes(text.encode())
-    assert as_dates(tmp_path / "dates.csv").astype("datetime64[D]").tolist() == WANTED
+    assert as_times(tmp_path / "dates.csv").astype("datetime64[D]").tolist() == WANTED
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_list_of_dates_is_read_as_people_save_it(text, tmp_path):
 def test_doubtful_dates_are_refused_with_the_cause(text, cause, tmp_path):
     (tmp_path / "dates.txt").write_text(text)
     with pytest.raises(FieldwiseError, match=cause):
-        as_dates(tmp_path / "dates.txt")
+        as_times(tmp_path / "dates.txt")
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ def test_products_name_their_dates(name):
 
 def test_arrays_of_any_kind_of_date_agree():
     for times in (WANTED, np.array(WANTED, "datetime64[ns]"), ["2024-03-02", "2024-03-14"], "2024-03-02,2024-03-14"):
-        assert as_dates(times).astype("datetime64[D]").tolist() == WANTED
+        assert as_times(times).astype("datetime64[D]").tolist() == WANTED

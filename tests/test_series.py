@@ -176,3 +176,44 @@ def test_simulate_writes_a_scene_and_its_truth(tmp_path):
     ratio = read(files[0]) / read(files[1])
     assert ratio.shape == (90, 120)
     assert (ratio.mean(), ratio.var()) == pytest.approx((1, 1 / 3), rel=0.1)
+
+
+@pytest.mark.parametrize("words", [("vh", "vv"), ("nir", "red"), ("evi", "ndvi")])
+def test_bands_in_files_of_their_own_are_told_apart_in_any_order(seasons, tmp_path, words):
+    (folder := tmp_path / "dates").mkdir()
+    for level, word in enumerate(words):
+        for frame in (0, 1, 2, 4)[level:]:
+            write(folder / f"{word}_{DATES[frame]}.tif", seasons[frame] + 100 * level)
+    denoise_series_file(folder, tmp_path / "out.nc", fill=True, noise=Noise(sigma=0))
+    with xr.open_dataset(tmp_path / "out.nc") as cube:
+        assert cube.band.values.tolist() == list(words)
+        np.testing.assert_allclose(cube.image.mean(["y", "x"]), [[0, 100]] * 4, atol=2)
+    with pytest.raises(InputError, match="among the dates"):
+        denoise_series_file(folder, folder / "out.tif")
+
+
+def test_times_count_in_whatever_form_they_come(seasons, tmp_path):
+    seasons[4] = np.nan
+    expected, dims = denoise_series(seasons, DATES, fill=True).image, ("scene", "y", "x")
+    for time, frame in zip(DATES, seasons, strict=True):
+        name = tmp_path / f"frame{len(list(tmp_path.iterdir())) + 5}.nc"
+        xr.DataArray(frame[None, ::-1], {"time": [time]}, ("time", "y", "x"), "v").to_netcdf(name)
+    numbered = xr.DataArray(seasons, {"scene": DAYS}, dims)
+    for stack in (numbered, xr.DataArray(seasons, {"time": ("scene", DATES)}, dims), tmp_path):
+        np.testing.assert_allclose(denoise_series(stack, fill=True).image[4], expected[4], atol=1e-4)
+
+
+def test_a_date_in_other_units_is_named_and_a_zero_border_in_db_is_a_gap(flooded):
+    noisy = flooded[1][:4, :64, :64]
+    decibels = db(noisy)
+    decibels[2, :, :20] = 0
+    assert np.isnan(denoise_series(decibels, method="fast").image[2, :, :20]).all()
+    noisy[2] = db(noisy[2])
+    with pytest.raises(InputError, match="Layer 3"):
+        denoise_series(noisy)
+
+
+def test_a_stream_filters_a_band_that_comes_late(rng):
+    stream, frames = StreamingFilter(), rng.normal(0, 1, (2, 2, 64, 64))
+    frames[0, 1] = np.nan
+    assert rms([stream.update(frame) for frame in frames][1].image[1]) < 0.3

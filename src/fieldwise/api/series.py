@@ -9,7 +9,7 @@ from typing import Any
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
-from fieldwise.io.calendar import calendar
+from fieldwise.io.calendar import Calendar, calendar
 from fieldwise.io.folders import is_folder, scenes_in
 from fieldwise.io.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.series.task import SeriesRestorer, pooled
@@ -40,7 +40,7 @@ def denoise_series(
 
     `stack` may also be a list or a folder of files, whose footprints may differ, or a cube. `times` may be uneven,
     repeated or out of order. Without them, dates come from a time coordinate or from the names of the files or bands;
-    without those, frames are taken as evenly spaced. Results keep the input's order. The rest is as for `denoise`.
+    without those, frames are taken as evenly spaced. Dates keep the input's order. The rest is as for `denoise`.
 
     >>> import numpy as np
     >>> stack = np.random.default_rng(0).gamma(4, 1 / 4, (6, 96, 96))
@@ -49,7 +49,7 @@ def denoise_series(
     True
     """
     engine = Engine(tile, jobs, scheduler)
-    with _surveyed(stack, times, fill, method, noise, nodata, variable) as (scene, found, fit):
+    with _surveyed(stack, times, fill, method, noise, nodata, variable) as (scene, _, found, fit):
         return running.restoration(engine, fit(), scene, found)
 
 
@@ -69,19 +69,30 @@ def denoise_series_file(
     tile: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    dated: Callable[[str], None] | None = None,
     identified: Callable[[Noise], None] | None = None,
     progress: Progress | None = None,
 ) -> Noise:
     """`denoise_series` tile by tile into a file, as `denoise_file` does.
 
     A `.tif` has a band for each band of each date, named by the date. A `.zarr` or `.nc` has a time coordinate.
+    `dated` is told which frames and dates were found.
     """
     from fieldwise.io.saving import refuse_foreign
 
     engine = Engine(tile, jobs, scheduler, progress)
+    if any(
+        Path(path).resolve() == Path(name).resolve().parent
+        for path in paths_of(stack)
+        for name in (output, std)
+        if name
+    ):
+        raise InputError("The output would lie among the dates, and pass for one: name another folder.")
     if len(paths_of(stack)) > 1:
         refuse_foreign(output)
-    with _surveyed(stack, times, fill, method, noise, nodata, variable) as (_, found, fit):
+    with _surveyed(stack, times, fill, method, noise, nodata, variable) as (_, layers, found, fit):
+        if dated:
+            dated(str(layers))
         return running.restore_into(
             output, std, engine, fit, found, cog=cog, overwrite=overwrite, identified=identified
         )
@@ -90,13 +101,18 @@ def denoise_series_file(
 @contextmanager
 def _surveyed(
     stack: Any, times: Any, fill: bool, method: Method, noise: Noise | None, nodata: float | None, variable: str | None
-) -> Iterator[tuple[Scene, Survey, Callable[[], SeriesRestorer]]]:
+) -> Iterator[tuple[Scene, Calendar, Survey, Callable[[], SeriesRestorer]]]:
     if len(paths := paths_of(stack)) == 1 and is_folder(paths[0]):
         stack = scenes_in(Path(paths[0]))
     with open_scene(stack, nodata, variable, series=True) as scene:
         if scene.shape[0] == 1 and not scene.header.axes:
             raise InputError("A series needs several dates, and this is one image: use denoise.")
         layers = calendar(scene, paths_of(stack), times)
+        if not scene.header.axes:
+            from fieldwise.io.file_source import Arranged
+
+            slots, layers = layers.slots, layers.completed()
+            scene = Arranged(scene, slots, len(layers.frames))
         scene.header = layers.described(scene.header)
         if isinstance(noise, Noise) and layers.bands.any():
             noise = noise.for_layers(layers.bands)
@@ -107,4 +123,4 @@ def _surveyed(
             with serial_blas():
                 return SeriesRestorer.fit(found.sample, found.noise, method, layers.days, layers.bands, fill)
 
-        yield scene, found, fit
+        yield scene, layers, found, fit

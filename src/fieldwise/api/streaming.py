@@ -37,18 +37,22 @@ class StreamingFilter:
     def update(self, frame: Any) -> Restoration:
         """The estimate of this `(row, col)` or `(band, row, col)` frame, of any kind that `denoise` takes."""
         with open_scene(frame, self._nodata, self._variable) as scene, serial_blas():
-            grid, first, stream = self._started or self._start(scene)
+            grid, first, stream = self._started or self._start(scene, survey(scene, self._given))
             if scene.shape != first.source.shape:
                 raise InputError(f"This frame has shape {scene.shape}, and the first had {first.source.shape}.")
             refuse_other_grids({"This frame": scene, "the first": grid})
+            if not first.noise.noisy.all():
+                # A band that was missing or blank so far may show its noise now.
+                found = survey(scene, self._given)
+                if found.noise.noisy.sum() > first.noise.noisy.sum():
+                    _, first, stream = self._start(scene, found)
             source = without_zero_border(scene) if first.noise.units else scene
             image, std = stream.update(source.read(Window.covering(scene.shape)))
             preview = running.preview(source, [image, std])
             return Restoration(scene.like_input(image), scene.like_input(std), first.reported, scene.header, preview)
 
-    def _start(self, scene: Scene) -> tuple[Scene, Survey, Stream]:
+    def _start(self, scene: Scene, first: Survey) -> tuple[Scene, Survey, Stream]:
         if np.prod(scene.shape) > MOST_FRAME_VALUES:
             raise InputError(f"A streamed frame holds up to {MOST_FRAME_VALUES:,} values: use denoise_series.")
-        first = survey(scene, self._given)
         self._started = scene, first, Stream(first.sample, first.noise)
         return self._started

@@ -15,6 +15,8 @@ from fieldwise.cli.options import Verb
 from fieldwise.errors import InputError
 from fieldwise.io.folders import is_folder, is_scene
 
+TABLES = (".gpkg", ".geojson", ".json", ".fgb", ".shp", ".csv")
+
 
 def batchable(*names: str, ending: str) -> Callable[[Verb], Verb]:
     """`names` are the verb's outputs, the main one first. One given as a plain folder gets this `ending`."""
@@ -36,7 +38,7 @@ def _run(verb: Verb, given: dict[str, Any], names: list[str], ending: str) -> No
     from fieldwise.api.batches import NAME, batch
 
     for name in names:
-        if NAME not in given[name] and (is_scene(Path(given[name])) or Path(given[name]).suffix in (".gpkg", ".csv")):
+        if NAME not in given[name] and (is_scene(Path(given[name])) or Path(given[name]).suffix.lower() in TABLES):
             raise InputError(
                 f"A folder of scenes gives a file for each: in place of {given[name]}, name a folder, "
                 f"or a pattern such as 'out/{NAME}{Path(given[name]).suffix}'."

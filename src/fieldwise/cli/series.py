@@ -32,6 +32,7 @@ def series(
     from fieldwise.api.series import denoise_series_file
 
     with messages(quiet) as voice:
+        keywords["dated"] = lambda frames: voice.say(f"Read {frames}.")
         noise = denoise_series_file(inputs, output, dates, fill, method=method, std=std, **voice.callbacks, **keywords)
     if as_json:
         print(json.dumps({"output": output, "std": std, "noise": noise.to_dict()}))

@@ -1,6 +1,7 @@
 """Which date and which band each layer of a series is."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,11 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.io import dates
 from fieldwise.io.opening import Scene
-from fieldwise.results import Array, Axis, Header
+from fieldwise.results import VARIABLES, Array, Axis, Header
 
 TIME_NAMES = ("time", "t", "date", "datetime", "valid_time")
-# A polarisation or a band's number, as a word of a name.
-BAND_WORD = re.compile(r"(?<![a-z0-9])([vh]{2}|b\d\d?a?)(?![a-z0-9])", re.IGNORECASE)
+# A polarisation, a band's number or a colour, as a word of a name.
+BAND_WORD = re.compile(r"(?i)(?<![a-z0-9])([vh]{2}|b\d\d?a?|red|green|blue|nir|swir\d*)(?![a-z0-9])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,90 +23,136 @@ class Calendar:
     frames: Array
     """The frame of each layer."""
     bands: Array
+    """The band of each layer."""
+    band_names: list[Any]
     times: Array | None
-    """The date of each frame. Without them, frames are evenly spaced and in order."""
+    """Of each frame, as dates or numbers. Without them, frames are evenly spaced and in order."""
 
     @property
     def days(self) -> Array:
         """Of each layer."""
-        if self.times is None:
-            return self.frames.astype(float)
-        return np.asarray((self.times - self.times.min())[self.frames] / np.timedelta64(1, "D"))
+        times = self.frames if self.times is None else (self.times - self.times.min())[self.frames]
+        return np.asarray(times / np.timedelta64(1, "D") if times.dtype.kind == "m" else times, float)
+
+    @property
+    def slots(self) -> Array:
+        """The place of each layer among all bands of all frames."""
+        return np.asarray(self.frames * len(self.band_names) + self.bands)
+
+    def completed(self) -> "Calendar":
+        """With a layer in every slot."""
+        frames, bands = np.indices((self.frames.max() + 1, len(self.band_names))).reshape(2, -1)
+        return replace(self, frames=frames, bands=bands)
 
     def described(self, header: Header) -> Header:
-        """The header, with the dates as a cube's coordinate and in the bands' names."""
-        frames, bands = self.frames.max() + 1, self.bands.max() + 1
-        time = Axis("time", tuple(range(frames) if self.times is None else self.times.astype("datetime64[ns]")))
-        axes = header.axes
-        if axes:
-            axes = tuple(
-                time._replace(name=axis.name) if n == _time_axis(axes) and self.times is not None else axis
-                for n, axis in enumerate(axes)
-            )
-        elif np.array_equal(self.frames * bands + self.bands, np.arange(frames * bands)):
-            axes = (time, Axis("band", tuple(range(1, bands + 1))))[: 1 + (bands > 1)]
+        """The header, with the times as a cube's coordinate and the dates in the bands' names."""
+        dated = self.times is not None and self.times.dtype.kind == "M"
+        times = np.arange(self.frames.max() + 1) if self.times is None else self.times
+        time, axes = Axis("time", tuple(times.astype("datetime64[ns]") if dated else times)), list(header.axes)
+        if not axes:
+            axes = [time, Axis("band", tuple(self.band_names))][: 1 + (len(self.band_names) > 1)]
+        elif self.times is not None:
+            along = _time_axis(header.axes)
+            axes[along] = time._replace(name=axes[along].name)
         names = header.band_names or (None,) * len(self.frames)
-        if self.times is not None:
-            days = np.datetime_as_string(self.times[self.frames], "D").tolist()
+        if dated:
+            days = np.datetime_as_string(times[self.frames], "D").tolist()
             names = tuple(
-                name if name and dates.from_names([name]) is not None else f"{day} {name or ''}".strip()
+                name if name and dates.is_dated(name) else f"{day} {name or ''}".strip()
                 for day, name in zip(days, names, strict=True)
             )
-        return replace(header, axes=axes, band_names=names, band_colours=(), picture_dtype=None)
+        return replace(header, axes=tuple(axes), band_names=names, band_colours=(), picture_dtype=None)
+
+    def __str__(self) -> str:
+        bands = f" of {', '.join(map(str, self.band_names))}" * (1 < len(self.band_names) <= 16)
+        frames = f"{self.frames.max() + 1} frames{bands}"
+        if self.times is None:
+            return f"{frames} with no dates, taken as evenly spaced"
+        times = self.times.astype("datetime64[D]") if self.times.dtype.kind == "M" else self.times
+        return f"{frames}, from {times.min()} to {times.max()}"
 
 
 def calendar(scene: Scene, paths: list[str], times: Any) -> Calendar:
-    """Dates come from `times`, or else from a cube's coordinate, the files' names or the bands' names."""
-    layers, axes = scene.shape[0], scene.header.axes
-    names = [name or "" for name in scene.header.band_names] or [""] * layers
-    if axes:
-        places, along = np.indices([len(axis.values) for axis in axes]).reshape(len(axes), -1), _time_axis(axes)
-        frames, bands = places[along], _numbered(list(map(tuple, np.delete(places, along, axis=0).T)))
-        own = np.array(axes[along].values)
-        found = (
-            None if times is not None else own if own.dtype.kind == "M" else dates.from_names(own.astype(str).tolist())
-        )
-    elif len(paths) > 1:
-        files = np.array([number for number, source in enumerate(scene.sources) for _ in range(source.shape[0])])  # type: ignore[attr-defined]
-        if files.max() + 1 != len(paths):
-            raise InputError("A file holds several pages: give one file for each date, or one file for all.")
-        words = [_band_word(Path(path).name) for path in paths]
-        within = np.arange(layers) - np.searchsorted(files, files)
-        bands = _numbered(
-            [(words[file], _band_word(name) or place) for file, name, place in zip(files, names, within, strict=True)]
-        )
-        frames, found = files, None if times is not None else _from_paths(paths)
-    else:
-        frames, bands = np.arange(layers), _numbered(list(map(_band_word, names)))
-        found = None if times is not None else dates.from_names(names)
-    chosen = found if times is None else dates.as_dates(times)
-    if chosen is not None and np.isnat(chosen).any():
-        raise InputError("The series has a frame with no date: drop it, or give times.")
-    return _joined(frames, bands, chosen)
+    """Times come from `times`, or else from a cube's coordinate, the files' names or the bands' names."""
+    given = None if times is None else dates.as_times(times)
+    if scene.header.axes:
+        return _of_cube(scene.header.axes, given)
+    names = [name or "" for name in scene.header.band_names]
+    if len(paths) == 1:
+        found = dates.from_names(names) if given is None else given
+        return _joined(np.arange(len(names)), _band_words(names, found), found)
+    sizes = [source.shape[0] for source in scene.sources]  # type: ignore[attr-defined]
+    if len(sizes) != len(paths):
+        raise InputError("A file holds several pages: give one file for each date, or one file for all.")
+    files, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
+    found = _from_paths(paths, [names[first] for first in firsts]) if given is None else given
+    words = _band_words([Path(path).stem for path in paths], found)
+    keys = []
+    for layer, file in enumerate(files):
+        own = " ".join(BAND_WORD.findall(names[layer])).lower()
+        within = own if sizes[file] > 1 and own not in ("", words[file]) else str(layer - firsts[file] + 1)
+        keys.append((words[file] or own) if sizes[file] == 1 else f"{words[file]} {within}".strip())
+    return _joined(files, keys, found)
 
 
-def _joined(parts: Array, bands: Array, times: Array | None) -> Calendar:
+def _of_cube(axes: tuple[Axis, ...], times: Array | None) -> Calendar:
+    places, along = np.indices([len(axis.values) for axis in axes]).reshape(len(axes), -1), _time_axis(axes)
+    others = [
+        [str(axis.values[n]) for n in row] for axis, row in zip(axes, places, strict=True) if axis is not axes[along]
+    ]
+    keys = [" ".join(parts) for parts in zip(*others, strict=True)] or [""] * places.shape[1]
+    own = axes[along].values
+    if times is None and own != tuple(range(len(own))):
+        plain = isinstance(own[0], np.datetime64 | np.number)
+        times = dates.as_times(np.array(own)) if plain else dates.from_names(list(map(str, own)))
+    _check_count(len(own), times)
+    return Calendar(places[along], _numbered(keys), list(dict.fromkeys(keys)), times)
+
+
+def _joined(parts: Array, keys: list[str], times: Array | None) -> Calendar:
     """Files or layers that hold different bands of one date are one frame. Dates are given for the parts or frames."""
-    count = parts.max() + 1
+    bands = _numbered(keys)
     first_bands = bands[np.unique(parts, return_index=True)[1]].tolist()
-    if times is not None and len(times) == count:
-        seen = list(zip(times.tolist(), first_bands, strict=True))
-        frames = _numbered([(time, seen[:n].count((time, band))) for n, (time, band) in enumerate(seen)])
-        return Calendar(frames[parts], bands, times[np.unique(frames, return_index=True)[1]])
-    frames = np.array([first_bands[:n].count(band) for n, band in enumerate(first_bands)])
-    if times is not None and len(times) != frames.max() + 1:
-        raise InputError(
-            f"The series has {frames.max() + 1} frames, and {len(times)} dates are given: give one for each."
-        )
-    return Calendar(frames[parts], bands, times)
+    each_dated = times is not None and len(times) == len(first_bands)
+    days = times.astype("datetime64[D]" if times.dtype.kind == "M" else float).tolist() if times is not None else []
+    repeats: Counter[Any] = Counter()
+    marks = []
+    for day, band in zip(days if each_dated else [None] * len(first_bands), first_bands, strict=True):
+        marks.append((day, repeats[day, band]))
+        repeats[day, band] += 1
+    frames = _numbered(marks)
+    if times is not None and each_dated:
+        times = times[np.unique(frames, return_index=True)[1]]
+    _check_count(frames.max() + 1, times)
+    names = [key or str(number) for number, key in enumerate(dict.fromkeys(keys), 1)]
+    return Calendar(frames[parts], bands, list(map(int, names)) if all(map(str.isdigit, names)) else names, times)
 
 
-def _from_paths(paths: list[str]) -> Array | None:
-    """From the files' names, or else from their folders'."""
-    for depth in (1, 2, 3, 4):
-        if (found := dates.from_names([Path(path).absolute().parts[-depth:][0] for path in paths])) is not None:
-            return found if depth == 1 or len(set(found)) > 1 else None
-    undated = [path for path in paths if dates.from_names([Path(path).name]) is None]
+def _check_count(frames: int, times: Array | None) -> None:
+    if times is not None and len(times) != frames:
+        raise InputError(f"The series has {frames} frames, and {len(times)} dates are given: give one for each.")
+
+
+def _band_words(names: list[str], times: Array | None) -> list[str]:
+    """The words that name a band or, failing those, the words that tell a date's names apart on several dates."""
+    known = [" ".join(BAND_WORD.findall(name)).lower() for name in names]
+    if len(set(known)) > 1 or times is None or len(times) != len(names):
+        return known
+    words = [re.findall(r"(?<![a-z0-9])[a-z][a-z0-9]*", name.lower()) for name in names]
+    telling: Counter[str] = Counter()
+    for time in np.unique(times):
+        together = [set(words[n]) for n in np.flatnonzero(times == time)]
+        telling.update(set.union(*together) - set.intersection(*together))
+    return [" ".join(word for word in own if telling[word] > 1) for own in words]
+
+
+def _from_paths(paths: list[str], band_names: list[str]) -> Array | None:
+    """From the files' names, their first bands' or their folders'."""
+    folders = [[Path(path).absolute().parts[-depth:][0] for path in paths] for depth in (1, 2, 3, 4)]
+    for names in (folders[0], band_names, *folders[1:]):
+        if (found := dates.from_names(names)) is not None and (names is folders[0] or len(set(found)) > 1):
+            return found
+    undated = [path for path in paths if not dates.is_dated(Path(path).name)]
     if len(undated) < len(paths) / 2:
         raise InputError(f"{undated[0]} has no date in its name, as the others do: leave it out, or give --dates.")
     return None
@@ -114,11 +161,7 @@ def _from_paths(paths: list[str]) -> Array | None:
 def _time_axis(axes: tuple[Axis, ...]) -> int:
     dated = (n for n, axis in enumerate(axes) if isinstance(axis.values[0], np.datetime64))
     named = (n for n, axis in enumerate(axes) if axis.name.lower() in TIME_NAMES)
-    return next(dated, next(named, int(len(axes) > 1 and axes[0].name == "variable")))
-
-
-def _band_word(name: str) -> str:
-    return " ".join(BAND_WORD.findall(name)).lower()
+    return next(dated, next(named, int(len(axes) > 1 and axes[0].name == VARIABLES)))
 
 
 def _numbered(keys: list[Any]) -> Array:

@@ -10,7 +10,7 @@ import rioxarray  # noqa: F401 (adds the .rio accessor)
 import xarray as xr
 
 from fieldwise import __version__
-from fieldwise.errors import InputError
+from fieldwise.errors import InputError, OutputExistsError
 from fieldwise.io.geotiff import MOST_BLOCK_SIDE, SOFTWARE
 from fieldwise.results import VARIABLES, Array, Axis, Header
 from fieldwise.tiling.engine import tile_side
@@ -34,14 +34,16 @@ class CubeSink:
 @contextmanager
 def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str, zarr: bool) -> Iterator[CubeSink]:
     names, axes = _variables_and_axes(header, shape[0])
-    frame = _coordinates(header, axes, shape)
-    dims, sizes = (*(axis.name for axis in axes), "y", "x"), (*(len(axis.values) for axis in axes), *shape[1:])
+    plane, frame = _coordinates(header, axes, shape)
+    dims, sizes = (*(axis.name for axis in axes), *plane), (*(len(axis.values) for axis in axes), *shape[1:])
     side = min(MOST_BLOCK_SIDE, tile_side(shape))
     chunks = (*[1] * len(axes), *(min(side, length) for length in shape[1:]))
     fill = np.dtype(dtype).type(np.nan if "float" in dtype else 0)
-    attrs = _attributes(header) | (
-        {"grid_mapping": GRID_MAPPING, "coordinates": GRID_MAPPING} if GRID_MAPPING in frame else {}
-    )
+    attrs = _attributes(header) | ({"grid_mapping": GRID_MAPPING} if GRID_MAPPING in frame else {})
+    if attached := [str(name) for name in frame.variables if name not in dims]:
+        attrs["coordinates"] = " ".join(attached)
+    frame = frame.reset_coords()
+    frame.attrs = {"source": f"{SOFTWARE} {__version__}", "Conventions": "CF-1.8"}
     with ExitStack() as stack:
         if zarr:
             import zarr as store
@@ -68,12 +70,27 @@ def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: st
 
 
 def wrote_cube(path: Path) -> bool:
+    return _contents(path)[0]
+
+
+def refuse_other_contents(path: Path, header: Header, bands: int) -> None:
+    """A cube is replaced whole, so one that holds more than the result, or a store that is not ours, is kept."""
+    ours, others = _contents(path)
+    if others := others - set(_variables_and_axes(header, bands)[0]):
+        raise OutputExistsError(f"{path} also holds {', '.join(sorted(others))}, so it is kept: choose another name.")
+    if path.is_dir() and not ours:
+        raise OutputExistsError(f"{path} is a folder that fieldwise did not write, so it is kept: choose another name.")
+
+
+def _contents(path: Path) -> tuple[bool, set[str]]:
+    """Whether fieldwise wrote it, and all that it holds beside coordinates."""
     try:
-        with xr.open_dataset(path, engine="zarr" if path.is_dir() else None) as cube:
-            made = str(cube.attrs.get("source", "")).startswith(SOFTWARE)
-            return made and {*map(str, cube.data_vars)} <= {*cube.attrs["fieldwise_variables"].split(","), GRID_MAPPING}
+        options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
+        with xr.open_dataset(path, decode_times=False, decode_coords="all", **options) as cube:
+            entries = {entry.name for entry in path.glob("[!.]*")} - {"zarr.json", *cube.coords}
+            return str(cube.attrs.get("source")).startswith(SOFTWARE), entries | set(map(str, cube.data_vars))
     except (OSError, ValueError, KeyError):
-        return False
+        return False, set()
 
 
 def _variables_and_axes(header: Header, bands: int) -> tuple[list[str], tuple[Axis, ...]]:
@@ -89,27 +106,23 @@ def _variables_and_axes(header: Header, bands: int) -> tuple[list[str], tuple[Ax
     return [str(name) if usable else "image"], axes
 
 
-def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, int]) -> xr.Dataset:
-    made = {
-        "source": f"{SOFTWARE} {__version__}",
-        "fieldwise_variables": ",".join(_variables_and_axes(header, shape[0])[0]),
-    }
-    frame = xr.Dataset(
-        coords={axis.name: np.array(axis.values) for axis in axes}, attrs=made | {"Conventions": "CF-1.8"}
-    )
+def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, int]) -> tuple[Any, xr.Dataset]:
+    """The names of the rows and columns, and every coordinate."""
+    plane, frame = header.plane or (("y", "x"), xr.Dataset())
+    frame = frame.assign_coords({axis.name: np.array(axis.values) for axis in axes})
     if grid := header.transform:
-        if grid.is_rectilinear and not grid.b:
+        if not (header.plane or grid.b or grid.d):
             x, y = grid.c + grid.a * (np.arange(shape[2]) + 0.5), grid.f + grid.e * (np.arange(shape[1]) + 0.5)
             frame = frame.assign_coords(x=x, y=y)
         frame = frame.rio.write_transform(grid, GRID_MAPPING)
-        if header.crs:
-            frame = frame.rio.write_crs(header.crs, GRID_MAPPING)
-            frame = frame.rio.write_coordinate_system() if "x" in frame else frame
+        frame = frame.rio.write_crs(header.crs, GRID_MAPPING) if header.crs else frame
+        if set(plane) <= set(frame.coords) and (header.crs or not header.plane):
+            frame = frame.rio.set_spatial_dims(*plane[::-1]).rio.write_coordinate_system()
     elif header.gcps:
         frame = frame.rio.write_gcps(header.gcps, header.crs, grid_mapping_name=GRID_MAPPING)
     elif header.rpcs:
         raise InputError("A cube cannot hold the RPCs that place this scene: write a .tif.")
-    return frame.reset_coords(GRID_MAPPING) if GRID_MAPPING in frame else frame
+    return plane, frame
 
 
 def _attributes(header: Header) -> dict[str, Any]:

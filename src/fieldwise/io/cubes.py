@@ -11,7 +11,7 @@ import xarray as xr
 from fieldwise.errors import FieldwiseError, InputError, InputNotFoundError, ReadError
 from fieldwise.io import inspection, labels
 from fieldwise.io.file_source import FileSource, joined_header
-from fieldwise.io.labelled_arrays import DataArraySource, dimension
+from fieldwise.io.labelled_arrays import DataArraySource
 from fieldwise.results import VARIABLES, Array, Axis
 from fieldwise.tiling.window import Window
 
@@ -22,11 +22,10 @@ class CubeVariable(DataArraySource):
         with _reading(path):
             self._dataset = _open(path)
             image = self._dataset[name]
-            rows = dimension(image, labels.ROW_NAMES)
-            # North is up, as GDAL reads it, so that a cube and a GeoTIFF of one scene are on one grid.
-            if rows in image.indexes and image.indexes[rows].is_monotonic_increasing:
-                image = image.isel({rows: slice(None, None, -1)})
             super().__init__(image, nodata, most_dims)
+            # North is up, as GDAL reads it, so that a cube and a GeoTIFF of one scene are on one grid.
+            if (grid := self.header.transform) and grid.e > 0 and not grid.b:
+                super().__init__(image.isel({self._template.dims[-2]: slice(None, None, -1)}), nodata, most_dims)
         self.header = replace(self.header, files=self._arguments[:1])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,5 +88,5 @@ def _reading(path: str) -> Iterator[None]:
     except (FieldwiseError, MemoryError):
         raise
     except Exception as error:  # Each codec and back end has errors of its own.
-        reason = " ".join(str(error).split()[:20]).rstrip(".")
+        reason = " ".join(str(error).split(". ")[0].split()[:30]).rstrip(".")
         raise ReadError(f"Cannot read {path} ({reason}): check that it is a whole Zarr or NetCDF cube.") from error

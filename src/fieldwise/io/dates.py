@@ -12,7 +12,7 @@ from fieldwise.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.results import Array
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_YEAR, _MONTH = r"(?P<year>(?:19|20)\d\d)", rf"(?P<name>{'|'.join(MONTHS)})[a-z]*\.?"
+_YEAR, _MONTH = r"(?P<year>(?:18|19|20)\d\d)", rf"(?P<name>{'|'.join(MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _TIME = r"(?:[T _](?P<hour>[01]\d|2[0-3]):?(?P<minute>[0-5]\d):?(?P<second>[0-5]\d))?"
 FORMS = [
@@ -23,37 +23,41 @@ FORMS = [
         rf"{_DAY}[-_ .]*{_MONTH}[-_ ,]*{_YEAR}",
         rf"{_MONTH}[-_ ]*{_DAY}[-_ ,]+{_YEAR}",
         rf"(?P<first>\d\d?)(?P<mark>[-_./])(?P<other>\d\d?)(?P=mark){_YEAR}",
+        rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-_]\d)",
         # The day of the year, as MODIS and HLS name their files.
         rf"(?:(?<=[.]A)|(?<=[.])|(?<=doy)){_YEAR}(?P<ordinal>[0-3]\d\d)",
     )
 ]
+# A NetCDF band is named by its time, as in "time=3 days since 2024-01-01".
+SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+ELAPSED = re.compile(rf"=(-?[\d.]+(?:e\+?\d+)?) ({'|'.join(SECONDS)}) since ")
 MOST_BYTES = 2**20
 
 
-def as_dates(times: Any) -> Array:
-    """From datetimes, ISO strings, a comma-separated list, or the path of a text file that lists them."""
+def as_times(times: Any) -> Array:
+    """Dates from datetimes, text, a comma-separated list or the path of a text file. Plain numbers stay numbers."""
     if isinstance(times, str | Path):
         return _listed(str(times))
-    values = np.asarray(times)
-    try:
-        if values.ndim != 1 or values.dtype.kind not in "MOU":
-            raise ValueError
-        dates = values if values.dtype.kind == "M" else from_names([str(value) for value in values])
-        if dates is None or np.isnat(dates).any():
-            raise ValueError
-    except ValueError as error:
-        raise (
-            error
-            if isinstance(error, InputError)
-            else InputError("times must be a date for each frame, as datetime64 or as text such as 2024-03-31.")
-        ) from None
-    return dates.astype("datetime64[s]")
+    values: Any = np.asarray(times)
+    if values.ndim == 1 and values.dtype.kind in "OU":
+        values = from_names([str(value) for value in values])
+    if values is None or values.ndim != 1 or values.dtype.kind not in "Miuf" or not np.isfinite(values).all():
+        raise InputError("Each frame needs a time: give datetime64, numbers of days, or text such as 2024-03-31.")
+    return np.asarray(values.astype("datetime64[s]") if values.dtype.kind == "M" else values)
+
+
+def is_dated(name: str) -> bool:
+    return bool(_matches(name)) and " since " not in name
 
 
 def from_names(names: Sequence[str]) -> Array | None:
     """The first date in each name, or None unless every name has one."""
     found = [_matches(name)[:1] for name in names]
-    return _resolved([matches[0] for matches in found]) if all(found) else None
+    if not all(found):
+        return None
+    elapsed = [ELAPSED.search(name) for name in names]
+    seconds = [round(float(match[1]) * SECONDS[match[2]]) if match else 0 for match in elapsed]
+    return np.asarray(_resolved([matches[0] for matches in found]) + np.array(seconds, "timedelta64[s]"))
 
 
 def _listed(text: str) -> Array:
@@ -101,7 +105,7 @@ def _resolved(matches: list[re.Match[str]]) -> Array:
 
 
 def _date(match: re.Match[str], month_group: str) -> datetime:
-    parts = match.groupdict()
+    parts = {"day": "1"} | match.groupdict()
     if "first" in parts:
         parts |= {"month": parts[month_group], "day": parts["other" if month_group == "first" else "first"]}
     elif "name" in parts:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from fieldwise.errors import InputError
 from fieldwise.io import labels, values
 from fieldwise.io.grids import Placed, grid_difference
@@ -14,6 +16,7 @@ from fieldwise.io.raster_file import RasterFile
 from fieldwise.results import Array, Axis, Header, Noise
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.stacked import Stacked
+from fieldwise.tiling.window import Window
 
 
 class Part(Source, Placed, Protocol):
@@ -86,3 +89,23 @@ def joined_header(files: Sequence[Part]) -> Header:
         picture_dtype=headers[0].picture_dtype if len({h.picture_dtype for h in headers}) == 1 else None,
         **per_band,
     )
+
+
+class Arranged(FileSource):
+    """A scene's bands, each in its slot among `count`. A slot with none is missing."""
+
+    def __init__(self, scene: Any, slots: Array, count: int) -> None:
+        self._scene, self._slots, self.dtype, self.declared = scene, slots, scene.dtype, scene.declared
+        self.shape = (count, scene.shape[1], scene.shape[2])
+        values.check_size(self.shape, "The series")
+        bands, header = dict(zip(slots.tolist(), range(len(slots)), strict=True)), scene.header
+        per_band: dict[str, Any] = {
+            name: tuple(getattr(header, name)[bands[slot]] if slot in bands else blank for slot in range(count))
+            for name, blank in (("band_names", None), ("band_units", None), ("band_tags", dict[str, str]()))
+        }
+        self.header = replace(header, **per_band)
+
+    def read(self, window: Window) -> Array:
+        arranged = np.full((self.shape[0], *window.shape), np.nan, self.dtype)
+        arranged[self._slots] = self._scene.read(window)
+        return arranged

@@ -1,5 +1,6 @@
 """Which entries of a folder are scenes."""
 
+import re
 from pathlib import Path
 
 from fieldwise.errors import InputError, ReadError
@@ -25,9 +26,14 @@ def is_scene(path: Path) -> bool:
 
 def scenes_in(folder: Path) -> list[Path]:
     try:
-        scenes = sorted(filter(is_scene, folder.iterdir()))
+        scenes = sorted(filter(is_scene, folder.iterdir()), key=_counting_order)
     except OSError as error:
         raise ReadError(f"Cannot list {folder} ({error.strerror}): give a folder of scenes.") from error
     if not scenes:
         raise InputError(f"{folder} holds no rasters: give the folder that the scenes lie in.")
     return scenes
+
+
+def _counting_order(path: Path) -> str:
+    """So that frame2 comes before frame10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)

@@ -89,9 +89,22 @@ def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
             if isinstance(text, str) and labels.still_holds(str(tag))
         },
         variable=str(image.name) if image.name else None,
-        axes=tuple(Axis(str(dim), tuple(image[dim].to_numpy())) for dim in image.dims[:-2]),
+        axes=tuple(Axis(str(dim), tuple(_coordinate(image, dim))) for dim in image.dims[:-2]),
+        plane=_plane(image),
         files=(str(image.encoding["source"]),) if "source" in image.encoding else (),
     )
+
+
+def _coordinate(image: xr.DataArray, dim: Hashable) -> Array:
+    """Its dates, even if they are not its index."""
+    dated = (coord for coord in image.coords.values() if coord.dims == (dim,) and coord.dtype.kind == "M")
+    return (image[dim] if image[dim].dtype.kind == "M" else next(dated, image[dim])).to_numpy()
+
+
+def _plane(image: xr.DataArray) -> Any:
+    dims = image.dims[-2:]
+    own = {name: coord.variable for name, coord in image.coords.items() if coord.dims and set(coord.dims) <= set(dims)}
+    return (tuple(map(str, dims)), xr.Dataset(coords=own).drop_encoding()) if own else None
 
 
 def _geometry(image: xr.DataArray) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def open_scene(
     """
     paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
-    if kind == "zarr" or (kind and (cube or "," in (variable or ""))):
+    if kind == "zarr" or (kind and (cube or "," in (variable or "") or _is_own_cube(paths[0]))):
         from fieldwise.io.cubes import open_cube
 
         with open_cube(paths[0], variable, nodata, most_dims) as variables:
@@ -77,6 +77,13 @@ def open_scene(
         yield DataArraySource(image, nodata, most_dims)
     else:
         yield ArraySource(image, [] if nodata is None else [nodata], most_dims=most_dims)
+
+
+def _is_own_cube(path: str) -> bool:
+    """GDAL would turn one that has no coordinates upside down, and miss its control points."""
+    from fieldwise.io.cube_writing import wrote_cube
+
+    return wrote_cube(Path(path))
 
 
 def refuse_other_grids(scenes: dict[str, Scene]) -> None:

@@ -47,8 +47,10 @@ def raster_sinks(outputs: Sequence[RasterOutput], *, cog: bool, overwrite: bool)
             raise InputError(f"The ending of {path} picks no format: use .tif, .cog.tif{pictures}, .zarr or .nc.")
         if kind == "png" and outputs[n].shape[0] not in (1, 3):
             raise InputError(f"A PNG holds one band or three, not {outputs[n].shape[0]}: write a .tif.")
-        if kind == "zarr" and Path(path).is_dir() and not wrote_raster(Path(path)):
-            raise OutputExistsError(f"{path} holds what fieldwise did not write, so it is kept: choose another name.")
+        if overwrite and cube_format(path) and Path(path).exists():
+            from fieldwise.io.cube_writing import refuse_other_contents
+
+            refuse_other_contents(Path(path), outputs[n].header, outputs[n].shape[0])
     inputs = [name for output in outputs for name in output.header.files]
     with staged(list(wanted.values()), inputs, overwrite=overwrite) as paths, reporting_failure(*wanted.values()):
         scratch = dict(zip(wanted, paths, strict=True))

@@ -45,9 +45,20 @@ class Header:
     variable: str | None = None
     axes: tuple[Axis, ...] = ()
     """The dimensions of a cube that its bands run through, the last one fastest."""
+    plane: Any = field(default=None, compare=False)
+    """If it came with coordinates along its rows and columns: the names of the two, and those as an xarray Dataset."""
     classes: tuple[ClassEntry, ...] = ()
     """The legend of a label raster."""
 
     def for_result(self, *band_names: str) -> "Header":
         """The same place on the ground, for bands of another kind."""
-        return Header(self.crs, self.transform, self.gcps, self.rpcs, band_names, tags=self.tags, files=self.files)
+        return Header(
+            self.crs,
+            self.transform,
+            self.gcps,
+            self.rpcs,
+            band_names,
+            tags=self.tags,
+            files=self.files,
+            plane=self.plane,
+        )

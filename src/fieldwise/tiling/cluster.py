@@ -12,6 +12,8 @@ from fieldwise.errors import ClusterError, FieldwiseError
 
 # Seconds to wait for the scheduler, and then for its first worker.
 PATIENCE = 5
+# Seconds to wait for a new worker once all are gone.
+DESERTION = 30
 
 
 class Cluster:
@@ -65,7 +67,13 @@ class Cluster:
 
     def result(self, future: Any) -> Any:
         with self._reporting():
-            return future.result()
+            deserted = 0
+            while deserted < DESERTION:
+                try:
+                    return future.result(timeout=PATIENCE)
+                except TimeoutError:
+                    deserted = 0 if self._client.nthreads() else deserted + PATIENCE
+        raise ClusterError(f"The cluster has had no workers for {DESERTION} seconds: start some, and run again.")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

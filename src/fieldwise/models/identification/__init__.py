@@ -122,7 +122,7 @@ def _speckle(blocks: Blocks | None, given: Noise) -> Noise:
     """Measure the log of the speckle, and carry its variance and correlation over to intensity."""
     assert given.units
     level = Level(0)
-    if blocks:
+    if blocks and (given.units == "db" or np.any(blocks.means > 0)):
         logs = blocks if given.units == "db" else blocks.logarithm()
         level = measure(logs, given.correlation, may_be_correlated=floor_share(logs.roughness) > 0.6 * EVIDENT)
     variance = level.variance * LOG_INTENSITY_PER_UNIT[given.units] ** 2

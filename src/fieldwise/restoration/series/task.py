@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fieldwise.errors import InputError
 from fieldwise.restoration import gaps
 from fieldwise.restoration.additive import typical
 from fieldwise.restoration.scales import AdditiveScale
@@ -29,6 +30,8 @@ class SeriesRestorer:
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise, method: Method, days: Array, bands: Array, fill: bool) -> Self:
+        if noise.units in ("intensity", "amplitude") and np.any(negative := typical(sample).ravel() < 0):
+            raise InputError(f"Layer {np.argmax(negative) + 1} seems to be in dB, and the rest are not: convert it.")
         sample = _within_swaths(sample.reshape(len(sample), -1, sample.shape[-1]), noise).reshape(sample.shape)
         denoiser = FootprintDenoiser.fit(sample, noise, method, np.lexsort((bands, days)))
         restorer = cls(denoiser, AdditiveScale(noise, typical(sample)), None)
@@ -69,7 +72,7 @@ def pooled(noise: Noise, sample: Array, bands: Array) -> Noise:
 
 
 def _within_swaths(layers: Array, noise: Noise) -> Array:
-    if noise.units not in ("intensity", "amplitude") or layers.all():
+    if not noise.units or layers.all():
         return layers
     return np.stack([np.where(_outside_swath(layer), np.nan, layer) for layer in layers])
 

@@ -48,7 +48,10 @@ class GaussianFilter:
         known = np.isfinite(tile) & ~_filled(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
         noise, variance = self.unit(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
-        return tile - sigma * noise * known, sigma * np.sqrt(variance * gaps.variance_factor(known)) * known
+        del standard
+        noise *= known
+        variance *= known * gaps.variance_factor(known) if not known.all() else 1
+        return tile - sigma * noise, sigma * np.sqrt(variance, out=variance)
 
 
 @dataclass(frozen=True, eq=False)

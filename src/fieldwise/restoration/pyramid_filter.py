@@ -15,7 +15,7 @@ from fieldwise.restoration import similar_patches
 from fieldwise.restoration.band_rotation import BandRotation, mix, stack
 from fieldwise.restoration.effort import LOCAL, SPARSE, Effort
 from fieldwise.restoration.patch_filter import PatchFilter
-from fieldwise.restoration.shared_detail import shared_detail
+from fieldwise.restoration.shared_detail import GUIDES, shared_detail
 from fieldwise.results import Array, Noise
 
 # Only the lower frequencies of a coarse estimate are passed on, since its upper ones ring at edges.
@@ -79,11 +79,14 @@ class PyramidFilter:
         components = mix(self.rotation.forward, bands)
         noise, variance = self._filter(components, origin, with_variance=True)
         if len(components) > 1:
-            noise -= shared_detail(components - noise, noise)
+            # Only the strongest are needed from here on, and hundreds of bands make each copy large.
+            components = components[: max(GUIDES, similar_patches.COMPONENTS)].copy()
+            noise -= shared_detail(components - noise[: len(components)], noise)
             if self.non_local:
                 similar_patches.refine(components, noise, origin)
         variance *= VARIANCE_CALIBRATION
-        return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
+        noise = mix(self.rotation.backward, noise)
+        return noise, mix(np.square(self.rotation.backward), variance)
 
     def noise(self, bands: Array, origin: tuple[int, int]) -> Array:
         """The noise alone, for a first pass or a coarser level."""
@@ -92,20 +95,21 @@ class PyramidFilter:
 
     def _filter(self, components: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
         if self.coarser is None:
-            results = [
+            filtered = [
                 patches(image, origin, with_variance) for patches, image in zip(self.filters, components, strict=True)
             ]
-            return [stack(planes) for planes in zip(*results, strict=True)]
+            return [stack(planes) for planes in zip(*filtered, strict=True)]
         halved = mix(self.rotation.backward, stack([wavelet.reduce(image) for image in components]))
         coarse_noise = mix(self.rotation.forward, self.coarser.noise(halved, (origin[0] // 2, origin[1] // 2)))
-        results = []
-        for patches, image, coarse in zip(self.filters, components, coarse_noise, strict=True):
+        results = [np.empty_like(components) for _ in range(1 + with_variance)]
+        for n, (patches, image, coarse) in enumerate(zip(self.filters, components, coarse_noise, strict=True)):
             slow = _hand_over(coarse, image.shape)
             noise, *variance = patches(image - slow, origin, with_variance)
             noise += slow
-            noise += _hand_over(COARSE_TRUST * (coarse - wavelet.reduce(noise)), image.shape)
-            results.append([noise, *variance])
-        return [stack(planes) for planes in zip(*results, strict=True)]
+            np.add(noise, _hand_over(COARSE_TRUST * (coarse - wavelet.reduce(noise)), image.shape), out=results[0][n])
+            if with_variance:
+                results[1][n] = variance[0]
+        return results
 
 
 def fit_rotations(sample: Array, noise: Noise, levels: int) -> list[BandRotation]:

@@ -16,6 +16,8 @@ RIDGE = 100.0
 def shared_detail(estimates: Array, residuals: Array) -> Array:
     """The part of each `(component, row, col)` residual that a local regression on the guides' detail explains.
 
+    `estimates` are those of the first components, which guide.
+
     Materials differ in spectrum, so components that are uncorrelated over a scene are correlated in each place.
     The noise of different components is independent, so what another's detail explains is scene.
     """
@@ -27,7 +29,7 @@ def shared_detail(estimates: Array, residuals: Array) -> Array:
     gains = np.zeros_like(right)
     owner = np.tile(np.arange(guides), len(WIDTHS))
     # A guide's estimate holds some of its own noise, so it is explained by the other guides alone.
-    for component in range(min(guides + 1, len(estimates))):
+    for component in range(min(guides + 1, len(residuals))):
         used = np.flatnonzero(owner != component)
         explained = slice(component, component + 1 if component < guides else None)
         system = normal[..., used[:, None], used] + RIDGE * np.eye(len(used))

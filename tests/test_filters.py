@@ -9,8 +9,8 @@ from scipy import ndimage, special, stats
 from fieldwise.models import separable, wavelet
 from fieldwise.models.patch_prior import load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum, correlation_kernel
-from fieldwise.restoration import patch_filter, patch_kernels, similar_patches
-from fieldwise.restoration.effort import Effort
+from fieldwise.restoration.filters import patch_filter, patch_kernels, similar_patches
+from fieldwise.restoration.filters.effort import Effort
 
 sides = st.integers(1, 40)
 

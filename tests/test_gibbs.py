@@ -17,7 +17,7 @@ from fieldwise.models.gibbs import (
     gibbs_texture,
 )
 from fieldwise.models.gibbs.lattice import KINDS
-from fieldwise.models.noncausal import GaussMarkovField
+from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 
 POTTS = PottsField(3, 0.35, order=2)
 TEN = SecondOrderField(3, 0.1, (0.3, -0.2, 0.1, -0.1), (0.15, -0.1, 0.05, 0.1), -0.2)

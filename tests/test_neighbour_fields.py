@@ -3,9 +3,9 @@ import pytest
 from scipy import signal
 
 from fieldwise.errors import InputError
-from fieldwise.models.causal import CausalField
 from fieldwise.models.frame_to_frame import FrameToFrameField
-from fieldwise.models.noncausal import GaussMarkovField, SimultaneousField
+from fieldwise.models.neighbour_fields.causal import CausalField
+from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField, SimultaneousField
 
 WEIGHTS = {(0, 1): 0.3, (1, 0): 0.2, (1, 1): -0.08, (1, -1): 0.05}
 

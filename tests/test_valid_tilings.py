@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fieldwise import Noise, segment, snake
-from fieldwise.segmentation.basins import pieces
-from fieldwise.segmentation.outlines import Outlines
+from fieldwise.segmentation.grid.outlines import Outlines
+from fieldwise.segmentation.regions.basins import pieces
 
 
 @st.composite

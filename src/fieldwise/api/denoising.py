@@ -7,7 +7,7 @@ from typing import Any
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.io.opening import cube_format, open_scene, paths_of
-from fieldwise.restoration.denoiser import Denoiser
+from fieldwise.restoration.denoising.denoiser import Denoiser
 from fieldwise.results import Method, Noise, PathLike, Restoration
 from fieldwise.tiling.engine import Engine, serial_blas
 from fieldwise.tiling.protocols import Progress

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.io.opening import Scene, open_scene
 from fieldwise.models.identification import identify
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.restoration.swath import across_swath
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas

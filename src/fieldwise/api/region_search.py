@@ -14,12 +14,12 @@ from fieldwise.api.noise import Survey
 from fieldwise.errors import InputError
 from fieldwise.io import georeference
 from fieldwise.io.staging import writing
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.results import Array, Header, RegionBatch, RegionSummary
-from fieldwise.segmentation.borders import Borders, Box
-from fieldwise.segmentation.channels import Channels
-from fieldwise.segmentation.mosaic import Mosaic, Strip
-from fieldwise.segmentation.regions import TileRegions, regions
+from fieldwise.segmentation.regions.borders import Borders, Box
+from fieldwise.segmentation.regions.channels import Channels
+from fieldwise.segmentation.regions.mosaic import Mosaic, Strip
+from fieldwise.segmentation.regions.tile_regions import TileRegions, regions
 from fieldwise.segmentation.statistics import RegionStatistics
 from fieldwise.tiling.engine import Engine, read_and_apply, serial_blas, tile_side
 from fieldwise.tiling.protocols import Sink, Source

@@ -12,10 +12,10 @@ from fieldwise.api.region_search import Receivers, described, no_valid_pixel, se
 from fieldwise.errors import InputError
 from fieldwise.io.arrays import ArraySink
 from fieldwise.io.opening import Scene, open_scene, paths_of
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.results import Contour, Law, Noise, PathLike, RegionBatch, RegionSummary, Segmentation
-from fieldwise.segmentation.borders import Borders
-from fieldwise.segmentation.snake import SnakeImage, fit_snake
+from fieldwise.segmentation.regions.borders import Borders
+from fieldwise.segmentation.snake.fitting import SnakeImage, fit_snake
 from fieldwise.segmentation.statistics import RegionStatistics
 from fieldwise.tiling.engine import Engine, serial_blas, tile_side
 from fieldwise.tiling.protocols import Progress

@@ -1,6 +1,5 @@
 """Turn bands into components that are uncorrelated in both noise and scene."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,11 +36,6 @@ class BandRotation:
 def mix(matrix: Array, bands: Array) -> Array:
     """Apply a matrix across the bands of every pixel. That of a single band is 1."""
     return bands if matrix.size == 1 else np.tensordot(matrix, bands, 1)
-
-
-def stack(bands: Sequence[Array]) -> Array:
-    """`np.stack`, without a copy in the common case of one band."""
-    return bands[0][None] if len(bands) == 1 else np.stack(bands)
 
 
 def _principal_axes(covariance: Array, places: float) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldwise.models.separable import decimate, gaussian, interpolate, smooth
-from fieldwise.restoration.band_rotation import stack
+from fieldwise.restoration.bands import stack
 from fieldwise.results import Array
 
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16

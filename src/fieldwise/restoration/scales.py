@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.restoration.additive import anscombe, mean_count, per_band
+from fieldwise.models.poisson import anscombe, mean_count
+from fieldwise.restoration.bands import per_band
 from fieldwise.results import Array, Noise
 
 # Relative to a band's typical intensity, darker ground is the sensor's noise floor.

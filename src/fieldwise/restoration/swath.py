@@ -7,7 +7,7 @@ import numpy as np
 from fieldwise.models import speckle
 from fieldwise.models.identification import identify
 from fieldwise.models.identification.swath import GRID, relative_level
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.restoration.scales import AdditiveScale
 from fieldwise.results import Array, CoarseMap, Noise
 

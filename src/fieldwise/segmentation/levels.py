@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from fieldwise.models import speckle
+from fieldwise.models.poisson import anscombe
 from fieldwise.models.spectrum import LAGS, axis_correlation
-from fieldwise.restoration.additive import anscombe, typical
+from fieldwise.restoration.bands import typical
 from fieldwise.results import Array, Noise
-from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN
+from fieldwise.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN
 
 # Up to this many radar bands keep their own gamma laws. More, and all other bands, become principal components.
 MOST_GAMMA_BANDS = 4

@@ -10,7 +10,7 @@ from scipy import special
 from fieldwise.errors import InputError
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import DiscreteField, Family, finite, neighbour_sums, pair_products, whole
-from fieldwise.models.neighbourhoods import Offset, checked_offsets
+from fieldwise.models.neighbour_fields.neighbourhoods import Offset, checked_offsets
 from fieldwise.results import Array
 
 MOST_LEVELS = 2**16

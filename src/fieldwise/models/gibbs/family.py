@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.models.checks import checked_shape, positive
-from fieldwise.models.neighbourhoods import Offset
+from fieldwise.models.neighbour_fields.neighbourhoods import Offset
 from fieldwise.results import Array, Seed
 
 

@@ -7,8 +7,8 @@ from scipy import special
 
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import Family, neighbour_sums, pair_products
-from fieldwise.models.neighbourhoods import Offset, grid, transform
-from fieldwise.models.noncausal import GaussMarkovField
+from fieldwise.models.neighbour_fields.neighbourhoods import Offset, grid, transform
+from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 from fieldwise.results import Array
 
 # Weights that give no stationary field are shrunk until its spectrum peaks at this many times the innovations'.

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import DiscreteField, Family, at, finite, whole
-from fieldwise.models.neighbourhoods import half_neighbourhood
+from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
 from fieldwise.results import Array
 
 # Estimation holds a number for each pixel, label and parameter.

@@ -11,8 +11,8 @@ from fieldwise.models.gibbs.binomial import MOST_LEVELS, AutoBinomialField, Bino
 from fieldwise.models.gibbs.family import Family, neighbour_sums, whole
 from fieldwise.models.gibbs.gaussian import GaussianFamily
 from fieldwise.models.gibbs.labels import MOST_LABELS, PottsFamily, PottsField, SecondOrderFamily, SecondOrderField
-from fieldwise.models.neighbourhoods import half_neighbourhood
-from fieldwise.models.noncausal import GaussMarkovField
+from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
+from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 from fieldwise.results import Array
 
 KINDS = (PottsField, SecondOrderField, AutoBinomialField, GaussMarkovField)

@@ -9,7 +9,7 @@ from fieldwise.models.checks import observed
 from fieldwise.models.gibbs import conditional
 from fieldwise.models.gibbs.family import whole
 from fieldwise.models.gibbs.lattice import Lattice
-from fieldwise.models.noncausal import GaussMarkovField
+from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 from fieldwise.results import Array
 
 # A window with fewer pixels than this for each parameter says too little, and borrows from the nearest that has them.

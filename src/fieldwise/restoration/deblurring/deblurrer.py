@@ -8,14 +8,14 @@ import numpy as np
 
 from fieldwise.models import speckle
 from fieldwise.restoration import gaps
-from fieldwise.restoration.additive import per_band, typical
-from fieldwise.restoration.band_rotation import BandRotation, mix, stack
+from fieldwise.restoration.band_rotation import BandRotation, mix
+from fieldwise.restoration.bands import per_band, stack, typical
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.restoration.deblurring.deconvolution import Deconvolution
 from fieldwise.restoration.deblurring.flaws import Flaws
 from fieldwise.restoration.deblurring.spectra import Spectra
+from fieldwise.restoration.filters.pyramid_filter import STRONG_COMPONENTS
 from fieldwise.restoration.noise_level import at_windows, joint_level
-from fieldwise.restoration.pyramid_filter import STRONG_COMPONENTS
 from fieldwise.results import Array, CoarseMap, Noise
 
 # The error of a measured kernel's frequency response. Trusting such a kernel fully makes a picture ring.

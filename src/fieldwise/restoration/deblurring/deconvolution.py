@@ -12,8 +12,8 @@ from fieldwise.restoration import gaps
 from fieldwise.restoration.deblurring.blur import Blur, Frequencies
 from fieldwise.restoration.deblurring.frame import Frame
 from fieldwise.restoration.deblurring.spectra import Spectra
-from fieldwise.restoration.effort import SPARSE
-from fieldwise.restoration.patch_filter import PatchFilter
+from fieldwise.restoration.filters.effort import SPARSE
+from fieldwise.restoration.filters.patch_filter import PatchFilter
 from fieldwise.results import Array
 
 # For each pass, the most that the estimate is taken to err at any frequency, in noise variances. The first bounds

@@ -8,8 +8,8 @@ from scipy import fft
 
 from fieldwise.models.patch_prior import SIDE
 from fieldwise.restoration import gaps
-from fieldwise.restoration.additive import MOST_CONTRAST
 from fieldwise.restoration.deblurring.blur import Frequencies
+from fieldwise.restoration.denoising.additive import MOST_CONTRAST
 from fieldwise.results import Array
 
 # Conjugate gradients stop when a step gains less than this chi-square for each unknown pixel.

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.restoration.denoiser import Denoiser
+from fieldwise.restoration.denoising.denoiser import Denoiser
 from fieldwise.results import Array, Method, Noise
 
 # A set of dates gets a filter of its own if this share of the sample has just those, up to this many sets.

@@ -6,11 +6,11 @@ import numpy as np
 
 from fieldwise.models import wavelet
 from fieldwise.models.doubly_stochastic.local_filter import LocalFilter
-from fieldwise.restoration.additive import GaussianFilter, PoissonFilter
-from fieldwise.restoration.denoiser import Denoiser, Filter
-from fieldwise.restoration.pyramid_filter import PyramidFilter
+from fieldwise.restoration.denoising.additive import GaussianFilter, PoissonFilter
+from fieldwise.restoration.denoising.denoiser import Denoiser, Filter
+from fieldwise.restoration.filters.pyramid_filter import PyramidFilter
+from fieldwise.restoration.filters.unit_filters import UnitFilter
 from fieldwise.restoration.series.running import RunningFilter
-from fieldwise.restoration.unit_filters import UnitFilter
 from fieldwise.results import Array, Noise
 
 

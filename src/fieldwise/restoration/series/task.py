@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.restoration import gaps
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.restoration.scales import AdditiveScale
 from fieldwise.restoration.series.filling import GapFiller
 from fieldwise.restoration.series.footprints import FootprintDenoiser

@@ -10,7 +10,7 @@ from fieldwise.models import speckle
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.models.spectrum import axis_correlation
 from fieldwise.restoration import gaps
-from fieldwise.restoration.additive import typical
+from fieldwise.restoration.bands import typical
 from fieldwise.results import Array, Noise, Units
 
 # Speckle is smoothed until its log varies by this much, at which an object of 5 dB holds together.

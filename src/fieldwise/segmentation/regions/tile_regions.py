@@ -6,11 +6,11 @@ import numpy as np
 
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
-from fieldwise.segmentation.borders import Borders
-from fieldwise.segmentation.channels import Channels
-from fieldwise.segmentation.grid import PolygonGrid, running_sums
-from fieldwise.segmentation.merging import renumbered
-from fieldwise.segmentation.partition import Seams, partition
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, running_sums
+from fieldwise.segmentation.regions.borders import Borders
+from fieldwise.segmentation.regions.channels import Channels
+from fieldwise.segmentation.regions.merging import renumbered
+from fieldwise.segmentation.regions.partition import Seams, partition
 
 # Gaps narrower than this are bridged. The widest of Landsat 7's stripes are 14 pixels.
 BRIDGED = 15

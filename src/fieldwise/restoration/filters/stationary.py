@@ -13,7 +13,8 @@ from fieldwise.models.autoregressive.smoothing import reach
 from fieldwise.models.doubly_stochastic.windows import cosine_powers
 from fieldwise.models.spectrum import LAGS, Spectrum
 from fieldwise.restoration import gaps
-from fieldwise.restoration.band_rotation import BandRotation, mix, stack
+from fieldwise.restoration.band_rotation import BandRotation, mix
+from fieldwise.restoration.bands import stack
 from fieldwise.results import Array
 
 ROOTS = [Root(rho, m) for m, rho in product((1, 2, 3), (0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.92, 0.95, 0.97, 0.985))]

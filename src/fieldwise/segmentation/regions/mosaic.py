@@ -11,9 +11,9 @@ import numpy as np
 import shapely
 
 from fieldwise.results import Array
-from fieldwise.segmentation.borders import Borders, Box
-from fieldwise.segmentation.regions import TileRegions
-from fieldwise.segmentation.seams import MOST_REACH, Seam, mend
+from fieldwise.segmentation.regions.borders import Borders, Box
+from fieldwise.segmentation.regions.seams import MOST_REACH, Seam, mend
+from fieldwise.segmentation.regions.tile_regions import TileRegions
 
 # Regions that are turned into polygons at once.
 BATCH = 2000

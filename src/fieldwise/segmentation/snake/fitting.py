@@ -9,12 +9,12 @@ from scipy import ndimage
 
 from fieldwise.errors import InputError
 from fieldwise.results import Array, Contour, Law, Noise
-from fieldwise.segmentation.grid import PolygonGrid
-from fieldwise.segmentation.grid_kernels import LATTICE
-from fieldwise.segmentation.level_set import CONTOUR_NATS, contour_length, evolve
+from fieldwise.segmentation.grid.kernels import LATTICE
+from fieldwise.segmentation.grid.outlines import Outlines
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid
 from fieldwise.segmentation.levels import Levels, in_noise_units, pixels_per_sample
-from fieldwise.segmentation.outlines import Outlines
-from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
+from fieldwise.segmentation.snake.laws import ParametricLaws, StepLaws
+from fieldwise.segmentation.snake.level_set import CONTOUR_NATS, contour_length, evolve
 from fieldwise.segmentation.step_laws import complexity
 
 Passes = tuple[tuple[float, ...], ...]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.models.checks import centred
-from fieldwise.models.neighbourhoods import (
+from fieldwise.models.neighbour_fields.neighbourhoods import (
     NeighbourField,
     Offset,
     checked_offsets,

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation.basins import basins, neighbours, pieces
-from fieldwise.segmentation.grid import PolygonGrid, label_sums, running_sums
-from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, merging_costs, region_costs
-from fieldwise.segmentation.interiors import Interiors
+from fieldwise.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN, merging_costs, region_costs
+from fieldwise.segmentation.grid.outlines import Outlines
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, label_sums, running_sums
 from fieldwise.segmentation.levels import in_noise_units
-from fieldwise.segmentation.merging import merge
-from fieldwise.segmentation.outlines import Outlines
-from fieldwise.segmentation.recutting import recut
-from fieldwise.segmentation.region_rules import RegionRules
+from fieldwise.segmentation.regions.basins import basins, neighbours, pieces
+from fieldwise.segmentation.regions.interiors import Interiors
+from fieldwise.segmentation.regions.merging import merge
+from fieldwise.segmentation.regions.recutting import recut
+from fieldwise.segmentation.regions.rules import RegionRules
 
 Seams = Sequence[tuple[int, int]]
 """The sides of a tile that others lie beyond, each as an axis (0 for x) and a place along it."""

@@ -8,12 +8,12 @@ import numpy as np
 
 from fieldwise.models import speckle
 from fieldwise.models.separable import gaussian, smooth
-from fieldwise.restoration import gaps, radar_anomalies
-from fieldwise.restoration.additive import per_band, typical
-from fieldwise.restoration.band_rotation import stack
-from fieldwise.restoration.effort import Effort, pilot_efforts
-from fieldwise.restoration.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
-from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
+from fieldwise.restoration import gaps
+from fieldwise.restoration.bands import per_band, stack, typical
+from fieldwise.restoration.denoising import radar_anomalies
+from fieldwise.restoration.filters.effort import Effort, pilot_efforts
+from fieldwise.restoration.filters.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
+from fieldwise.restoration.filters.unit_filters import UnitFilter, unit_filter
 from fieldwise.results import MOST_LOOKS, RANGES, Array, CoarseMap, Noise, Units
 
 # The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail

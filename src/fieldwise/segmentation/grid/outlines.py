@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from fieldwise.results import Array
-from fieldwise.segmentation.grid_kernels import draw_steps
+from fieldwise.segmentation.grid.kernels import draw_steps
 
 
 @dataclass(frozen=True, eq=False)

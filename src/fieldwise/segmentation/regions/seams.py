@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation.borders import Borders, Box
-from fieldwise.segmentation.grid import PolygonGrid, label_sums, running_sums
-from fieldwise.segmentation.grid_kernels import merging_costs
-from fieldwise.segmentation.interiors import Interiors
+from fieldwise.segmentation.grid.kernels import merging_costs
+from fieldwise.segmentation.grid.outlines import Outlines
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, label_sums, running_sums
 from fieldwise.segmentation.levels import in_noise_units
-from fieldwise.segmentation.merging import renumbered, totals
-from fieldwise.segmentation.outlines import Outlines
-from fieldwise.segmentation.partition import FAR, INSERTION_SHARE, MIDDLE, laws_nats, remove_trends
-from fieldwise.segmentation.region_rules import RegionRules
+from fieldwise.segmentation.regions.borders import Borders, Box
+from fieldwise.segmentation.regions.interiors import Interiors
+from fieldwise.segmentation.regions.merging import renumbered, totals
+from fieldwise.segmentation.regions.partition import FAR, INSERTION_SHARE, MIDDLE, laws_nats, remove_trends
+from fieldwise.segmentation.regions.rules import RegionRules
 
 # The window holds the edges that end on the seam, within these bounds on its reach.
 LEAST_REACH, MOST_REACH = 48, 256

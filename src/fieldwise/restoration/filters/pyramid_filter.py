@@ -11,11 +11,12 @@ from fieldwise.models import wavelet
 from fieldwise.models.doubly_stochastic.local_filter import LocalFilter
 from fieldwise.models.separable import smooth
 from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
-from fieldwise.restoration import similar_patches
-from fieldwise.restoration.band_rotation import BandRotation, mix, stack
-from fieldwise.restoration.effort import LOCAL, SPARSE, Effort
-from fieldwise.restoration.patch_filter import PatchFilter
-from fieldwise.restoration.shared_detail import GUIDES, shared_detail
+from fieldwise.restoration.band_rotation import BandRotation, mix
+from fieldwise.restoration.bands import stack
+from fieldwise.restoration.filters import similar_patches
+from fieldwise.restoration.filters.effort import LOCAL, SPARSE, Effort
+from fieldwise.restoration.filters.patch_filter import PatchFilter
+from fieldwise.restoration.filters.shared_detail import GUIDES, shared_detail
 from fieldwise.results import Array, Noise
 
 # Only the lower frequencies of a coarse estimate are passed on, since its upper ones ring at edges.

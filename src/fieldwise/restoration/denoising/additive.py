@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.models.poisson import ANSCOMBE_SHIFT, anscombe, mean_count
 from fieldwise.restoration import gaps
-from fieldwise.restoration.band_rotation import stack
-from fieldwise.restoration.effort import Effort
-from fieldwise.restoration.pyramid_filter import fit_rotations
-from fieldwise.restoration.unit_filters import UnitFilter, unit_filter
+from fieldwise.restoration.bands import per_band, stack, typical
+from fieldwise.restoration.filters.effort import Effort
+from fieldwise.restoration.filters.pyramid_filter import fit_rotations
+from fieldwise.restoration.filters.unit_filters import UnitFilter, unit_filter
 from fieldwise.results import Array, CoarseMap, Noise
 
 # Further from the centre than this many standard deviations, single precision no longer resolves the noise.
 MOST_CONTRAST = 2e5
-ANSCOMBE_SHIFT = 3 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class GaussianFilter:
         standard = np.clip((sample - centre[..., None]) / sigma[..., None], -MOST_CONTRAST, MOST_CONTRAST)
         return cls(
             centre,
-            scaled(sigma, noise.level),
+            _scaled(sigma, noise.level),
             unit_filter(standard, fit_rotations(standard, noise, len(efforts)), noise, efforts),
         )
 
@@ -91,29 +91,5 @@ def _filled(tile: Array) -> Array:
     return stack([gaps.solid(band == 0) for band in tile])
 
 
-def anscombe(counts: Array) -> Array:
-    """2 sqrt(counts + 3/8), continued as a straight line under zero, where read noise takes some pixels."""
-    return np.asarray(2 * np.sqrt(np.maximum(counts, 0) + ANSCOMBE_SHIFT) + np.minimum(counts, 0) / ANSCOMBE_SHIFT**0.5)
-
-
-def mean_count(root: Array) -> Array:
-    """The Poisson mean whose `anscombe` has the mean `root`, in the closed form of Makitalo and Foi (2011)."""
-    least = 2 * ANSCOMBE_SHIFT**0.5
-    inverse, k = 1 / np.maximum(root, least), 1.5**0.5
-    mean = 1 / (4 * inverse**2) - 1 / 8 + inverse * (k / 4 + inverse * (-11 / 8 + inverse * 5 / 8 * k))
-    return np.asarray(mean + np.minimum(root - least, 0) * ANSCOMBE_SHIFT**0.5)
-
-
-def scaled(sigma: Array, level: CoarseMap | None) -> CoarseMap:
+def _scaled(sigma: Array, level: CoarseMap | None) -> CoarseMap:
     return CoarseMap(sigma * level.values, level.shape) if level else CoarseMap(sigma)
-
-
-def per_band(values: object) -> Array:
-    """Numbers of a `Noise`, shaped to broadcast over `(band, row, col)`."""
-    return np.asarray(values, float).reshape(-1, 1, 1)
-
-
-def typical(sample: Array) -> Array:
-    """Each band's median, or zero for a band with nothing in the sample."""
-    valid = (band[np.isfinite(band)] for band in sample)
-    return per_band([np.median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])

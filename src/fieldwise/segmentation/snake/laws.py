@@ -8,8 +8,8 @@ from scipy.special import gammaln
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array, Law
-from fieldwise.segmentation.grid import label_sums, running_sums
-from fieldwise.segmentation.grid_kernels import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
+from fieldwise.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
+from fieldwise.segmentation.grid.polygon_grid import label_sums, running_sums
 from fieldwise.segmentation.step_laws import FIRST_STEPS, complexity, equal_steps, joined_steps
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation.grid import PolygonGrid
-from fieldwise.segmentation.grid_kernels import merging_costs
+from fieldwise.segmentation.grid.kernels import merging_costs
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid
 from fieldwise.segmentation.levels import in_noise_units
-from fieldwise.segmentation.merging import Adjacency, merge
+from fieldwise.segmentation.regions.merging import Adjacency, merge
 
 # A border not yet at its best has more segments than it will keep, so only this share of their cost counts.
 SEGMENT_SHARE = 0.55

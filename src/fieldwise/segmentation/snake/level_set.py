@@ -4,8 +4,8 @@ import numpy as np
 
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
-from fieldwise.segmentation.outlines import Outlines
-from fieldwise.segmentation.snake_laws import ParametricLaws, StepLaws
+from fieldwise.segmentation.grid.outlines import Outlines
+from fieldwise.segmentation.snake.laws import ParametricLaws, StepLaws
 
 # A chain code names one of eight neighbours for each pixel of contour.
 CONTOUR_NATS = float(np.log(8))

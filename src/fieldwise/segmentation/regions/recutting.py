@@ -7,9 +7,9 @@ import numpy as np
 
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
-from fieldwise.segmentation.basins import pieces
-from fieldwise.segmentation.grid import PolygonGrid
-from fieldwise.segmentation.grid_kernels import GAMMA
+from fieldwise.segmentation.grid.kernels import GAMMA
+from fieldwise.segmentation.grid.polygon_grid import PolygonGrid
+from fieldwise.segmentation.regions.basins import pieces
 
 # Parts narrower than this are often corridors that the noise led along.
 THIN = 5

@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 
 from fieldwise.models.patch_prior import SIDE, load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum
-from fieldwise.restoration.effort import Effort
-from fieldwise.restoration.patch_kernels import filter_patches
+from fieldwise.restoration.filters.effort import Effort
+from fieldwise.restoration.filters.patch_kernels import filter_patches
 from fieldwise.results import Array
 
 # Patches whose corners lie in one square of this side share their mixture weights.

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation import grid_kernels as kernels
-from fieldwise.segmentation.grid_kernels import Graph, Index
-from fieldwise.segmentation.outlines import Outlines
+from fieldwise.segmentation.grid import kernels
+from fieldwise.segmentation.grid.kernels import Graph, Index
+from fieldwise.segmentation.grid.outlines import Outlines
 
 # Sweeps at one step length. Most nodes settle in these; the rest catch up in a later round.
 MOST_SWEEPS = 2

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.restoration.additive import GaussianFilter, PoissonFilter
-from fieldwise.restoration.despeckle import SpeckleFilter
-from fieldwise.restoration.effort import EFFORTS, SPECKLE_EFFORTS
+from fieldwise.restoration.denoising.additive import GaussianFilter, PoissonFilter
+from fieldwise.restoration.denoising.despeckle import SpeckleFilter
+from fieldwise.restoration.filters.effort import EFFORTS, SPECKLE_EFFORTS
 from fieldwise.results import Array, Kind, Method, Noise
 
 Filter = GaussianFilter | PoissonFilter | SpeckleFilter

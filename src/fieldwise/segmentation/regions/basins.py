@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
-from fieldwise.segmentation.merging import Adjacency, renumbered
+from fieldwise.segmentation.regions.merging import Adjacency, renumbered
 
 
 def basins(channels: Array, valid: Array) -> Array:

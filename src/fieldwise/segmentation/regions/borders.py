@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation.outlines import Outlines
+from fieldwise.segmentation.grid.outlines import Outlines
 
 Box: TypeAlias = tuple[int, int, int, int]
 """Top, left, bottom and right."""

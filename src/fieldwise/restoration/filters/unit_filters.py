@@ -1,9 +1,9 @@
 """The filter for noise of unit variance that each method uses."""
 
 from fieldwise.restoration.band_rotation import BandRotation
-from fieldwise.restoration.effort import STATIONARY, Effort
-from fieldwise.restoration.pyramid_filter import Covariance, NoiseShape, PyramidFilter
-from fieldwise.restoration.stationary import StationaryFilter
+from fieldwise.restoration.filters.effort import STATIONARY, Effort
+from fieldwise.restoration.filters.pyramid_filter import Covariance, NoiseShape, PyramidFilter
+from fieldwise.restoration.filters.stationary import StationaryFilter
 from fieldwise.results import Array, Noise
 
 UnitFilter = PyramidFilter | StationaryFilter

@@ -7,9 +7,9 @@ import numpy as np
 
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps
-from fieldwise.restoration.denoiser import Denoiser
+from fieldwise.restoration.denoising.denoiser import Denoiser
 from fieldwise.results import Array, Noise
-from fieldwise.segmentation.grid_kernels import COUNTS
+from fieldwise.segmentation.grid.kernels import COUNTS
 from fieldwise.segmentation.levels import Levels, in_noise_units, pixels_per_sample
 from fieldwise.segmentation.step_laws import differing_steps
 

@@ -1,0 +1,1 @@
+"""Gaussian fields that predict a pixel from its neighbours."""

@@ -1,0 +1,1 @@
+"""Filters for stationary Gaussian noise, which denoising, deblurring and series share."""

@@ -1,0 +1,1 @@
+"""One object on its background."""

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from fieldwise import FieldwiseError, Noise, detect_change, detect_change_file
 from fieldwise.classification.change.detector import ChangeDetector
 from fieldwise.cli import app
-from fieldwise.io.changes import change_sinks
+from fieldwise.io.products.changes import change_sinks
 from fieldwise.models import speckle
 from fieldwise.results import Header
 from fieldwise.tiling.window import Window

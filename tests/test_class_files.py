@@ -22,8 +22,8 @@ from fieldwise import Classifier, classify, classify_file
 from fieldwise.api import training as gathering
 from fieldwise.cli import app
 from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, ReadError
-from fieldwise.io.marks import Marks, open_marks
-from fieldwise.io.opening import open_scene
+from fieldwise.io.classes.marks import Marks, open_marks
+from fieldwise.io.scenes.opening import open_scene
 from fieldwise.tiling.window import Window
 
 SQUARES = [shapely.box(left, top, left + 14, top + 14) for top, left in CORNERS]

@@ -11,7 +11,7 @@ from helpers import radar, read, write
 
 from fieldwise import denoise, denoise_file
 from fieldwise.errors import ClusterError
-from fieldwise.io.opening import open_scene
+from fieldwise.io.scenes.opening import open_scene
 from fieldwise.tiling import cluster as cluster_module
 from fieldwise.tiling.engine import Engine
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldwise.errors import FieldwiseError
-from fieldwise.io.dates import as_times, from_names
+from fieldwise.io.times.dates import as_times, from_names
 
 WANTED = [datetime.date(2024, 3, 2), datetime.date(2024, 3, 14)]
 

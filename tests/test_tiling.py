@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fieldwise import denoise
-from fieldwise.io.arrays import ArraySink, ArraySource
-from fieldwise.io.opening import open_scene
+from fieldwise.io.scenes.arrays import ArraySink, ArraySource
+from fieldwise.io.scenes.opening import open_scene
 from fieldwise.tiling.engine import Engine
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.window import Window

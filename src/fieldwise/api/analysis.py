@@ -12,8 +12,9 @@ from fieldwise.api.denoising import fit_denoiser
 from fieldwise.api.noise import survey
 from fieldwise.api.region_search import Receivers, search
 from fieldwise.errors import OutputExistsError
-from fieldwise.io import regions, saving, vectors
-from fieldwise.io.opening import open_scene, paths_of
+from fieldwise.io.formats import saving, vectors
+from fieldwise.io.products import regions
+from fieldwise.io.scenes.opening import open_scene, paths_of
 from fieldwise.io.staging import staged, writing
 from fieldwise.report import page
 from fieldwise.report.views import Drawing

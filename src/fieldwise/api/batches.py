@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fieldwise.errors import ClusterError, FieldwiseError, InputError
-from fieldwise.io.folders import is_scene, scenes_in
+from fieldwise.io.scenes.folders import is_scene, scenes_in
 from fieldwise.io.staging import writing
 from fieldwise.results import PathLike
 

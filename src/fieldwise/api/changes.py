@@ -12,8 +12,8 @@ from fieldwise.api import running
 from fieldwise.api.noise import survey
 from fieldwise.classification.change.detector import ChangeDetector
 from fieldwise.errors import InputError
-from fieldwise.io.chunking import chunked_alike
-from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.scenes.chunking import chunked_alike
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.results import Array, Header, Noise, PathLike, Preview
 from fieldwise.results.change import BRIGHTER, DARKER, Change, ChangeSummary
 from fieldwise.tiling.engine import Engine, serial_blas
@@ -97,7 +97,7 @@ def detect_change_file(
     A vector file (`.gpkg`, `.geojson`, `.fgb`, `.shp`) holds a polygon for each changed patch. `probability` names a
     raster for the probability of change. The other options are as for `denoise_file`.
     """
-    from fieldwise.io.changes import change_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.products.changes import change_sinks  # GDAL is slow to import, and arrays do without
 
     engine = Engine(tile, jobs, scheduler, progress)
     with (

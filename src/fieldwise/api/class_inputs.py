@@ -15,9 +15,9 @@ from fieldwise.classification.clustering import cluster
 from fieldwise.classification.inputs import Inputs
 from fieldwise.classification.learning import learn
 from fieldwise.errors import InputError
-from fieldwise.io.legends import legend
-from fieldwise.io.marks import MOST_CLASSES, Marks, open_marks
-from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.classes.legends import legend
+from fieldwise.io.classes.marks import MOST_CLASSES, Marks, open_marks
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
 from fieldwise.tiling.protocols import Source

@@ -8,8 +8,8 @@ import numpy as np
 
 from fieldwise.classification.model import Model
 from fieldwise.errors import InputError
-from fieldwise.io import classifier_file
-from fieldwise.io.legends import tidy
+from fieldwise.io.classes import classifier_file
+from fieldwise.io.classes.legends import tidy
 from fieldwise.io.staging import staged, writing
 from fieldwise.results import Array, ClassEntry, PathLike
 

@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
-from fieldwise.io.opening import Scene, cube_format, open_scene, paths_of
+from fieldwise.io.scenes.opening import Scene, cube_format, open_scene, paths_of
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.restoration.deblurring.deblurrer import KERNEL_ERROR, Deblurrer
 from fieldwise.results import Noise, PathLike, Restoration
@@ -79,7 +79,7 @@ def deblur_file(
     progress: Progress | None = None,
 ) -> Noise:
     """`deblur` tile by tile into a file, as `denoise_file` does for `denoise`, and return the noise."""
-    from fieldwise.io.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.formats.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
 
     engine, (blur, files) = Engine(tile, jobs, scheduler, progress), _blur(kernel, kernel_error)
     if len(paths_of(image)) > 1:

@@ -8,7 +8,7 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from fieldwise.api.analysis import analyze
-from fieldwise.io import saving
+from fieldwise.io.formats import saving
 from fieldwise.io.staging import staged, writing
 from fieldwise.models import scenes, speckle
 from fieldwise.results import Header, Noise

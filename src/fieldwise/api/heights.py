@@ -14,8 +14,8 @@ import numpy as np
 
 from fieldwise.api import running
 from fieldwise.errors import InputError
-from fieldwise.io.arrays import ArraySink
-from fieldwise.io.interferograms import Interferogram, open_interferogram
+from fieldwise.io.scenes.arrays import ArraySink
+from fieldwise.io.scenes.interferograms import Interferogram, open_interferogram
 from fieldwise.restoration.height.fusion import HeightFusion
 from fieldwise.restoration.height.shading import Geometry
 from fieldwise.restoration.height.stitching import Stitcher
@@ -103,7 +103,7 @@ def estimate_height_file(
 
     Memory does not grow with the scene. Tiles wait in a temporary file beside `output`, of 12 bytes a pixel.
     """
-    from fieldwise.io.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.formats.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
 
     engine = Engine(tile, jobs, scheduler, progress)
     geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)

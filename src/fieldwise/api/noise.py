@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.opening import Scene, open_scene
+from fieldwise.io.scenes.opening import Scene, open_scene
 from fieldwise.models.identification import identify
 from fieldwise.restoration.bands import typical
 from fieldwise.restoration.swath import across_swath

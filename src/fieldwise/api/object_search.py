@@ -156,6 +156,6 @@ def _places(catalogue: Catalogue, header: Header) -> dict[str, Array]:
     table = catalogue.table
     if not len(catalogue) or not (header.transform is not None or header.gcps or header.rpcs):
         return {"x": table["col"] + 0.5, "y": table["row"] + 0.5, "area": table["pixels"].astype(float)}
-    from fieldwise.io.objects import places  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.products.objects import places  # GDAL is slow to import, and arrays do without
 
     return places(catalogue, header)

@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.api.noise import survey
 from fieldwise.api.object_search import Search, Wanted
-from fieldwise.io.opening import Scene, open_scene, paths_of
+from fieldwise.io.scenes.opening import Scene, open_scene, paths_of
 from fieldwise.results import Noise, PathLike
 from fieldwise.results.objects import Catalogue, Criterion, Objects, Ranges
 from fieldwise.tiling.engine import Engine, tile_side
@@ -105,8 +105,11 @@ def find_objects_file(
     progress: Progress | None = None,
 ) -> ObjectCount:
     """`find_objects` tile by tile into a file, as `Objects.save` writes it, holding one row of tiles' objects."""
-    from fieldwise.io.objects import object_writer, wrote_objects  # GDAL is slow to import, and arrays do without
-    from fieldwise.io.saving import refuse_foreign
+    from fieldwise.io.formats.saving import refuse_foreign
+    from fieldwise.io.products.objects import (  # GDAL is slow to import, and arrays do without
+        object_writer,
+        wrote_objects,
+    )
 
     wanted = Wanted(criterion, select or {}, dark, largest, specks, band)
     engine, count = Engine(tile, jobs, scheduler, progress), 0

@@ -7,8 +7,8 @@ import numpy as np
 
 from fieldwise.api.noise import Survey
 from fieldwise.errors import InputError
-from fieldwise.io.arrays import ArraySink
-from fieldwise.io.opening import Scene
+from fieldwise.io.scenes.arrays import ArraySink
+from fieldwise.io.scenes.opening import Scene
 from fieldwise.results import Noise, PathLike, Preview, Restoration
 from fieldwise.tiling import previews
 from fieldwise.tiling.engine import Engine
@@ -54,7 +54,7 @@ def restore_into(
     identified: Callable[[Noise], None] | None,
 ) -> Noise:
     """Likewise into files, which are checked before the task is fitted."""
-    from fieldwise.io.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.formats.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
 
     with restoration_sinks(output, std, found.source.shape, found.header, cog=cog, overwrite=overwrite) as sinks:
         if identified:

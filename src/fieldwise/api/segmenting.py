@@ -10,8 +10,8 @@ from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.api.region_search import Receivers, described, no_valid_pixel, search
 from fieldwise.errors import InputError
-from fieldwise.io.arrays import ArraySink
-from fieldwise.io.opening import Scene, open_scene, paths_of
+from fieldwise.io.scenes.arrays import ArraySink
+from fieldwise.io.scenes.opening import Scene, open_scene, paths_of
 from fieldwise.restoration.bands import typical
 from fieldwise.results import Contour, Law, Noise, PathLike, RegionBatch, RegionSummary, Segmentation
 from fieldwise.segmentation.regions.borders import Borders
@@ -114,8 +114,8 @@ def segment_file(
     The output is checked before the work. Regions are written as they are finished, so memory does not grow with the
     scene.
     """
-    from fieldwise.io.regions import region_sinks, write_regions, wrote_regions
-    from fieldwise.io.saving import raster_format, refuse_foreign, wrote_raster
+    from fieldwise.io.formats.saving import raster_format, refuse_foreign, wrote_raster
+    from fieldwise.io.products.regions import region_sinks, write_regions, wrote_regions
 
     check_options(detail, min_area)
     engine = Engine(tile, jobs, scheduler, progress)

@@ -9,9 +9,9 @@ from typing import Any
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
-from fieldwise.io.calendar import Calendar, calendar
-from fieldwise.io.folders import is_folder, scenes_in
-from fieldwise.io.opening import Scene, open_scene, paths_of
+from fieldwise.io.scenes.folders import is_folder, scenes_in
+from fieldwise.io.scenes.opening import Scene, open_scene, paths_of
+from fieldwise.io.times.calendar import Calendar, calendar
 from fieldwise.restoration.series.task import SeriesRestorer, pooled
 from fieldwise.results import Method, Noise, PathLike, Restoration
 from fieldwise.tiling.engine import Engine, serial_blas
@@ -78,7 +78,7 @@ def denoise_series_file(
     A `.tif` has a band for each band of each date, named by the date. A `.zarr` or `.nc` has a time coordinate.
     `dated` is told which frames and dates were found.
     """
-    from fieldwise.io.saving import refuse_foreign
+    from fieldwise.io.formats.saving import refuse_foreign
 
     engine = Engine(tile, jobs, scheduler, progress)
     if any(
@@ -109,7 +109,7 @@ def _surveyed(
             raise InputError("A series needs several dates, and this is one image: use denoise.")
         layers = calendar(scene, paths_of(stack), times)
         if not scene.header.axes:
-            from fieldwise.io.file_source import Arranged
+            from fieldwise.io.scenes.file_source import Arranged
 
             slots, layers = layers.slots, layers.completed()
             scene = Arranged(scene, slots, len(layers.frames))

@@ -28,7 +28,7 @@ class Simulation:
     def save(
         self, path: PathLike, *, truth: PathLike | None = None, cog: bool = False, overwrite: bool = False
     ) -> None:
-        from fieldwise.io import saving
+        from fieldwise.io.formats import saving
 
         outputs = [
             saving.RasterOutput(name, (1, len(self.image), self.image.shape[1]), self.header) for name in (path, truth)

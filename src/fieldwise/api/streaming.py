@@ -7,7 +7,7 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
-from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.restoration.series.stream import Stream
 from fieldwise.results import Noise, Restoration
 from fieldwise.tiling.engine import serial_blas

@@ -10,7 +10,7 @@ from fieldwise.classification.bands import measured
 from fieldwise.classification.examples import Chip, Examples
 from fieldwise.classification.model import Model
 from fieldwise.errors import InputError
-from fieldwise.io.marks import Marks
+from fieldwise.io.classes.marks import Marks
 from fieldwise.results import Array
 from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.protocols import Source

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.legends import name_key
-from fieldwise.io.marks import Marks
+from fieldwise.io.classes.legends import name_key
+from fieldwise.io.classes.marks import Marks
 from fieldwise.results import Array, ClassEntry
 from fieldwise.results.classification import Accuracy
 from fieldwise.tiling.protocols import Sink

@@ -13,7 +13,7 @@ import typer
 
 from fieldwise.cli.options import Verb
 from fieldwise.errors import InputError
-from fieldwise.io.folders import is_folder, is_scene
+from fieldwise.io.scenes.folders import is_folder, is_scene
 
 TABLES = (".gpkg", ".geojson", ".json", ".fgb", ".shp", ".csv")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.io.opening import open_scene
+from fieldwise.io.scenes.opening import open_scene
 from fieldwise.results import Array
 from fieldwise.tiling.window import Window
 

@@ -42,7 +42,7 @@ class Change:
         self, path: PathLike, *, probability: PathLike | None = None, cog: bool = False, overwrite: bool = False
     ) -> None:
         """Write a raster (`.tif`) or polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`), by the ending of `path`."""
-        from fieldwise.io.changes import save_change
+        from fieldwise.io.products.changes import save_change
 
         save_change(self, path, probability, cog=cog, overwrite=overwrite)
 

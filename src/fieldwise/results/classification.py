@@ -109,6 +109,6 @@ class Classification:
         self, path: PathLike, *, probability: PathLike | None = None, cog: bool = False, overwrite: bool = False
     ) -> None:
         """Write the map with its names and colours, and the probabilities to `probability`."""
-        from fieldwise.io.class_maps import save_classification
+        from fieldwise.io.products.class_maps import save_classification
 
         save_classification(self, path, probability, cog=cog, overwrite=overwrite)

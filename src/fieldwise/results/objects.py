@@ -133,7 +133,7 @@ class Objects:
     @cached_property
     def polygons(self) -> list[Any]:
         """A shapely polygon for each label, in map units; for a plain array, x is the column and y the row."""
-        from fieldwise.io.objects import map_polygons
+        from fieldwise.io.products.objects import map_polygons
 
         return map_polygons(self.catalogue, self.header)[0]
 
@@ -156,7 +156,7 @@ class Objects:
 
     def save(self, path: PathLike, *, cog: bool = False, overwrite: bool = False) -> None:
         """Write polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`), the table (`.csv`) or labels (`.tif`)."""
-        from fieldwise.io.objects import object_writer
+        from fieldwise.io.products.objects import object_writer
 
         with object_writer(path, self.header, self.labels.shape, cog=cog, overwrite=overwrite) as write:
             write(self.catalogue, self.labels.shape[0])

@@ -40,7 +40,7 @@ class Segmentation:
 
     def save(self, path: PathLike, *, cog: bool = False, overwrite: bool = False) -> None:
         """Write polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`) or labels (`.tif`), by the ending of `path`."""
-        from fieldwise.io.regions import save_regions
+        from fieldwise.io.products.regions import save_regions
 
         save_regions(self, path, cog=cog, overwrite=overwrite)
 

@@ -15,9 +15,9 @@ from rasterio.env import set_gdal_config
 from rasterio.errors import RasterioError
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.io import inspection, labels, values
-from fieldwise.io.file_header import read_header
 from fieldwise.io.gdal import CACHE_BYTES, READ_OPTIONS, gdal_reason, open_dataset
+from fieldwise.io.scenes import declarations, inspection, values
+from fieldwise.io.scenes.file_header import read_header
 from fieldwise.results import Array
 from fieldwise.tiling.window import Window
 
@@ -57,7 +57,7 @@ class RasterFile:
             packed = "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE") and not self._greys
             picture = not scaled and not packed and (stored == np.uint8 or dataset.driver == "PNG")
             self.header = read_header(dataset, self._bands, stored, picture, files)
-            self.declared = labels.declared_noise(self.header, stored.name)
+            self.declared = declarations.declared_noise(self.header, stored.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         path = str(Path(self.path).absolute()) if Path(self.path).exists() else self.path

@@ -11,7 +11,7 @@ import xarray as xr
 
 from fieldwise import __version__
 from fieldwise.errors import InputError, OutputExistsError
-from fieldwise.io.geotiff import MOST_BLOCK_SIDE, SOFTWARE
+from fieldwise.io.formats.geotiff import MOST_BLOCK_SIDE, SOFTWARE
 from fieldwise.results import VARIABLES, Array, Axis, Header
 from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.window import Window

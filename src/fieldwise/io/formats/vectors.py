@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from fieldwise.errors import InputError, OutputExistsError
-from fieldwise.io.saving import reporting_failure
+from fieldwise.io.formats.saving import reporting_failure
 from fieldwise.io.staging import staged
 from fieldwise.results import Array, Header, PathLike
 

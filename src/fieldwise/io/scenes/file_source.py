@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io import labels, values
 from fieldwise.io.grids import Placed, grid_difference
-from fieldwise.io.mosaic import on_one_grid
-from fieldwise.io.raster_file import RasterFile
+from fieldwise.io.scenes import declarations, values
+from fieldwise.io.scenes.mosaic import on_one_grid
+from fieldwise.io.scenes.raster_file import RasterFile
 from fieldwise.results import Array, Axis, Header, Noise
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.stacked import Stacked
@@ -36,7 +36,7 @@ class FileSource(Stacked):
         super().__init__(files)
         values.check_size(self.shape, "The scene")
         self.header = first.header if len(files) == 1 else joined_header(files)
-        self.declared = labels.agreed([file.declared for file in files])
+        self.declared = declarations.agreed([file.declared for file in files])
 
     @property
     def lazy(self) -> None:

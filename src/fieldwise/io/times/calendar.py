@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io import dates
-from fieldwise.io.opening import Scene
+from fieldwise.io.scenes.opening import Scene
+from fieldwise.io.times import dates
 from fieldwise.results import VARIABLES, Array, Axis, Header
 
 TIME_NAMES = ("time", "t", "date", "datetime", "valid_time")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.legends import Colour, flag_names
-from fieldwise.io.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.classes.legends import Colour, flag_names
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.results import Array
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.window import Window
@@ -78,11 +78,11 @@ def open_marks(
     path = os.fspath(marks) if isinstance(marks, str | os.PathLike) else None
     title = path or f"The {role}"
     if Path(path).suffix.lower() in VECTOR_ENDINGS if path else hasattr(type(marks), "geometry"):
-        from fieldwise.io.vector_marks import vector_marks
+        from fieldwise.io.classes.vector_marks import vector_marks
 
         yield vector_marks(path or marks, title, scene, field, layer, role)
     elif path:
-        from fieldwise.io.label_file import LabelFile
+        from fieldwise.io.classes.label_file import LabelFile
 
         with closing(LabelFile(path, scene.shape, scene.header)) as file:
             yield Marks(title, file, *file.legend(), file.files)

@@ -12,7 +12,8 @@ import rasterio.features
 import shapely
 
 from fieldwise.errors import InputError
-from fieldwise.io import georeference, saving, vectors
+from fieldwise.io import georeference
+from fieldwise.io.formats import saving, vectors
 from fieldwise.io.staging import staged
 from fieldwise.results import Array, Header, PathLike
 from fieldwise.results.objects import COLUMNS, Catalogue

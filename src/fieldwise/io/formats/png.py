@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import rasterio.shutil
 
-from fieldwise.io import geotiff
+from fieldwise.io.formats import geotiff
 from fieldwise.io.gdal import open_dataset
 from fieldwise.results import Header
 

@@ -16,12 +16,12 @@ from rasterio.errors import RasterioError
 from rasterio.vrt import WarpedVRT
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.io import inspection
+from fieldwise.io.classes.legends import Colour, flag_names, tidy
+from fieldwise.io.classes.marks import refuse_several_bands
+from fieldwise.io.formats.geotiff import CLASS_TAG
 from fieldwise.io.gdal import READ_OPTIONS, gdal_reason, open_dataset
-from fieldwise.io.geotiff import CLASS_TAG
 from fieldwise.io.grids import grid_difference
-from fieldwise.io.legends import Colour, flag_names, tidy
-from fieldwise.io.marks import refuse_several_bands
+from fieldwise.io.scenes import inspection
 from fieldwise.results import Array, Header
 from fieldwise.tiling.window import Window
 

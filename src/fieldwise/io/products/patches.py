@@ -7,8 +7,8 @@ import shapely
 from rasterio import Affine, features
 from scipy import ndimage
 
+from fieldwise.io.formats.vectors import PolygonSink
 from fieldwise.io.georeference import areas, on_map
-from fieldwise.io.vectors import PolygonSink
 from fieldwise.results import Array, Header
 from fieldwise.tiling.window import Window
 

@@ -10,8 +10,8 @@ import rioxarray  # noqa: F401 (adds the .rio accessor)
 import xarray as xr
 
 from fieldwise.errors import InputError
-from fieldwise.io import labels
-from fieldwise.io.arrays import ArraySource
+from fieldwise.io.scenes import declarations
+from fieldwise.io.scenes.arrays import ArraySource
 from fieldwise.results import Array, Axis, Header
 
 
@@ -22,13 +22,13 @@ class DataArraySource(ArraySource):
         if not 2 <= image.ndim <= most_dims and not (image.ndim > 3 and sum(n > 1 for n in image.shape) <= most_dims):
             raise InputError(f"The image has dimensions {image.dims}: select until rows, columns and bands are left.")
         self._dims = image.dims
-        rows, cols = (dimension(image, names) for names in (labels.ROW_NAMES, labels.COLUMN_NAMES))
+        rows, cols = (dimension(image, names) for names in (declarations.ROW_NAMES, declarations.COLUMN_NAMES))
         self._template = image if rows is None or cols is None else image.transpose(..., rows, cols)
         # These are attributes only while the values are still as stored; decoding moves them to the encoding.
         attrs = image.attrs
         stored = self._template.variable if image.chunks is None else self._template.data
         if "flag_meanings" in attrs:
-            raise labels.class_map("The image", "category names")
+            raise declarations.class_map("The image", "category names")
         fills = np.concatenate([_numbers(attrs.get(name)) for name in ("_FillValue", "missing_value", "nodata")])
         if unsigned := str(attrs.get("_Unsigned")).lower() == "true" and stored.dtype.kind == "i":
             fills = fills % 256.0**stored.dtype.itemsize
@@ -41,11 +41,11 @@ class DataArraySource(ArraySource):
         missing = fills.tolist() if nodata is None else [nodata]
         super().__init__(stored, missing, *scaling, unsigned=unsigned, most_dims=max(image.ndim, 3))
         self.header = _header(self._template, self.header, self.shape[0])
-        self.declared = labels.declared_noise(self.header, image.dtype.name)
+        self.declared = declarations.declared_noise(self.header, image.dtype.name)
 
     def like_input(self, result: Any) -> xr.DataArray:
         template = self._template
-        attrs = {name: value for name, value in template.attrs.items() if labels.still_holds(str(name))}
+        attrs = {name: value for name, value in template.attrs.items() if declarations.still_holds(str(name))}
         return self._labelled(super().like_input(result), template, template.name, attrs).transpose(*self._dims)
 
     def labels_like_input(self, labels: Any, name: str = "region") -> xr.DataArray:
@@ -86,7 +86,7 @@ def _header(image: xr.DataArray, plain: Header, bands: int) -> Header:
         tags={
             str(tag): text
             for tag, text in image.attrs.items()
-            if isinstance(text, str) and labels.still_holds(str(tag))
+            if isinstance(text, str) and declarations.still_holds(str(tag))
         },
         variable=str(image.name) if image.name else None,
         axes=tuple(Axis(str(dim), tuple(_coordinate(image, dim))) for dim in image.dims[:-2]),

@@ -9,7 +9,7 @@ from rasterio import Affine
 
 from fieldwise.errors import InputError
 from fieldwise.io.grids import GRID_TOLERANCE
-from fieldwise.io.raster_file import RasterFile
+from fieldwise.io.scenes.raster_file import RasterFile
 from fieldwise.results import Array
 from fieldwise.tiling.window import Window
 

@@ -9,9 +9,9 @@ from typing import Any
 import xarray as xr
 
 from fieldwise.errors import FieldwiseError, InputError, InputNotFoundError, ReadError
-from fieldwise.io import inspection, labels
-from fieldwise.io.file_source import FileSource, joined_header
-from fieldwise.io.labelled_arrays import DataArraySource
+from fieldwise.io.scenes import declarations, inspection
+from fieldwise.io.scenes.file_source import FileSource, joined_header
+from fieldwise.io.scenes.labelled_arrays import DataArraySource
 from fieldwise.results import VARIABLES, Array, Axis
 from fieldwise.tiling.window import Window
 
@@ -48,7 +48,7 @@ def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: 
     if not images:
         raise InputError(f"{path} holds no raster: check the file and options.")
     # Polarisations belong together. Other variables may be masks or angles, so the user chooses.
-    together = len(images) == 1 or all(labels.POLARISATION.fullmatch(name.lower()) for name in images)
+    together = len(images) == 1 or all(declarations.POLARISATION.fullmatch(name.lower()) for name in images)
     if not set(names) <= set(images) or not (variable or together):
         problem = "holds several variables" if variable is None else f"has no variable {variable!r}"
         raise InputError(f"{path} {problem}: set variable (--variable) to one or more of {','.join(images)}.")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from fieldwise.errors import InputError
-from fieldwise.io.arrays import ArraySource
 from fieldwise.io.grids import grid_difference
+from fieldwise.io.scenes.arrays import ArraySource
 from fieldwise.results import Axis, Header, Noise, PathLike
 from fieldwise.tiling.protocols import Source
 
@@ -55,15 +55,15 @@ def open_scene(
     paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
     if kind == "zarr" or (kind and (cube or "," in (variable or "") or _is_own_cube(paths[0]))):
-        from fieldwise.io.cubes import open_cube
+        from fieldwise.io.scenes.cubes import open_cube
 
         with open_cube(paths[0], variable, nodata, most_dims) as variables:
             yield variables
     elif paths:
         import rasterio
 
-        from fieldwise.io.file_source import open_files
         from fieldwise.io.gdal import CACHE_BYTES
+        from fieldwise.io.scenes.file_source import open_files
 
         with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), open_files(paths, variable, nodata, series) as source:
             yield source
@@ -72,7 +72,7 @@ def open_scene(
     elif "xarray" in sys.modules and isinstance(image, sys.modules["xarray"].Dataset):
         raise InputError("The image is an xarray Dataset: choose one variable, or stack them with .to_dataarray().")
     elif "xarray" in sys.modules and isinstance(image, sys.modules["xarray"].DataArray):
-        from fieldwise.io.labelled_arrays import DataArraySource
+        from fieldwise.io.scenes.labelled_arrays import DataArraySource
 
         yield DataArraySource(image, nodata, most_dims)
     else:
@@ -81,7 +81,7 @@ def open_scene(
 
 def _is_own_cube(path: str) -> bool:
     """GDAL would turn one that has no coordinates upside down, and miss its control points."""
-    from fieldwise.io.cube_writing import wrote_cube
+    from fieldwise.io.formats.cube_writing import wrote_cube
 
     return wrote_cube(Path(path))
 

@@ -8,8 +8,8 @@ import rasterio
 import rasterio.shutil
 
 from fieldwise.errors import InputError, ReadError
-from fieldwise.io import labels
 from fieldwise.io.gdal import open_dataset
+from fieldwise.io.scenes import declarations
 from fieldwise.results import Array
 
 # A virtual file's sources with these endings hold no further files, and GDAL notices if they are truncated.
@@ -65,7 +65,10 @@ def refuse_truncated_netcdf(file: Path) -> None:
 def refuse_misplaced_axes(dataset: Any, path: str) -> None:
     """GDAL takes a NetCDF variable's last two dimensions for its rows and columns, whatever they are."""
     for tag in dataset.tags(1):
-        if tag.removeprefix("NETCDF_DIM_").lower() in labels.ROW_NAMES + labels.COLUMN_NAMES and "NETCDF" in tag:
+        if (
+            tag.removeprefix("NETCDF_DIM_").lower() in declarations.ROW_NAMES + declarations.COLUMN_NAMES
+            and "NETCDF" in tag
+        ):
             raise InputError(
                 f"{path} does not store rows and columns last: open it with xarray, and pass the DataArray."
             )
@@ -75,7 +78,7 @@ def grey_palette(dataset: Any, band: int, path: str) -> Array:
     """The grey level of each index, NaN where it is transparent."""
     red, green, blue, alpha = np.array(list(dataset.colormap(band).values()), np.float32).T
     if np.any(((red != green) | (green != blue)) & (alpha > 0)):
-        raise labels.class_map(path, "a colour palette")
+        raise declarations.class_map(path, "a colour palette")
     return np.where(alpha > 0, red, np.nan)
 
 
@@ -86,4 +89,4 @@ def refuse_categories(dataset: Any, path: str) -> None:
     with rasterio.MemoryFile(ext=".vrt") as virtual:
         rasterio.shutil.copy(dataset, virtual.name, driver="VRT")
         if b"<CategoryNames>" in virtual.read() or "flag_meanings" in dataset.tags(1):
-            raise labels.class_map(path, "category names")
+            raise declarations.class_map(path, "category names")

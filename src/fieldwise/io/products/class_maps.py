@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwise.io.saving import RasterOutput, copy_rasters, raster_sinks
+from fieldwise.io.formats.saving import RasterOutput, copy_rasters, raster_sinks
 from fieldwise.results import Axis, ClassEntry, Header, PathLike
 from fieldwise.results.classification import Classification
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io import labels, values
+from fieldwise.io.scenes import declarations, values
 from fieldwise.results import Array, Axis, Header, PerBand
 from fieldwise.tiling.window import Window
 
@@ -68,7 +68,7 @@ class ArraySource:
             picture_dtype="uint8" if (stored == np.uint8 or (unsigned and stored == np.int8)) and not scaled else None,
             axes=axes if most_dims > 3 else (),
         )
-        self.declared = labels.declared_noise(self.header, stored.name)
+        self.declared = declarations.declared_noise(self.header, stored.name)
         self.lazy: Any = None
         if hasattr(self._image, "dask"):
             self._keep_lazy()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.chunking import chunked_alike
-from fieldwise.io.opening import Scene, cube_format, open_scene, paths_of, refuse_other_grids
+from fieldwise.io.scenes.chunking import chunked_alike
+from fieldwise.io.scenes.opening import Scene, cube_format, open_scene, paths_of, refuse_other_grids
 from fieldwise.results import Array, Header
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.stacked import Stacked

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.legends import name_key, tidy
-from fieldwise.io.marks import class_numbers
+from fieldwise.io.classes.legends import name_key, tidy
+from fieldwise.io.classes.marks import class_numbers
 from fieldwise.results import Array
 
 CLASS_FIELD = re.compile(r"(class|label|land ?cover|cover|category|lulc|lc) ?(name|nam|id|code|number|value|type)?")

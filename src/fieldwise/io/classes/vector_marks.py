@@ -15,11 +15,11 @@ from rasterio.features import rasterize
 from rasterio.transform import GCPTransformer, RPCTransformer
 
 from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.io.class_fields import read_classes
+from fieldwise.io.classes.class_fields import read_classes
+from fieldwise.io.classes.marks import Marks
 from fieldwise.io.gdal import gdal_reason
 from fieldwise.io.georeference import unwrapped
 from fieldwise.io.grids import Placed
-from fieldwise.io.marks import Marks
 from fieldwise.io.staging import SHAPEFILE_PARTS
 from fieldwise.results import Array, Header
 from fieldwise.tiling.window import Window

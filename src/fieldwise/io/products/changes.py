@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.opening import open_scene
-from fieldwise.io.saving import RasterOutput, raster_format, raster_sinks
-from fieldwise.io.vectors import polygon_output, vector_driver
+from fieldwise.io.formats.saving import RasterOutput, raster_format, raster_sinks
+from fieldwise.io.formats.vectors import polygon_output, vector_driver
+from fieldwise.io.scenes.opening import open_scene
 from fieldwise.results import Header, PathLike
 from fieldwise.results.change import BRIGHTER, DARKER, LEGEND, UNCHANGED, Change
 from fieldwise.tiling.engine import tile_side
@@ -38,7 +38,7 @@ def change_sinks(
     with ExitStack() as stack:
         polygons = None
         if as_polygons:
-            from fieldwise.io.patches import FIELDS, PatchSink
+            from fieldwise.io.products.patches import FIELDS, PatchSink
 
             file = stack.enter_context(polygon_output(output, "change", header, len(FIELDS), overwrite=overwrite))
             polygons = PatchSink(file, header, Window.covering(shape))

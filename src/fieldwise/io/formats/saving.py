@@ -13,9 +13,9 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
 from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
-from fieldwise.io import geotiff, png
+from fieldwise.io.formats import geotiff, png
 from fieldwise.io.gdal import CACHE_BYTES, gdal_reason, open_dataset
-from fieldwise.io.opening import cube_format, open_scene
+from fieldwise.io.scenes.opening import cube_format, open_scene
 from fieldwise.io.staging import staged
 from fieldwise.results import Header, PathLike, Restoration
 from fieldwise.tiling.engine import tile_side
@@ -48,7 +48,7 @@ def raster_sinks(outputs: Sequence[RasterOutput], *, cog: bool, overwrite: bool)
         if kind == "png" and outputs[n].shape[0] not in (1, 3):
             raise InputError(f"A PNG holds one band or three, not {outputs[n].shape[0]}: write a .tif.")
         if overwrite and cube_format(path) and Path(path).exists():
-            from fieldwise.io.cube_writing import refuse_other_contents
+            from fieldwise.io.formats.cube_writing import refuse_other_contents
 
             refuse_other_contents(Path(path), outputs[n].header, outputs[n].shape[0])
     inputs = [name for output in outputs for name in output.header.files]
@@ -126,7 +126,7 @@ def copy_labels(labels: Any, sink: Sink) -> None:
 
 def wrote_raster(path: Path) -> bool:
     if cube_format(path):
-        from fieldwise.io.cube_writing import wrote_cube
+        from fieldwise.io.formats.cube_writing import wrote_cube
 
         return wrote_cube(path)
     try:
@@ -157,7 +157,7 @@ def raster_sink(
     """Floating-point rasters mark missing pixels by NaN. Integer ones are labels, and mark them by zero."""
     kind = raster_format(path, cog)
     if cube_format(path):
-        from fieldwise.io.cube_writing import cube_sink
+        from fieldwise.io.formats.cube_writing import cube_sink
 
         with cube_sink(path, shape, header, dtype, kind == "zarr") as cube:
             yield cube

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from fieldwise.errors import InputError
-from fieldwise.io import saving, vectors
+from fieldwise.io.formats import saving, vectors
 from fieldwise.results import Header, PathLike, RegionBatch, Segmentation
 from fieldwise.tiling.protocols import Sink
 

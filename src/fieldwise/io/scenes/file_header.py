@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.io import labels
+from fieldwise.io.scenes import declarations
 from fieldwise.results import Header
 
 
@@ -24,8 +24,10 @@ def read_header(dataset: Any, bands: list[int], stored: np.dtype[Any], picture: 
         ),
         band_units=tuple(dataset.units[band - 1] for band in bands),
         band_colours=tuple(dataset.colorinterp[band - 1].name for band in bands),
-        band_tags=tuple({tag: text for tag, text in tags.items() if labels.still_holds(tag)} for tags in band_tags),
-        tags={tag: text for tag, text in file_tags.items() if labels.still_holds(tag)},
+        band_tags=tuple(
+            {tag: text for tag, text in tags.items() if declarations.still_holds(tag)} for tags in band_tags
+        ),
+        tags={tag: text for tag, text in file_tags.items() if declarations.still_holds(tag)},
         complex=stored.kind == "c",
         picture_dtype=stored.name if picture else None,
         files=tuple(files),

@@ -1,0 +1,1 @@
+"""Training and validation areas, legends, and saved classifiers."""

@@ -1,0 +1,1 @@
+"""A writer for each file format, as the tiler's sinks."""

@@ -1,0 +1,1 @@
+"""Images of any kind, opened as the tiler's sources."""

@@ -1,0 +1,1 @@
+"""The dates of a series, and which layer has which."""

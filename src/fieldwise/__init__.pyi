@@ -25,7 +25,6 @@ from .api.simulation import simulate as simulate
 from .api.streaming import StreamingFilter as StreamingFilter
 from .errors import FieldwiseError as FieldwiseError
 from .models.autoregressive.field import AutoregressiveField as AutoregressiveField
-from .models.causal import CausalField as CausalField
 from .models.densities import KernelDensity as KernelDensity
 from .models.doubly_stochastic.field import DoublyStochasticField as DoublyStochasticField
 from .models.frame_to_frame import FrameToFrameField as FrameToFrameField
@@ -36,8 +35,9 @@ from .models.gibbs import choose_gibbs as choose_gibbs
 from .models.gibbs import fit_gibbs as fit_gibbs
 from .models.gibbs import gibbs_texture as gibbs_texture
 from .models.mixture import GaussianMixture as GaussianMixture
-from .models.noncausal import GaussMarkovField as GaussMarkovField
-from .models.noncausal import SimultaneousField as SimultaneousField
+from .models.neighbour_fields.causal import CausalField as CausalField
+from .models.neighbour_fields.noncausal import GaussMarkovField as GaussMarkovField
+from .models.neighbour_fields.noncausal import SimultaneousField as SimultaneousField
 from .models.pyramid import StochasticPyramid as StochasticPyramid
 from .results import Noise as Noise
 from .results import Restoration as Restoration

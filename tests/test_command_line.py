@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pytest
 from helpers import radar, read, write
+from typer.testing import CliRunner
 
 from fieldwise import Noise, denoise, denoise_file, segment
+from fieldwise.cli import app
 
 COMMAND = [sys.executable, "-m", "fieldwise"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -60,6 +62,28 @@ def test_a_refusal_is_one_line(tmp_path, scene, arguments):
     assert done.stderr.startswith("fieldwise: ")
 
 
+@pytest.mark.parametrize(
+    ("verb", "inputs", "name"),
+    [
+        ("denoise", 1, "out.tif"),
+        ("denoise", 3, "out.png"),
+        ("series", 2, "out.nc"),
+        ("change", 2, "out.tif"),
+        ("change", 2, "out.gpkg"),
+        ("segment", 1, "out.fgb"),
+        ("objects", 1, "out.shp"),
+        ("objects", 2, "out.csv"),
+    ],
+)
+def test_only_our_own_output_is_replaced(tmp_path, rng, verb, inputs, name):
+    scenes = [write(tmp_path / f"{n}.tif", radar(rng, 64)[1]) for n in range(inputs + 1)]
+    command, last = [verb, *map(str, scenes[:-1]), str(tmp_path / name), "--overwrite"], scenes[-1].read_bytes()
+    assert [CliRunner().invoke(app, command).exception for _ in range(2)] == [None, None]
+    (tmp_path / name).write_bytes(last)
+    assert "did not write it" in str(CliRunner().invoke(app, command).exception)
+    assert (tmp_path / name).read_bytes() == last
+
+
 def test_help_loads_no_numerical_library():
     done = run("denoise", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "--method" in done.stdout
@@ -90,7 +114,7 @@ def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path, scene, name, shar
     denoise_file(scene, tmp_path / name)
     limit = int(share * (tmp_path / name).stat().st_size)
     (tmp_path / f"{name}.aux.xml").unlink(missing_ok=True)
-    (tmp_path / name).write_text("earlier")
+    earlier = (tmp_path / name).read_bytes()
     done = run(
         "denoise",
         scene,
@@ -102,7 +126,7 @@ def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path, scene, name, shar
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     assert done.stderr.splitlines()[-1].startswith("fieldwise: Cannot write")
-    assert (tmp_path / name).read_text() == "earlier"
+    assert (tmp_path / name).read_bytes() == earlier
     assert len(list(tmp_path.iterdir())) == 2
 
 

@@ -130,10 +130,7 @@ def test_areas_in_degrees_are_on_the_bodys_own_ellipsoid(tmp_path):
 
 def test_a_users_own_layers_are_kept(tmp_path, noisy):
     source = write(tmp_path / "in.tif", noisy)
-    for name, inputs, cause in (("a.gpkg", source, "other layers"), ("a.fgb", [source] * 2, "did not write it")):
-        point = shapely.to_wkb([shapely.Point(0, 0)])
-        pyogrio.raw.write(tmp_path / name, point, [], [], layer="mine", geometry_type="Point", crs="EPSG:4326")
-        with pytest.raises(FileExistsError, match=cause):
-            segment_file(inputs, tmp_path / name, overwrite=True)
-    for _ in range(2):
-        assert segment_file([source] * 2, tmp_path / "ours.gpkg", overwrite=True).count
+    point = shapely.to_wkb([shapely.Point(0, 0)])
+    pyogrio.raw.write(tmp_path / "a.gpkg", point, [], [], layer="mine", geometry_type="Point", crs="EPSG:4326")
+    with pytest.raises(FileExistsError, match="other layers"):
+        segment_file(source, tmp_path / "a.gpkg", overwrite=True)

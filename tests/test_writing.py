@@ -84,7 +84,6 @@ def test_mistakes_change_no_file(tmp_path, scene):
         ("is an input", scene, tmp_path / "link.tif", {"overwrite": True}),
         ("is an input", tmp_path / "view.vrt", scene, {"overwrite": True}),
         ("is an input", scene, new, {"std": scene, "overwrite": True}),
-        ("did not write it", [scene, scene], old, {"overwrite": True}),
         ("two outputs", scene, new, {"std": new}),
         ("not a file", scene, tmp_path / "folder.tif", {"overwrite": True}),
         ("Cannot write", scene, tmp_path / "absent" / "new.tif", {}),
@@ -102,11 +101,20 @@ def test_mistakes_change_no_file(tmp_path, scene):
 def test_our_own_output_is_replaced_with_its_stale_sidecars(tmp_path, scene, name):
     inputs = [scene, write(tmp_path / "third.tif", np.ones((128, 128)))]
     denoise_file(inputs, tmp_path / name)
-    (tmp_path / f"{name}.ovr").write_text("stale")
+    stale = [tmp_path / other for other in (f"{name}.ovr", "out.wld", "out.RPB")]
+    for path in stale:
+        path.write_text("stale")
     first = read(tmp_path / name)
     denoise_file(inputs, tmp_path / name, "fast", overwrite=True)
-    assert not (tmp_path / f"{name}.ovr").exists()
+    assert not any(path.exists() for path in stale)
     assert not np.array_equal(read(tmp_path / name), first)
+
+
+def test_a_world_file_that_another_raster_shares_is_kept(tmp_path, scene):
+    for name in ("out.tif", "out.jpg", "out.wld"):
+        (tmp_path / name).write_text("earlier")
+    denoise_file(scene, tmp_path / "out.tif", "fast", overwrite=True)
+    assert (tmp_path / "out.wld").exists()
 
 
 def test_an_interrupt_leaves_the_earlier_output_whole(tmp_path, scene):

@@ -13,7 +13,7 @@ from fieldwise.api.noise import survey
 from fieldwise.api.region_search import Receivers, search
 from fieldwise.errors import OutputExistsError
 from fieldwise.io.formats import saving, vectors
-from fieldwise.io.products import regions
+from fieldwise.io.products import regions, restorations
 from fieldwise.io.scenes.opening import open_scene, paths_of
 from fieldwise.io.staging import staged, writing
 from fieldwise.report import page
@@ -68,7 +68,7 @@ def analyze(
             identified(found.reported)
         with saving.reporting_failure(folder):
             with saving.raster_writers(
-                saving.restoration_outputs(denoised, std, scene.shape, found.header), cog
+                restorations.restoration_outputs(denoised, std, scene.shape, found.header), cog
             ) as sinks:
                 engine.run(fit_denoiser(found, method), found.source, sinks)
             sink = vectors.PolygonSink(polygons, regions.LAYER)

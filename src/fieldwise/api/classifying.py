@@ -17,7 +17,7 @@ from fieldwise.errors import InputError
 from fieldwise.io.classes.class_fields import listed_classes
 from fieldwise.io.classes.legends import legend
 from fieldwise.io.classes.marks import MOST_CLASSES, SCAN_SIDE
-from fieldwise.io.scenes.opening import Scene, open_scene, paths_of, refuse_other_grids
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.io.staging import staged, writing
 from fieldwise.models.potts import MOST_STRENGTH
 from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
@@ -106,12 +106,10 @@ def classify_file(
     The probabilities go to `probability` and the classifier to `save_classifier`. `learned` is given the classifier
     before the mapping starts. The rest is as for `denoise_file`. It returns the classifier, and any accuracy.
     """
-    from fieldwise.io.formats.saving import raster_sinks, refuse_foreign
+    from fieldwise.io.formats.saving import raster_sinks
     from fieldwise.io.products.class_maps import class_outputs  # GDAL is slow to import, and arrays do without
 
     engine = Engine(tile, jobs, scheduler, progress)
-    if len(paths_of(image)) > 1:
-        refuse_foreign(output)
     with ExitStack() as stack:
         inputs = stack.enter_context(open_inputs(image, sources, prior, noise, nodata, variable))
         classifier, validator, header = inputs.prepared(training, classes, field, layer, validation, validation_layer)

@@ -79,11 +79,8 @@ def deblur_file(
     progress: Progress | None = None,
 ) -> Noise:
     """`deblur` tile by tile into a file, as `denoise_file` does for `denoise`, and return the noise."""
-    from fieldwise.io.formats.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
 
     engine, (blur, files) = Engine(tile, jobs, scheduler, progress), _blur(kernel, kernel_error)
-    if len(paths_of(image)) > 1:
-        refuse_foreign(output)
     with open_scene(image, nodata, variable, cube=bool(cube_format(output))) as scene:
         task, found = _fit(scene, noise, blur, kernel_error, files)
         return running.restore_into(

@@ -6,7 +6,7 @@ from typing import Any
 
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
-from fieldwise.io.scenes.opening import cube_format, open_scene, paths_of
+from fieldwise.io.scenes.opening import cube_format, open_scene
 from fieldwise.restoration.denoising.denoiser import Denoiser
 from fieldwise.results import Method, Noise, PathLike, Restoration
 from fieldwise.tiling.engine import Engine, serial_blas
@@ -71,11 +71,8 @@ def denoise_file(
     `.nc`. `cog` makes any `.tif` cloud-optimised. Files appear only when they are complete, and an existing one needs
     `overwrite`. `identified` is told the noise before the work starts, and `progress` the tiles done and their total.
     """
-    from fieldwise.io.formats.saving import refuse_foreign  # GDAL is slow to import, and arrays do without
 
     engine = Engine(tile, jobs, scheduler, progress)
-    if len(paths_of(image)) > 1:
-        refuse_foreign(output)
     with open_scene(image, nodata, variable, cube=bool(cube_format(output))) as scene:
         found = survey(scene, noise)
         fit = partial(fit_denoiser, found, method)

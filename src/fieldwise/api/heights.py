@@ -103,7 +103,7 @@ def estimate_height_file(
 
     Memory does not grow with the scene. Tiles wait in a temporary file beside `output`, of 12 bytes a pixel.
     """
-    from fieldwise.io.formats.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.products.restorations import restoration_sinks  # GDAL is slow to import, and arrays do without
 
     engine = Engine(tile, jobs, scheduler, progress)
     geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)

@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.api.noise import survey
 from fieldwise.api.object_search import Search, Wanted
-from fieldwise.io.scenes.opening import Scene, open_scene, paths_of
+from fieldwise.io.scenes.opening import Scene, open_scene
 from fieldwise.results import Noise, PathLike
 from fieldwise.results.objects import Catalogue, Criterion, Objects, Ranges
 from fieldwise.tiling.engine import Engine, tile_side
@@ -105,16 +105,10 @@ def find_objects_file(
     progress: Progress | None = None,
 ) -> ObjectCount:
     """`find_objects` tile by tile into a file, as `Objects.save` writes it, holding one row of tiles' objects."""
-    from fieldwise.io.formats.saving import refuse_foreign
-    from fieldwise.io.products.objects import (  # GDAL is slow to import, and arrays do without
-        object_writer,
-        wrote_objects,
-    )
+    from fieldwise.io.products.objects import object_writer  # GDAL is slow to import, and arrays do without
 
     wanted = Wanted(criterion, select or {}, dark, largest, specks, band)
     engine, count = Engine(tile, jobs, scheduler, progress), 0
-    if len(paths_of(image)) > 1:
-        refuse_foreign(output, wrote_objects)
     with (
         open_scene(image, nodata, variable) as scene,
         object_writer(output, scene.header, scene.shape[1:], cog=cog, overwrite=overwrite) as write,

@@ -54,7 +54,7 @@ def restore_into(
     identified: Callable[[Noise], None] | None,
 ) -> Noise:
     """Likewise into files, which are checked before the task is fitted."""
-    from fieldwise.io.formats.saving import restoration_sinks  # GDAL is slow to import, and arrays do without
+    from fieldwise.io.products.restorations import restoration_sinks  # GDAL is slow to import, and arrays do without
 
     with restoration_sinks(output, std, found.source.shape, found.header, cog=cog, overwrite=overwrite) as sinks:
         if identified:

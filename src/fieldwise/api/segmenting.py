@@ -11,7 +11,7 @@ from fieldwise.api.noise import Survey, survey
 from fieldwise.api.region_search import Receivers, described, no_valid_pixel, search
 from fieldwise.errors import InputError
 from fieldwise.io.scenes.arrays import ArraySink
-from fieldwise.io.scenes.opening import Scene, open_scene, paths_of
+from fieldwise.io.scenes.opening import Scene, open_scene
 from fieldwise.restoration.bands import typical
 from fieldwise.results import Contour, Law, Noise, PathLike, RegionBatch, RegionSummary, Segmentation
 from fieldwise.segmentation.regions.borders import Borders
@@ -114,15 +114,12 @@ def segment_file(
     The output is checked before the work. Regions are written as they are finished, so memory does not grow with the
     scene.
     """
-    from fieldwise.io.formats.saving import raster_format, refuse_foreign, wrote_raster
-    from fieldwise.io.products.regions import region_sinks, write_regions, wrote_regions
+    from fieldwise.io.products.regions import region_sinks, write_regions
 
     check_options(detail, min_area)
     engine = Engine(tile, jobs, scheduler, progress)
     if snake and (detail, min_area) != (1, 0):
         raise InputError("The snake finds one object: leave out detail and min_area.")
-    if len(paths_of(image)) > 1:
-        refuse_foreign(output, wrote_raster if raster_format(output, cog) else wrote_regions)
     with (
         open_scene(image, nodata, variable) as scene,
         region_sinks(output, scene.header, scene.shape, cog=cog, overwrite=overwrite) as sinks,

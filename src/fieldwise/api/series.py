@@ -78,7 +78,6 @@ def denoise_series_file(
     A `.tif` has a band for each band of each date, named by the date. A `.zarr` or `.nc` has a time coordinate.
     `dated` is told which frames and dates were found.
     """
-    from fieldwise.io.formats.saving import refuse_foreign
 
     engine = Engine(tile, jobs, scheduler, progress)
     if any(
@@ -88,8 +87,6 @@ def denoise_series_file(
         if name
     ):
         raise InputError("The output would lie among the dates, and pass for one: name another folder.")
-    if len(paths_of(stack)) > 1:
-        refuse_foreign(output)
     with _surveyed(stack, times, fill, method, noise, nodata, variable) as (_, layers, found, fit):
         if dated:
             dated(str(layers))

@@ -2,12 +2,14 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from fieldwise.errors import InputError
+from fieldwise.errors import InputError, OutputExistsError
 
 Verb = Callable[..., None]
 
@@ -22,7 +24,7 @@ Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; unde
 MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]
 Std = Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")]
 Cog = Annotated[bool, Option("--cog", help="Write any .tif as a cloud-optimised GeoTIFF.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output. An input is never replaced.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output of fieldwise.")]
 Tile = Annotated[int | None, Option(metavar="PIXELS", help="Side of the tiles.  [default: by the scene's size]")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: one for each core, up to 16]")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tiles on this Dask cluster.")]
@@ -78,6 +80,8 @@ def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
         def command(**given: Any) -> None:
             for group in groups:
                 given |= group(**{name: given.pop(name) for name in inspect.signature(group).parameters})
+            if "output" in given:
+                _refuse_foreign(Path(given["output"]))
             verb(**given)
 
         parameters = [p for function in (verb, *groups) for p in inspect.signature(function).parameters.values()]
@@ -87,6 +91,17 @@ def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
         return command
 
     return decorate
+
+
+def _refuse_foreign(output: Path) -> None:
+    """A wildcard puts the last scene where OUT belongs, so only our own files are replaced, and empty ones."""
+    if os.path.isfile(output) and output.stat().st_size:  # noqa: PTH113 (Path.is_file raises on a closed folder)
+        from fieldwise.io.products.authorship import wrote
+
+        if not wrote(output):
+            raise OutputExistsError(
+                f"{output} exists and fieldwise did not write it, so it is kept: name a new file last."
+            )
 
 
 def numbers(name: str, text: str) -> list[float]:

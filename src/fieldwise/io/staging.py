@@ -1,15 +1,19 @@
 """Outputs appear whole or not at all, and never in place of an input."""
 
+import glob
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
+from fieldwise.io.scenes.folders import is_scene
 from fieldwise.results import PathLike
 
 # GDAL trusts these over a file's own content, so those of a replaced file must go with it.
 SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
+# These place a raster that has no georeferencing of its own. They are named without its ending, so may be another's.
+PLACEMENTS = (".tfw", ".tifw", ".pgw", ".pngw", ".wld", ".rpb", "_rpc.txt")
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 
 
@@ -34,9 +38,12 @@ def staged(outputs: Sequence[PathLike], inputs: Sequence[str], *, overwrite: boo
             _check(part, inputs, overwrite)
         for path, target in zip(scratch, targets, strict=True):
             with writing(target):
+                stale = _placements(target)
                 if target.is_dir():  # A store is not renamed over. It leaves with the scratch folder.
                     target.replace(path.with_name(f"{path.name}.replaced"))
                 path.replace(target)
+                for old in stale:
+                    old.unlink(missing_ok=True)
                 for new, old in zip(_companions(path), _companions(target), strict=False):
                     old.unlink(missing_ok=True)
                     if new.exists():
@@ -74,6 +81,16 @@ def _check(output: Path, inputs: Sequence[str], overwrite: bool) -> None:
 def _parts(path: Path) -> list[Path]:
     """The other files that hold a Shapefile's data. They may belong to something else of the same name."""
     return [path.with_suffix(ending) for ending in SHAPEFILE_PARTS if path.suffix == ".shp"]
+
+
+def _placements(path: Path) -> list[Path]:
+    """The world files and RPCs of a raster that exists, unless another of its name may share them."""
+    if not is_scene(path) or not path.exists():
+        return []
+    namesakes = list(path.parent.glob(f"{glob.escape(path.stem)}[._]*"))
+    if any(other != path and other.stem == path.stem and is_scene(other) for other in namesakes):
+        return []
+    return [other for other in namesakes if other.name.removeprefix(path.stem).lower() in PLACEMENTS]
 
 
 def _companions(path: Path) -> list[Path]:

@@ -38,6 +38,6 @@ class Restoration:
 
     def save(self, path: PathLike, *, std: PathLike | None = None, cog: bool = False, overwrite: bool = False) -> None:
         """Write the image, and the error bars to `std`, with the input's georeferencing."""
-        from fieldwise.io.formats.saving import save_restoration
+        from fieldwise.io.products.restorations import save_restoration
 
         save_restoration(self, path, std, cog=cog, overwrite=overwrite)

@@ -1,7 +1,7 @@
 """Raster outputs: the choice of format, and the sinks that write them safely."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +12,12 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, WriteError
+from fieldwise.errors import FieldwiseError, InputError, WriteError
 from fieldwise.io.formats import geotiff, png
-from fieldwise.io.gdal import CACHE_BYTES, gdal_reason, open_dataset
+from fieldwise.io.gdal import CACHE_BYTES, gdal_reason
 from fieldwise.io.scenes.opening import cube_format, open_scene
 from fieldwise.io.staging import staged
-from fieldwise.results import Header, PathLike, Restoration
+from fieldwise.results import Header, PathLike
 from fieldwise.tiling.engine import tile_side
 from fieldwise.tiling.protocols import Sink
 from fieldwise.tiling.window import Window
@@ -70,22 +70,6 @@ def raster_writers(outputs: Sequence[RasterOutput], cog: bool) -> Iterator[list[
         ]
 
 
-def restoration_outputs(
-    image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header
-) -> list[RasterOutput]:
-    return [
-        RasterOutput(image, shape, header, "float64" if header.needs_double else "float32"),
-        RasterOutput(std, shape, replace(header, picture_dtype=None, band_colours=(), needs_double=False)),
-    ]
-
-
-def restoration_sinks(
-    image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header, *, cog: bool, overwrite: bool
-) -> AbstractContextManager[list[Sink | None]]:
-    """Sinks for an image and, if it has a path, its error bars."""
-    return raster_sinks(restoration_outputs(image, std, shape, header), cog=cog, overwrite=overwrite)
-
-
 @contextmanager
 def reporting_failure(*outputs: PathLike) -> Iterator[None]:
     try:
@@ -95,13 +79,6 @@ def reporting_failure(*outputs: PathLike) -> Iterator[None]:
     except (OSError, RasterioError, CPLE_BaseError) as error:
         names = " and ".join(map(str, outputs))
         raise WriteError(f"Cannot write {names} ({gdal_reason(error)}): check that the disk has room.") from error
-
-
-def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, *, cog: bool, overwrite: bool) -> None:
-    with open_scene(result.image, series=True) as image:
-        shape = image.shape
-    with restoration_sinks(path, std, shape, result.header, cog=cog, overwrite=overwrite) as sinks:
-        copy_rasters([result.image, result.std], sinks)
 
 
 def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
@@ -122,27 +99,6 @@ def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
 def copy_labels(labels: Any, sink: Sink) -> None:
     for window in Window.covering(labels.shape).tiles(tile_side((1, labels.shape[0], labels.shape[1]))):
         sink.write(window, np.asarray(labels[window.index])[None])
-
-
-def wrote_raster(path: Path) -> bool:
-    if cube_format(path):
-        from fieldwise.io.formats.cube_writing import wrote_cube
-
-        return wrote_cube(path)
-    try:
-        with open_dataset(path) as dataset:
-            return bool(dataset.tags().get(geotiff.SOFTWARE_TAG, "").startswith(geotiff.SOFTWARE))
-    except RasterioError:
-        return False
-
-
-def refuse_foreign(output: PathLike, is_ours: Callable[[Path], bool] = wrote_raster) -> None:
-    """A wildcard puts the last scene where OUT belongs, so after several inputs only our own files are replaced."""
-    if not Path(output).is_file() or is_ours(Path(output)):
-        return
-    raise OutputExistsError(
-        f"{output} follows several inputs and fieldwise did not write it, so it is kept: name a new file last."
-    )
 
 
 def raster_format(output: PathLike, cog: bool) -> Format | None:

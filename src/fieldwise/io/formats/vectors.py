@@ -108,11 +108,10 @@ def refuse_other_layers(path: Path, layer: str) -> None:
         )
 
 
-def begins_with_fields(names: list[str], path: Path) -> bool:
-    """How a vector file that fieldwise wrote is known."""
+def field_names(path: Path) -> tuple[str, ...]:
     import pyogrio
 
-    return bool(_layers(path)) and pyogrio.read_info(path, 0)["fields"][: len(names)].tolist() == names
+    return tuple(pyogrio.read_info(path, 0)["fields"]) if _layers(path) else ()
 
 
 def _layers(path: Path) -> list[str]:

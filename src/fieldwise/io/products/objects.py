@@ -72,7 +72,7 @@ def object_writer(
 
         with vectors.polygon_output(output, LAYER, header, len(COLUMNS), overwrite=overwrite) as layer:
             yield write_polygons
-    elif _is_table(output):
+    elif Path(output).suffix.lower() == ".csv":
         with (
             staged([output], header.files, overwrite=overwrite) as (path,),
             saving.reporting_failure(output),
@@ -89,21 +89,6 @@ def object_writer(
         raise InputError(
             f"The ending of {output} picks no format: use .gpkg, .geojson, .fgb, .shp, .csv, or .tif for labels."
         )
-
-
-def wrote_objects(path: Path) -> bool:
-    if _is_table(path):
-        with path.open("rb") as file:
-            return file.readline(1000).rstrip() == ",".join(COLUMNS).encode()
-    return (
-        vectors.begins_with_fields(list(COLUMNS[:5]), path)
-        if vectors.vector_driver(path)
-        else saving.wrote_raster(path)
-    )
-
-
-def _is_table(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".csv"
 
 
 class _Painter:

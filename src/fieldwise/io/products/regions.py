@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from fieldwise.errors import InputError
 from fieldwise.io.formats import saving, vectors
@@ -10,7 +9,8 @@ from fieldwise.results import Header, PathLike, RegionBatch, Segmentation
 from fieldwise.tiling.protocols import Sink
 
 LAYER = "regions"
-wrote_regions = partial(vectors.begins_with_fields, ["region", "pixels", "area"])
+# Each band adds two more.
+FIELDS = ("region", "pixels", "area")
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def region_sinks(
 ) -> Iterator[tuple[Sink | None, Callable[[RegionBatch], None] | None]]:
     """What takes the labels, or else what takes the polygons. The file appears when the block succeeds."""
     if vectors.vector_driver(output):
-        with vectors.polygon_output(output, LAYER, header, 3 + 2 * shape[0], overwrite=overwrite) as sink:
+        with vectors.polygon_output(output, LAYER, header, len(FIELDS) + 2 * shape[0], overwrite=overwrite) as sink:
             yield None, lambda batch: sink.write(batch.polygons, batch.table, batch.crs)
         return
     if saving.raster_format(output, cog) in (None, "png"):
@@ -32,7 +32,7 @@ def region_sinks(
 
 
 def save_regions(result: Segmentation, path: PathLike, *, cog: bool, overwrite: bool) -> None:
-    shape = (len(result.table) - 3) // 2, result.labels.shape[0], result.labels.shape[1]
+    shape = (len(result.table) - len(FIELDS)) // 2, result.labels.shape[0], result.labels.shape[1]
     with region_sinks(path, result.header, shape, cog=cog, overwrite=overwrite) as sinks:
         write_regions(result, *sinks)
 

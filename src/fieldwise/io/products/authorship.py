@@ -1,0 +1,33 @@
+"""Whether fieldwise wrote a file."""
+
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import RasterioError
+
+from fieldwise.io.formats import geotiff, vectors
+from fieldwise.io.gdal import open_dataset
+from fieldwise.io.scenes.opening import cube_format
+from fieldwise.results.objects import COLUMNS
+
+
+def wrote(path: Path) -> bool:
+    """A raster names its software. A table has no place for that, and is known by its columns."""
+    if cube_format(path):
+        from fieldwise.io.formats.cube_writing import wrote_cube
+
+        return wrote_cube(path)
+    if vectors.vector_driver(path):
+        from fieldwise.io.products import patches, regions
+
+        fields = vectors.field_names(path)
+        return any(fields[: len(ours)] == ours for ours in (regions.FIELDS, patches.FIELDS, tuple(COLUMNS[:5])))
+    if path.suffix.lower() == ".csv":
+        with path.open("rb") as file:
+            return file.readline(1000).rstrip() == ",".join(COLUMNS).encode()
+    try:
+        # A sidecar may be left from an earlier file of this name.
+        with rasterio.Env(GDAL_PAM_ENABLED=False), open_dataset(path) as dataset:
+            return bool(dataset.tags().get(geotiff.SOFTWARE_TAG, "").startswith(geotiff.SOFTWARE))
+    except RasterioError:
+        return False

@@ -1,0 +1,32 @@
+"""A restored image and its error bars, as files."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from fieldwise.io.formats.saving import RasterOutput, copy_rasters, raster_sinks
+from fieldwise.io.scenes.opening import open_scene
+from fieldwise.results import Header, PathLike, Restoration
+from fieldwise.tiling.protocols import Sink
+
+
+def restoration_outputs(
+    image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header
+) -> list[RasterOutput]:
+    return [
+        RasterOutput(image, shape, header, "float64" if header.needs_double else "float32"),
+        RasterOutput(std, shape, replace(header, picture_dtype=None, band_colours=(), needs_double=False)),
+    ]
+
+
+def restoration_sinks(
+    image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header, *, cog: bool, overwrite: bool
+) -> AbstractContextManager[list[Sink | None]]:
+    """Sinks for an image and, if it has a path, its error bars."""
+    return raster_sinks(restoration_outputs(image, std, shape, header), cog=cog, overwrite=overwrite)
+
+
+def save_restoration(result: Restoration, path: PathLike, std: PathLike | None, *, cog: bool, overwrite: bool) -> None:
+    with open_scene(result.image, series=True) as image:
+        shape = image.shape
+    with restoration_sinks(path, std, shape, result.header, cog=cog, overwrite=overwrite) as sinks:
+        copy_rasters([result.image, result.std], sinks)

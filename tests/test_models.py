@@ -8,7 +8,7 @@ from fieldwise import GaussianMixture, KernelDensity, StochasticPyramid
 from fieldwise.errors import InputError
 from fieldwise.models import speckle
 from fieldwise.models.patch_prior import load_prior, patch_basis
-from fieldwise.models.pyramid import texture_features
+from fieldwise.models.texture import texture_features
 
 TRUTH = GaussianMixture(
     np.array([0.3, 0.7]),

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.io.scenes.opening import Scene, open_scene
-from fieldwise.models.identification import identify
+from fieldwise.models.identification.noise import identify
 from fieldwise.restoration.bands import typical
 from fieldwise.restoration.swath import across_swath
 from fieldwise.results import Array, Header, Noise

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.errors import InputError
+from fieldwise.models.gaussian import whitening
 from fieldwise.results import Array
 
 # Further components of a hyperspectral cube hold more noise than a few training areas can learn to ignore.
@@ -51,10 +52,9 @@ class Bands:
         spreads[np.ptp(pairs, axis=(1, 2)) == 0] = np.inf
         pairs = (pairs - centres[:, None, None]) / spreads[:, None, None]
         values, steps = pairs.reshape(len(pairs), -1), pairs[:, 0] - pairs[:, 1]
-        variances, axes = np.linalg.eigh(values @ values.T / values.shape[1])
-        if not (real := variances > LEAST_VARIANCE).any():
+        whiten = whitening(values @ values.T / values.shape[1], LEAST_VARIANCE)
+        if not len(whiten):
             return cls(lifts, centres, np.eye(1, len(sample)), percentiles)
-        whiten = (axes[:, real] / np.sqrt(variances[real])).T
         steps = whiten @ steps
         fractions, turn = np.linalg.eigh(steps @ steps.T / (2 * steps.shape[1]))
         mixing = ((turn / np.sqrt(fractions + LEAST_NOISE)).T @ whiten)[:MOST_COMPONENTS]

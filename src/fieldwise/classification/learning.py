@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import softmax
 
 from fieldwise.classification import self_training, surroundings
@@ -12,7 +11,7 @@ from fieldwise.classification.fusion import Trial
 from fieldwise.classification.inputs import GRAIN_POWER, Inputs, mosaic
 from fieldwise.classification.model import Context, Model
 from fieldwise.classification.self_training import Scenery
-from fieldwise.models import potts
+from fieldwise.models import masks, potts
 from fieldwise.results import Array
 
 # Pixels read around training for the trial of pixels alone, and for the features of their surroundings.
@@ -95,10 +94,9 @@ def _held_out_fields(
     """Each chip with its evidence and ties. Every pixel is judged by the laws that did not see the nearest training."""
     folds = []
     for chip, views in chips:
-        nearest = np.full(views[0].shape[1:], -1)
-        nearest[chip.rows, chip.cols] = chip.numbers
-        places = ndimage.distance_transform_edt(nearest < 0, return_distances=False, return_indices=True)
-        folds.append(examples.folds[nearest[tuple(places)]].ravel())
+        numbers = np.full(views[0].shape[1:], -1)
+        numbers[chip.rows, chip.cols] = chip.numbers
+        folds.append(examples.folds[masks.from_nearest(numbers, numbers >= 0)].ravel())
     rasters = zip(*(views for _, views in chips), strict=True)
     evidence = trial.held_out([np.hstack([v.reshape(len(v), -1) for v in each]) for each in rasters], np.hstack(folds))
     parts = np.split(evidence, np.cumsum(list(map(len, folds)))[:-1], axis=1)

@@ -84,6 +84,5 @@ class Regulariser:
         probability, image = np.split(tile, [len(self.numbers)])
         known = np.isfinite(probability).all(axis=0) & (probability > 0).any(axis=0)
         shares = normalised(np.where(known, np.maximum(probability, 0), np.nan))
-        return np.log((1 - self.guess) * shares + self.guess / len(shares)), self.guide.ties(
-            self.guide.views(image)[0]
-        ) if self.guide else None
+        ties = self.guide.ties(self.guide.views(image)[0]) if self.guide else None
+        return np.log((1 - self.guess) * shares + self.guess / len(shares)), ties

@@ -7,8 +7,8 @@ import numpy as np
 from fieldwise.classification.fusion import Source
 from fieldwise.classification.inputs import Inputs
 from fieldwise.models.compiled import kernel
-from fieldwise.models.pyramid import texture_features
 from fieldwise.models.separable import decimate, gaussian, smooth
+from fieldwise.models.texture import texture_features
 from fieldwise.restoration import gaps
 from fieldwise.results import Array
 

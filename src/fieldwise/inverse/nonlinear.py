@@ -12,11 +12,11 @@ from fieldwise.errors import InputError
 from fieldwise.inverse.differences import Function, derivatives, suitable_steps
 from fieldwise.inverse.observations import Observations, numbers
 from fieldwise.inverse.solution import Solution
+from fieldwise.models.gaussian import MEDIAN_TO_STD
 from fieldwise.results import Array
 
 # Tukey's biweight ignores residuals beyond this many deviations, and is 95% efficient on Gaussian noise.
 BIWEIGHT = 4.685
-MEDIAN_TO_STD = 1.4826
 # A datum is an outlier if noise would put it so far out on its side only at these odds.
 OUTLIER_ODDS = 1e-4
 MOST_REWEIGHTINGS, SETTLED_WEIGHTS = 50, 1e-3

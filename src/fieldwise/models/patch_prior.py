@@ -6,16 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.models.mixture import GaussianMixture
+from fieldwise.models.spectrum import cosine_basis
 from fieldwise.results import Array
 
 SIDE = 8
 PRIOR_FILE = Path(__file__).with_name("patch_prior.npz")
-
-
-def cosine_basis(side: int) -> Array:
-    """The orthonormal DCT-II matrix, one frequency a row."""
-    basis = np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side)
-    return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
 
 
 @cache

@@ -7,6 +7,8 @@ from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array, Seed, Units
 
 DB_PER_NEPER = 10 / float(np.log(10))
+# Single precision holds the intensity of this many decibels either way, with room to spare.
+MOST_DB = 300
 # Terms of the covariance series. At a correlation of 0.95 the last is under a thousandth of the first.
 ORDERS = np.arange(1, 65)
 
@@ -16,6 +18,16 @@ def to_intensity(values: Array, units: Units) -> Array:
     if units == "db":
         return np.asarray(np.exp(values / DB_PER_NEPER))
     return values * np.abs(values) if units == "amplitude" else values
+
+
+def bounded_intensity(values: Array, units: Units) -> Array:
+    """Likewise, where an untagged fill value in decibels must neither overflow nor vanish."""
+    return to_intensity(np.clip(values, -MOST_DB, MOST_DB) if units == "db" else values, units)
+
+
+def in_units(intensity: Array, units: Units) -> Array:
+    """The inverse of `to_intensity`."""
+    return from_intensity(intensity, np.zeros(1), units)[0]
 
 
 def from_intensity(intensity: Array, std: Array, units: Units) -> tuple[Array, Array]:

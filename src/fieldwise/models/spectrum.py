@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.results import Array
+from fieldwise.results import Array, Noise
 
 # Wide enough that a correlation of 0.95 with Gaussian falloff has died out half way round.
 GRID = 64
@@ -19,9 +19,20 @@ def axis_correlation(rho: Array | float, falloff: Array | float, lags: Array) ->
     return np.asarray(np.power(rho, np.abs(lags) ** falloff))
 
 
+def usual_shape(noise: Noise) -> tuple[Array, Array]:
+    """The correlation and the falloff along each axis, on average over the bands."""
+    return np.mean(np.asarray(noise.correlation), axis=0), np.mean(np.asarray(noise.falloff), axis=0)
+
+
 def correlation_kernel(rho: tuple[float, float], falloff: tuple[float, float]) -> Array:
     """Separable correlation at every pair of `LAGS`."""
     return np.outer(*(axis_correlation(r, f, LAGS) for r, f in zip(rho, falloff, strict=True)))
+
+
+def cosine_basis(side: int) -> Array:
+    """The orthonormal DCT-II matrix, one frequency a row."""
+    basis = np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side)
+    return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
 
 
 def response(taps: Array) -> Array:

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.models.gaussian import principal_axes
 from fieldwise.results import Array
 
 # Directions across the bands with less than this share of the noise variance are copies, with no noise of their own.
 LEAST_NOISE = 1e-3
+# Values of the sample that are worked on at once.
 PART_VALUES = 2**20
 
 
@@ -24,12 +26,10 @@ class BandRotation:
         """The principal components of a `(band, window, row, col)` sample's detail at `scale` pixels."""
         if len(sample) == 1:
             return cls(*np.ones((2, 1, 1), np.float32))
-        variances, axes = np.linalg.eigh(band_correlation)
-        real = variances > LEAST_NOISE
-        axes, roots = axes[:, real], np.sqrt(variances[real])
+        axes, roots = principal_axes(band_correlation, LEAST_NOISE)
         whiten = (axes / roots).T
         places = np.isfinite(sample).sum() / len(sample) / scale**2
-        turn = _principal_axes(whiten @ _step_covariance(sample, scale) @ whiten.T, places)
+        turn = _scene_axes(whiten @ _step_covariance(sample, scale) @ whiten.T, places)
         return cls((turn.T @ whiten).astype(np.float32), (axes * roots @ turn).astype(np.float32))
 
 
@@ -38,7 +38,7 @@ def mix(matrix: Array, bands: Array) -> Array:
     return bands if matrix.size == 1 else np.tensordot(matrix, bands, 1)
 
 
-def _principal_axes(covariance: Array, places: float) -> Array:
+def _scene_axes(covariance: Array, places: float) -> Array:
     """The axes that stand out from the noise, strongest first, then any that complete them.
 
     With many bands and few places, the other principal axes follow the noise itself and would pass it off as scene.

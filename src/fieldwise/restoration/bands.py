@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fieldwise.models import masks
 from fieldwise.results import Array
 
 
@@ -21,3 +22,14 @@ def typical(sample: Array) -> Array:
     """Each band's median, or zero for a band with nothing in the sample."""
     valid = (band[np.isfinite(band)] for band in sample)
     return per_band([np.median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])
+
+
+def solid_zeros(bands: Array) -> Array:
+    """Each band's areas of zeros that were filled in, not measured."""
+    return stack([masks.solid(band == 0) for band in bands])
+
+
+def broadcasting(values: object, ndim: int) -> Array:
+    """With axes added at the end, so that values for each band meet an array of `ndim` axes."""
+    array = np.asarray(values)
+    return array.reshape(array.shape + (1,) * (ndim - array.ndim))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.models.poisson import anscombe, mean_count
+from fieldwise.models.poisson import ANSCOMBE_SHIFT, anscombe, mean_count
 from fieldwise.restoration.bands import per_band
 from fieldwise.results import Array, Noise
 
@@ -21,12 +21,6 @@ class AdditiveScale:
     typical: Array
     """Each band's typical value, as `(band, 1, 1)`."""
 
-    @property
-    def noise_variance(self) -> Array:
-        if self.noise.kind == "speckle":
-            return per_band([speckle.log_variance(n) if n < np.inf else 0 for n in np.asarray(self.noise.looks)])
-        return per_band(self.noise.noisy if self.noise.kind == "poisson" else np.square(np.asarray(self.noise.sigma)))
-
     def forward(self, bands: Array) -> Array:
         if self.noise.units == "db":
             return np.asarray(
@@ -39,16 +33,25 @@ class AdditiveScale:
 
     def backward(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """An estimate in the image's units, and how far from it an observation would lie."""
-        std = np.where(np.isnan(mean), np.nan, np.sqrt(variance + self.noise_variance))
+        std = np.where(np.isnan(mean), np.nan, np.sqrt(variance + per_band(additive_variances(self.noise))))
         if self.noise.units:
             # The mean of a log-normal intensity lies above its median.
             intensity = np.exp(mean + np.minimum(variance, 1) / 2)
             return speckle.from_intensity(intensity, intensity * std, self.noise.units)
         if self.noise.kind == "poisson":
             counts = mean_count(mean)
-            return per_band(self.noise.offset) + self._gain * counts, self._gain * std * np.sqrt(np.abs(counts) + 3 / 8)
+            return per_band(self.noise.offset) + self._gain * counts, self._gain * std * np.sqrt(
+                np.abs(counts) + ANSCOMBE_SHIFT
+            )
         return mean, std
 
     @property
     def _gain(self) -> Array:
         return np.where(per_band(self.noise.noisy), per_band(self.noise.gain), 1)
+
+
+def additive_variances(noise: Noise) -> Array:
+    """Each band's noise variance on that scale."""
+    if noise.kind == "speckle":
+        return np.array([speckle.log_variance(looks) if looks < np.inf else 0 for looks in np.asarray(noise.looks)])
+    return np.asarray(1.0 * noise.noisy if noise.kind == "poisson" else np.square(np.asarray(noise.sigma)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.models.identification import identify
+from fieldwise.models.identification.noise import identify
 from fieldwise.models.identification.swath import GRID, relative_level
 from fieldwise.restoration.bands import typical
 from fieldwise.restoration.scales import AdditiveScale
@@ -36,7 +36,7 @@ def across_swath(sample: Array, corners: Array, shape: tuple[int, int], given: N
     level = CoarseMap(np.array([np.ones((GRID, GRID)) if grid is None else grid for grid in grids]), shape)
     local = np.stack([level.at(corner, sample.shape[2:]) for corner in corners], axis=1)
     steady = _steadied(np.array([evened(band) for band in bands]), local)
-    steady = speckle.from_intensity(np.exp(steady), np.zeros(1), noise.units)[0] if noise.units else steady
+    steady = speckle.in_units(np.exp(steady), noise.units) if noise.units else steady
     noise = identify(steady, replace(given, kind=noise.kind, units=noise.units))
     return replace(noise, level=level) if noise.noisy.any() else noise
 

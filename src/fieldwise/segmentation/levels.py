@@ -6,9 +6,12 @@ from typing import Self
 import numpy as np
 
 from fieldwise.models import speckle
+from fieldwise.models.gaussian import whitening
 from fieldwise.models.poisson import anscombe
-from fieldwise.models.spectrum import LAGS, axis_correlation
-from fieldwise.restoration.bands import typical
+from fieldwise.models.spectrum import LAGS, axis_correlation, usual_shape
+from fieldwise.restoration import band_rotation
+from fieldwise.restoration.bands import broadcasting, typical
+from fieldwise.restoration.scales import additive_variances
 from fieldwise.results import Array, Noise
 from fieldwise.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN
 
@@ -31,6 +34,10 @@ SHRINKAGE = 0.15
 LEAST_NOISE = 1e-4
 # Channels are held within this, so that an untagged fill value cannot swamp the sums.
 MOST_CONTRAST = 1e3
+# A root suits a scene with under this share of negative pixels, since it takes them all to zero.
+MOST_NEGATIVE = 0.01
+# Flat ground measures the noise only roughly, so it shows texture only if it varies this many times more.
+TEXTURED = 1.5
 
 
 def pixels_per_sample(noise: Noise) -> Array:
@@ -68,13 +75,13 @@ class Levels:
         levels = cls(noise, typical(np.where(sample > 0, sample, np.nan) if linear_radar else sample).ravel())
         if noise.kind == "speckle" and len(sample) <= MOST_GAMMA_BANDS and noise.noisy.all():
             return levels
-        evened, variances = levels.evened(sample), _pixel_variances(noise) * pixels_per_sample(noise)
+        evened, variances = levels.evened(sample), additive_variances(noise) * pixels_per_sample(noise)
         texture = _flat_covariance(evened)
         # An optical scene's texture outweighs its noise and grows with brightness, which a root evens out.
         if (
             noise.kind == "gaussian"
             and np.median(texture.diagonal() - 2 * variances) > 0
-            and np.mean(sample < 0) < 0.01
+            and np.mean(sample < 0) < MOST_NEGATIVE
         ):
             levels = replace(levels, rooted=True)
             evened, variances = levels.evened(sample), 0 * variances
@@ -95,7 +102,7 @@ class Levels:
     @property
     def evened_noise(self) -> Noise:
         """The noise of the evened bands, as if it were Gaussian. Where texture outweighs it, it does not count."""
-        sigma = np.sqrt(_pixel_variances(self.noise)) * (not self.rooted)
+        sigma = np.sqrt(additive_variances(self.noise)) * (not self.rooted)
         return replace(self.noise, kind="gaussian", sigma=sigma, units=None, looks=None, gain=None, offset=None)
 
     @property
@@ -108,7 +115,7 @@ class Levels:
         sigma = np.sqrt(covariance.diagonal())
         between = np.clip(covariance / np.maximum(np.outer(sigma, sigma), 1e-300), -1, 1)
         np.fill_diagonal(between, 1)
-        correlation, falloff = (np.mean(np.asarray(pairs), axis=0) for pairs in (bands.correlation, bands.falloff))
+        correlation, falloff = usual_shape(bands)
         level = bands.level and replace(bands.level, values=np.stack([bands.level.values.mean(axis=0)] * count))
         noise = Noise(sigma=sigma, correlation=correlation, falloff=falloff, band_correlation=between, level=level)
         return noise.for_bands(count)
@@ -116,7 +123,7 @@ class Levels:
     def channels(self, evened: Array) -> Array:
         if self.mixing is None:
             return np.exp(POWER * evened, dtype=np.float32)
-        channels = np.tensordot(self.mixing, evened - _along_bands(self.centre, evened), 1)
+        channels = np.tensordot(self.mixing, evened - broadcasting(self.centre, evened.ndim), 1)
         return np.asarray(np.clip(channels, -MOST_CONTRAST, MOST_CONTRAST), np.float32)
 
     def evened(self, bands: Array) -> Array:
@@ -124,28 +131,17 @@ class Levels:
         if self.noise.kind == "speckle":
             return np.asarray(np.log(self.intensity(bands), dtype=np.float32))
         if self.noise.kind == "poisson":
-            gain, offset = (_along_bands(values, bands) for values in (self.noise.gain, self.noise.offset))
+            gain, offset = (broadcasting(values, bands.ndim) for values in (self.noise.gain, self.noise.offset))
             return anscombe((bands - offset) / np.where(gain > 0, gain, 1))
         return np.asarray(np.sqrt(np.maximum(bands, 0), dtype=float) if self.rooted else bands, float)
 
     def intensity(self, bands: Array) -> Array:
         """Radar bands as intensity relative to their median, kept above zero."""
-        scale = _along_bands(self.scale, bands)
+        scale = broadcasting(self.scale, bands.ndim)
         relative = bands - scale if self.noise.units == "db" else bands / np.where(scale, scale, 1)
         with np.errstate(over="ignore"):
             intensity = speckle.to_intensity(relative, self.noise.units or "intensity")
         return np.asarray(np.clip(intensity, 0, MOST_CONTRAST) + DARKEST)
-
-
-def _along_bands(values: object, bands: Array) -> Array:
-    return np.asarray(values).reshape(-1, *[1] * (bands.ndim - 1))
-
-
-def _pixel_variances(noise: Noise) -> Array:
-    """Of the evened bands."""
-    if noise.kind == "speckle":
-        return np.array([speckle.log_variance(looks) if looks < np.inf else 0 for looks in np.asarray(noise.looks)])
-    return np.asarray(1.0 * noise.noisy if noise.kind == "poisson" else np.square(np.asarray(noise.sigma)))
 
 
 def _haar_details(sample: Array) -> tuple[Array, Array]:
@@ -191,11 +187,10 @@ def _principal_whitening(sample: Array, texture: Array, variances: Array, correl
         ]
     )
     variances = np.maximum(variances, LEAST_NOISE * spread * (texture.diagonal() == 0) + 1e-300)
-    shared = (1 - SHRINKAGE) * texture * np.any(texture.diagonal() > 1.5 * variances)
+    shared = (1 - SHRINKAGE) * texture * np.any(texture.diagonal() > TEXTURED * variances)
     roots = np.sqrt(np.maximum(variances, texture.diagonal() * shared.any()))
     own = np.sqrt(roots**2 - shared.diagonal())
-    strengths, axes = np.linalg.eigh((shared + correlation * own * own[:, None]) / roots / roots[:, None])
-    real = strengths > 1e-3
-    whiten = (axes[:, real] / np.sqrt(strengths[real])).T * (spread > 0) / roots
+    covariance = (shared + correlation * own * own[:, None]) / roots / roots[:, None]
+    whiten = whitening(covariance, band_rotation.LEAST_NOISE) * (spread > 0) / roots
     steps = whiten @ _haar_details(sample)[1].reshape(len(sample), -1)
     return np.asarray(np.linalg.eigh(steps @ steps.T)[1][:, ::-1].T[:MOST_COMPONENTS] @ whiten)

@@ -36,7 +36,7 @@ class RegionStatistics:
         offsets, squares, linear = sums.T[:3] / np.maximum(pixels, 1)
         # An untagged fill value in dB has no intensity that a float can hold, and keeps its plain mean.
         held = np.isfinite(linear) & (linear != 0)
-        means = speckle.from_intensity(np.where(held, linear, 1), np.zeros(1), self.units or "intensity")[0]
+        means = speckle.in_units(np.where(held, linear, 1), self.units or "intensity")
         means = np.where(held, means, offsets + self.centres[:, None])
         return pixels, means, np.sqrt(np.maximum(squares - offsets**2, 0))
 

@@ -9,13 +9,17 @@ from scipy.special import xlogy
 
 from fieldwise.results import Array
 
+# The steps that a law starts with, before they are joined.
 FIRST_STEPS = 20
 # Widths of steps are counted in grey levels of an equalised image, so that no rescaling of the pixels matters.
 GREY_LEVELS = 256
-BLOCK = 16
-SHAPE_STEPS = 8
+# Shapes of laws are compared between blocks of this side, in few enough steps that each holds dozens of pixels.
+BLOCK, SHAPE_STEPS = 16, 8
 # Flat blocks under one law have a chi-square of about one for each step. This leaves room for varying texture.
 DIFFERENT_SHAPES = 4.5
+# A block is flat if the means of its parts vary by under this many times what noise explains.
+# With under this share of flat blocks, edges would pass for laws of another shape.
+FLAT_MARGIN, LEAST_FLAT_SHARE = 1.5, 0.6
 
 
 def equal_steps(values: Array, count: int) -> Array:
@@ -59,9 +63,8 @@ def differing_steps(windows: Array, pixels_per_sample: float) -> Array | None:
         return None
     residuals = blocks - blocks.mean(axis=(1, 2), keepdims=True)
     quarters = residuals.reshape(-1, 4, BLOCK // 4, 4, BLOCK // 4).mean(axis=(2, 4))
-    # In a flat block, means of parts vary no more than its noise explains.
-    flat = (BLOCK / 4) ** 2 * quarters.var(axis=(1, 2)) < 1.5 * pixels_per_sample * residuals.var(axis=(1, 2))
-    if flat.mean() < 0.6:
+    flat = (BLOCK / 4) ** 2 * quarters.var(axis=(1, 2)) < FLAT_MARGIN * pixels_per_sample * residuals.var(axis=(1, 2))
+    if flat.mean() < LEAST_FLAT_SHARE:
         return None
     residuals = residuals[flat].reshape(-1, BLOCK**2)
     bounds = equal_steps(residuals, SHAPE_STEPS)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fieldwise.models.separable import gaussian, smooth
+from fieldwise.models import averages
+from fieldwise.models.separable import gaussian
 from fieldwise.results import Array
 
 # Values beyond this many standard deviations are left out, which leaves a Gaussian this share of its spread.
@@ -10,6 +11,8 @@ from fieldwise.results import Array
 TRIM, TRIMMED_SPREAD = 1.5, 0.7426
 # The search starts from the narrowest range that holds this share of the values.
 CORE = 0.3
+# The standard deviation of a Gaussian over the width of that range.
+SPREAD_PER_CORE = 1.3
 ROUNDS = 12
 # Two populations are distinct this many standard deviations apart, if the smaller has this share of the values.
 APART, LEAST_SHARE = 3.0, 0.1
@@ -20,10 +23,10 @@ def averaged(image: Array, width: float) -> Array:
     planes, taps = image.reshape(-1, *image.shape[-2:]), gaussian(width)
     out = np.empty(planes.shape, np.float32)
     for plane, result in zip(planes, out, strict=True):
-        if (known := np.isfinite(plane)).all():
-            result[:] = smooth(plane, taps)
-        else:
-            result[:] = smooth(np.where(known, plane, 0), taps) / np.where(known, smooth(known, taps), np.nan)
+        known = np.isfinite(plane)
+        result[:] = averages.smooth_known(plane, known, taps)
+        if not known.all():
+            result[~known] = np.nan
     return out.reshape(image.shape)
 
 
@@ -43,7 +46,7 @@ def centre_and_spread(values: Array) -> tuple[float, float]:
     values = np.sort(values).astype(float)
     count = int(CORE * len(values))
     first = int(np.argmin(values[count:] - values[: len(values) - count]))
-    centre, spread = values[first + count // 2], 1.3 * (values[first + count] - values[first])
+    centre, spread = values[first + count // 2], SPREAD_PER_CORE * (values[first + count] - values[first])
     for _ in range(ROUNDS):
         low, high = values.searchsorted(centre - TRIM * spread), values.searchsorted(centre + TRIM * spread, "right")
         if high - low < 2:

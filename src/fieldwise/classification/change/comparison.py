@@ -10,6 +10,7 @@ from fieldwise.classification.change.background import averaged, centre_and_spre
 from fieldwise.classification.change.registration import Registration
 from fieldwise.errors import InputError
 from fieldwise.models import speckle
+from fieldwise.restoration.bands import broadcasting
 from fieldwise.results import Array, Noise, Units
 
 # Amplitudes are averaged this much before their ratio, which tames the log of a dark speckle and blurs no edge.
@@ -103,7 +104,7 @@ class Comparison:
 
     def _levelled(self, pair: Array) -> Array:
         """Both dates on the scale on which they are subtracted."""
-        floors, gains = (_per_band(values, pair.ndim).astype(pair.dtype) for values in (self.floors, self.gains))
+        floors, gains = (broadcasting(values, pair.ndim).astype(pair.dtype) for values in (self.floors, self.gains))
         if not self.units:
             return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
         amplitudes = np.stack([_amplitude(*date) for date in zip(pair, self.units, strict=True)])
@@ -113,10 +114,10 @@ class Comparison:
         """`(band, ...)` from `(date, band, ...)`, NaN where any band of either date is missing."""
         known = np.isfinite(pair).all(axis=(0, 1))
         levels = self._levelled(pair if known.all() else np.where(known, pair, np.nan))
-        difference = levels[1] - levels[0] - _per_band(self.centre, pair.ndim - 1).astype(np.float32)
+        difference = levels[1] - levels[0] - broadcasting(self.centre, pair.ndim - 1).astype(np.float32)
         if self.shot is not None:
             # By the darker date, so that a change does not discount itself.
-            excess = _per_band(self.shot, difference.ndim) * averaged(levels.min(axis=0), WIDTH)
+            excess = broadcasting(self.shot, difference.ndim) * averaged(levels.min(axis=0), WIDTH)
             difference /= np.sqrt(1 + np.maximum(excess, 0))
         return self.registration.corrected(difference, levels) if self.registration else difference
 
@@ -159,16 +160,10 @@ def _thinned(sample: Array, usable: Array) -> tuple[Array, Callable[[Array], Arr
     return sample[:, :, windows], lambda image: image.reshape(*image.shape[:-3], -1)[..., chosen]
 
 
-def _per_band(values: Array, ndim: int) -> Array:
-    return values.reshape(values.shape + (1,) * (ndim - values.ndim))
-
-
 def _amplitude(values: Array, units: Units) -> Array:
     if units == "amplitude":
         return np.maximum(values, 0)
-    return np.asarray(
-        np.sqrt(np.maximum(speckle.to_intensity(np.minimum(values, 300) if units == "db" else values, units), 0))
-    )
+    return np.asarray(np.sqrt(np.maximum(speckle.bounded_intensity(values, units), 0)))
 
 
 def _unevenness(difference: Array, image: Array, picked: Callable[[Array], Array]) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.classification.change.background import averaged
 from fieldwise.classification.change.comparison import SOFTENING, Comparison, comparable
 from fieldwise.classification.change.halves import Halves
-from fieldwise.classification.change.sizes import LAST_RESORT, RARE, SCALES, Sizes, law
+from fieldwise.classification.change.sizes import LAST_RESORT, RARE, SCALES, Sizes, unchanged_ground
 from fieldwise.models import potts, speckle
 from fieldwise.restoration.noise_level import at_windows, joint_level
 from fieldwise.results import Array, CoarseMap, Noise
@@ -20,8 +20,8 @@ STRENGTH = 2.5
 ROUNDS = 2
 # Belief propagation counts evidence again around loops. Its log odds are about this many times too large.
 OVERCONFIDENCE = 2.0
-# Just outside an edge, the average about a pixel is more than this many times the pixel.
-GLOW = 1.3
+# Just outside an edge, the average of this width about a pixel is more than this many times the pixel.
+GLOW_WIDTH, GLOW = 1.2, 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,15 @@ class ChangeDetector:
             signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
         ground = (np.where(halves.moved, np.nan, signal) if halves else signal) / local
         # Wide averages blur thin change into the unchanged ground, and narrow ones faint change. The purest is best.
-        laws = [(law(averaged(ground, scale.width)), scale.width) for scale in SCALES]
-        centre, spread = min((spread * width, centre) for (centre, spread), width in laws)[1], law(ground)[1]
+        laws = [(unchanged_ground(averaged(ground, scale.width)), scale.width) for scale in SCALES]
+        centre, spread = (
+            min((spread * width, centre) for (centre, spread), width in laws)[1],
+            unchanged_ground(ground)[1],
+        )
         # The signal of several bands is a length, and only a large one is a change.
         signs = (1, -1) if len(sample) == 2 else (1,)
         sizes = Sizes.fit(_without_glow(signal - centre * local, spread * local), local, signs, halves)
-        return cls(comparison, level, centre, spread, sizes, law(brightness)[1])
+        return cls(comparison, level, centre, spread, sizes, unchanged_ground(brightness)[1])
 
     @property
     def least_db(self) -> float | None:
@@ -95,4 +98,4 @@ class ChangeDetector:
 
 def _without_glow(signal: Array, spread: Array) -> Array:
     """Averaging spills a strong change over its edge, where it would pass for a ring of weak change."""
-    return np.where(np.abs(averaged(signal, 1.2)) > GLOW * np.abs(signal) + spread * RARE / 2, 0, signal)
+    return np.where(np.abs(averaged(signal, GLOW_WIDTH)) > GLOW * np.abs(signal) + spread * RARE / 2, 0, signal)

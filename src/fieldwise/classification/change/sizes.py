@@ -70,7 +70,7 @@ class Sizes:
             means = averaged(signal, scale.width)
             values = _values(means)
             # A wider average has few independent values, and its spread cannot fall faster than that of white noise.
-            spreads[scale] = max(law(means * footing)[1], _white(spreads.get(finest, 0), scale))
+            spreads[scale] = max(unchanged_ground(means * footing)[1], _white(spreads.get(finest, 0), scale))
             for sign in signs:
                 if threshold := _distinct(sign * values, scale.gate * spreads[scale], 4 * scale.width**2):
                     thresholds.append(sign * threshold)
@@ -92,7 +92,11 @@ class Sizes:
         else:
             # If all the ground drifted, its spread is a poor yardstick, and the noise is a better one.
             detail = averaged(signal, finest.width) - averaged(signal, SCALES[1].width)
-            noise, widest, spread = NOISE_PER_DETAIL * law(detail * footing)[1], LAST_RESORT, spreads[SCALES[-1]]
+            noise, widest, spread = (
+                NOISE_PER_DETAIL * unchanged_ground(detail * footing)[1],
+                LAST_RESORT,
+                spreads[SCALES[-1]],
+            )
             clear = rare = min(max(RARE * spread, tail), max(RARE * noise, finest.gate * spread))
         thresholds += [sign * rare for sign in signs if not any(sign * each > 0 for each in thresholds)]
         return cls(tuple(thresholds), clear, 4 * np.pi * (finest.width * spreads[finest]) ** 2 / widest.weight)
@@ -130,7 +134,7 @@ def _values(image: Array) -> Array:
     return np.asarray(thinned[np.isfinite(thinned)])
 
 
-def law(image: Array) -> tuple[float, float]:
+def unchanged_ground(image: Array) -> tuple[float, float]:
     """The centre and the spread of an image's unchanged ground."""
     values = _values(image)
     centre, spread = unchanged(values[:: len(values) // MOST_VALUES | 1]) if values.size else (0.0, 0.0)

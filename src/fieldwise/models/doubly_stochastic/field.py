@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from fieldwise.errors import InputError
-from fieldwise.models import checks
+from fieldwise.models import checks, masks
 from fieldwise.models.autoregressive.field import AutoregressiveField
 from fieldwise.models.doubly_stochastic import tracking
 from fieldwise.models.doubly_stochastic.windows import Windows
@@ -164,9 +164,7 @@ def _local_mean(values: Array, width: float) -> Array:
     known = np.isfinite(values)
     if not known.any():
         return np.zeros(values.shape)
-    if not known.all():
-        values = values[*ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)]
-    return np.asarray(ndimage.gaussian_filter(values, width))
+    return np.asarray(ndimage.gaussian_filter(masks.from_nearest(values, known), width))
 
 
 def _unexplained(known: Array, given: Parameters, multiplicity: tuple[int, ...]) -> Array:

@@ -7,8 +7,7 @@ import numpy as np
 
 from fieldwise.models.autoregressive.root import Root
 from fieldwise.models.doubly_stochastic.windows import Windows, cosine_powers
-from fieldwise.models.patch_prior import cosine_basis
-from fieldwise.models.spectrum import Spectrum
+from fieldwise.models.spectrum import Spectrum, cosine_basis
 from fieldwise.results import Array
 
 # Real scenes change within a few pixels, and wider windows lose 0.1 dB or more.

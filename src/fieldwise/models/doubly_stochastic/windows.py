@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fieldwise.models.autoregressive.root import Root
-from fieldwise.models.patch_prior import cosine_basis
+from fieldwise.models.spectrum import cosine_basis
 from fieldwise.results import Array
 
 # A window knows its centre best, so a Kaiser taper of this shape weighs its estimate.

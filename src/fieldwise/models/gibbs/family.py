@@ -99,14 +99,14 @@ def finite(name: str, values: Any) -> Array:
     return numbers.astype(float)
 
 
-def at(state: Array, offset: Any) -> Array:
+def neighbour(state: Array, offset: Any) -> Array:
     """Each pixel's neighbour at this offset."""
     return np.roll(state, (-offset[0], -offset[1]), (0, 1))
 
 
 def neighbour_sums(state: Array, offsets: list[Offset]) -> list[Array]:
-    return [at(state, offset) + at(state, np.negative(offset)) for offset in offsets]
+    return [neighbour(state, offset) + neighbour(state, np.negative(offset)) for offset in offsets]
 
 
 def pair_products(state: Array, offsets: list[Offset]) -> list[float]:
-    return [float(np.vdot(state, at(state, offset))) for offset in offsets]
+    return [float(np.vdot(state, neighbour(state, offset))) for offset in offsets]

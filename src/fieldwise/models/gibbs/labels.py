@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.models.gibbs import sweeps
-from fieldwise.models.gibbs.family import DiscreteField, Family, at, finite, whole
+from fieldwise.models.gibbs.family import DiscreteField, Family, finite, neighbour, whole
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
 from fieldwise.results import Array
 
@@ -91,7 +91,7 @@ class CliqueFamily(Family):
 
     def statistics(self, state: Array) -> Array:
         def agreeing(shape: list[Any]) -> int:
-            first, *others = (at(state, offset) for offset in shape)
+            first, *others = (neighbour(state, offset) for offset in shape)
             return int(np.logical_and.reduce([first == other for other in others or [np.zeros_like(state)]]).sum())
 
         return np.array([self.gain * sum(map(agreeing, group)) for group in self._shapes], float)
@@ -101,7 +101,7 @@ class CliqueFamily(Family):
         counts = np.zeros((len(self.start), self.levels, *state.shape), np.int8)
         labels = np.arange(self.levels)[:, None, None]
         for n, offsets in self._around:
-            first, *others = [at(state, offset) for offset in offsets] or [np.zeros_like(state)]
+            first, *others = [neighbour(state, offset) for offset in offsets] or [np.zeros_like(state)]
             counts[n] += (first == labels) & np.logical_and.reduce([first == other for other in others])
         counts -= np.take_along_axis(counts, state[None, None], axis=1)
         return np.asarray(self.gain * counts.transpose(2, 3, 1, 0))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from fieldwise.models import masks
 from fieldwise.models.checks import observed
 from fieldwise.models.gibbs import conditional
 from fieldwise.models.gibbs.family import whole
@@ -44,7 +45,7 @@ def gibbs_texture(
             maps[row, col] = list(family.named(conditional.maximise(family, pixels, overall, ENOUGH_NATS)).values())
             empty[row, col] = False
     if not empty.all():
-        maps = maps[*ndimage.distance_transform_edt(empty, return_distances=False, return_indices=True)]
+        maps = masks.from_nearest(maps, ~empty)
     places = (np.indices(shape) - (window - 1) / 2) / hop
     features = [ndimage.map_coordinates(each, places, order=1, mode="nearest") for each in np.moveaxis(maps, -1, 0)]
     return np.where(np.isfinite(observed(image)), features, np.nan)

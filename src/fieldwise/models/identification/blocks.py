@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fieldwise.models.patch_prior import cosine_basis
+from fieldwise.models.spectrum import cosine_basis
 from fieldwise.results import Array
 
 SIDE = 16
@@ -25,6 +25,10 @@ MOST_TIES = 0.8
 FLOOR_WIDTH = 0.2
 # Clean photographs and optical scenes mostly stay under this floor share, and real speckle stays over it.
 EVIDENT = 0.25
+# If under this share of the blocks that change at all are that varied, the changes are the edges of a drawing.
+LEAST_VARIED = 0.2
+# Noise alone seldom repeats an extreme, so a block with this share of its pixels there is clipped.
+MOST_CLIPPED = 0.02
 
 
 def cut(windows: Array) -> Array:
@@ -48,7 +52,7 @@ class Blocks:
         steps = np.diff(pixels, axis=2)
         changes, ties = (np.abs(steps) > 0).sum(axis=(1, 2)), (steps == 0).sum(axis=(1, 2))
         varied = changes > (1 - MOST_TIES) * (changes + ties)
-        if varied.sum() < 0.2 * np.count_nonzero(changes):
+        if varied.sum() < LEAST_VARIED * np.count_nonzero(changes):
             return None
         most = min(AMPLE_BLOCKS, np.sum(varied & (valid >= VALID_SHARES[-1])) / 4)
         usable = next(u for u in (varied & (valid >= share) for share in VALID_SHARES) if u.sum() >= most)
@@ -133,7 +137,7 @@ class Blocks:
     def unclipped(self) -> "Blocks":
         """If possible, only blocks that do not pile up at either end of the range, where noise is cut off."""
         ends = (self.pixels == np.nanmin(self.pixels)) | (self.pixels == np.nanmax(self.pixels))
-        return self.preferring(ends.mean(axis=(1, 2)) < 0.02)
+        return self.preferring(ends.mean(axis=(1, 2)) < MOST_CLIPPED)
 
     @cached_property
     def flattest(self) -> "Blocks":

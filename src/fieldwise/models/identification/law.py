@@ -33,12 +33,23 @@ DB_BACKSCATTER = (-35.0, -4.0)
 AMPLITUDE_BOUND = {0.2: 1.0, 0.45: 1.25, 0.58: 1.4, 0.65: 1.45, 0.7: 2.5}
 # Between these floor shares the ground becomes even enough for the bound to lie halfway, however weak the speckle.
 EVEN_GROUND, PLAIN_AMPLITUDE_BOUND = (0.5, 0.7), 1.35
+# Speckle that neighbours share by more than this was sampled more finely than the radar resolves.
 OVERSAMPLED = 0.45
 # Amplitude of two looks or more spreads less than this.
 INTEGER_AMPLITUDE = 0.4
 # Photon counts are independent from pixel to pixel. Over this correlation speckle is likelier, and over a
 # multiple of it even a textured scene cannot explain it.
 CORRELATED = 0.15
+# A few odd blocks or bands must not veto what this share of them shows.
+NEARLY_ALL = 0.9
+# The variance of counts equals their mean. A sample measures that ratio to within these bounds.
+COUNT_DISPERSION = (0.8, 1.25)
+# Gaussian noise about zero has no skew, so blocks with this much that dip under zero are radar.
+RADAR_SKEW = 0.5
+# The log of even weak speckle is skewed to the dark side by more than this.
+DARK_TAIL = 0.08
+# Calibrated or not, no product in dB has a median further from zero.
+MOST_MEDIAN_DB = 120
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class Evidence:
     log_std: float
     log_skew: float
     integers: float
+    """The share of the votes that come from bands of whole numbers."""
     dispersion: float
     """Variance of the finest detail over mean, or zero if the two are far from proportional."""
     correlation: float
@@ -69,13 +81,13 @@ class Evidence:
         blocks = Blocks(blocks.pixels[:: -(-len(blocks) // MOST_BLOCKS)]).unclipped()
         # Radar at its noise floor dips under zero, with speckle's skew; only the ground above the floor shows the law.
         dipping = np.any(blocks.pixels <= 0, axis=(1, 2))
-        if dipping.any() and not integers and np.median(blocks.skews[dipping]) > 0.5:
+        if dipping.any() and not integers and np.median(blocks.skews[dipping]) > RADAR_SKEW:
             blocks = blocks.preferring(~dipping)
         std, skew, skew_error = _moments(blocks)
         gaussian, median = floor_share(blocks.roughness), float(np.median(blocks.means))
         offset, poisson = poisson_offset(blocks)
         speckle = logarithmic = log_std = log_skew = dispersion = 0.0
-        if np.mean(blocks.means > 0) > 0.9:
+        if np.mean(blocks.means > 0) > NEARLY_ALL:
             logs = blocks.logarithm()
             speckle = floor_share(blocks.roughness / np.maximum(blocks.means, 1e-6 * median) ** 2)
             logarithmic = floor_share(logs.roughness)
@@ -98,12 +110,16 @@ class Evidence:
         return cls(*(votes @ np.array([astuple(band) for band in bands]) / votes.sum()).tolist())
 
     @property
+    def integer_valued(self) -> bool:
+        return self.integers > NEARLY_ALL
+
+    @property
     def counts(self) -> bool:
         """Whether the pixels look like plain photon counts."""
         unlike_speckle = self.correlation < CORRELATED or self.poisson > self.speckle + TIE / 2
         return (
-            self.integers > 0.9
-            and 0.8 < self.dispersion < 1.25
+            self.integer_valued
+            and COUNT_DISPERSION[0] < self.dispersion < COUNT_DISPERSION[1]
             and unlike_speckle
             and self.correlation < 3 * CORRELATED
         )
@@ -121,7 +137,7 @@ class Evidence:
         if (
             not independent
             and speckle > self.gaussian - 2 * TIE
-            and self.skew > (0 if self.integers > 0.9 else 2 * self.skew_error)
+            and self.skew > (0 if self.integer_valued else 2 * self.skew_error)
             and not self.counts
         ):
             return "speckle"
@@ -144,8 +160,8 @@ class Evidence:
         # speckle with any two of these signs is amplitude.
         signs = (
             textured
-            + (self.integers > 0.9)
-            + (oversampled and (self.integers > 0.9 or WEAK_SPECKLE < self.log_std < 0.33))
+            + (self.integer_valued)
+            + (oversampled and (self.integer_valued or WEAK_SPECKLE < self.log_std < 0.33))
         )
         if signs >= 2 and self.log_std < INTEGER_AMPLITUDE:
             return "amplitude"
@@ -154,14 +170,14 @@ class Evidence:
         return "amplitude" if -self.log_skew / self.log_std > bound else "intensity"
 
     def _may_be_speckle(self) -> bool:
-        if self.log_std < LEAST_SPECKLE or (self.integers > 0.9 and self.std < ROUNDING):
+        if self.log_std < LEAST_SPECKLE or (self.integer_valued and self.std < ROUNDING):
             return False
         # Even texture in an optical scene has a floor too, but its log lacks speckle's dark tail.
-        dark_tail = self.log_std > WEAK_SPECKLE or -self.log_skew > 0.08
+        dark_tail = self.log_std > WEAK_SPECKLE or -self.log_skew > DARK_TAIL
         return dark_tail and max(self.speckle, self.logarithmic) > EVIDENT
 
     def _in_decibels(self) -> bool:
-        if not DB_SPREAD[0] < self.std < DB_SPREAD[1] or abs(self.median) > 120:
+        if not DB_SPREAD[0] < self.std < DB_SPREAD[1] or abs(self.median) > MOST_MEDIAN_DB:
             return False
         expected_skew = -self.std / DB_PER_NEPER
         if DB_BACKSCATTER[0] < self.median < DB_BACKSCATTER[1]:
@@ -170,7 +186,7 @@ class Evidence:
                 self.correlation > 2 * CORRELATED and self.std > 2 * DB_SPREAD[0]
             )
         skewed = self.skew < min(0.5 * expected_skew, -3 * self.skew_error)
-        return skewed and self.gaussian > EVIDENT and self.integers < 0.9
+        return skewed and self.gaussian > EVIDENT and not self.integer_valued
 
 
 def holds_integers(blocks: Blocks) -> bool:

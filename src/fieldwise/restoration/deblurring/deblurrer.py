@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from fieldwise.models import speckle
-from fieldwise.restoration import gaps
 from fieldwise.restoration.band_rotation import BandRotation, mix
-from fieldwise.restoration.bands import per_band, stack, typical
+from fieldwise.restoration.bands import per_band, solid_zeros, typical
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.restoration.deblurring.deconvolution import Deconvolution
 from fieldwise.restoration.deblurring.flaws import Flaws
@@ -22,6 +21,8 @@ from fieldwise.results import Array, CoarseMap, Noise
 KERNEL_ERROR = 0.015
 # Speckle of more looks is so faint that the exact blur matters more than the exact noise.
 MOST_LOOKS = 100
+# A band without speckle counts as having this many looks, which keeps its law finite.
+ENDLESS_LOOKS = 1e12
 # Bands are compared at this scale, since a blur leaves little but noise at finer ones.
 ROTATION_SCALE = 4
 
@@ -57,7 +58,7 @@ class Deblurrer:
         centre = typical(sample)
         sample = (sample - centre[..., None]) / local
         if radar:
-            sigma = np.sqrt([speckle.log_variance(min(looks, 1e12)) for looks in np.asarray(found.looks)])
+            sigma = np.sqrt([speckle.log_variance(min(looks, ENDLESS_LOOKS)) for looks in np.asarray(found.looks)])
             given = Noise(sigma=sigma, correlation=found.correlation)
         spectra = [Spectra.fit(band, blur, kernel_error, given.band(n), found.band(n)) for n, band in enumerate(sample)]
         noise = found if radar else replace(_gaussian(spectra), level=found.level)
@@ -83,7 +84,7 @@ class Deblurrer:
             level = self.level.at(origin, tile.shape[1:])
             unit, centre = per_band([band.unit for band in self.bands]) * level, self.centre
             found = [flaws.find(band, level[0]) for flaws, band in zip(self.flaws, values, strict=True)]
-            spoiled, lamps = (np.stack(masks) for masks in zip(*found, strict=True))
+            spoiled, lamps = map(np.stack, zip(*found, strict=True))
             sound = known & ~spoiled
             sharp, variance = self._sharpened(np.where(sound, (values - centre) / unit, 0), sound, origin)
             sharp, spread = centre + unit * sharp, unit * np.sqrt(variance)
@@ -117,10 +118,10 @@ class Deblurrer:
 
 def _additive(bands: Array, radar: Noise | None) -> Array:
     """Values in which the noise adds, and NaN for areas filled with zeros, whose edges no blur has softened."""
-    bands = np.where(stack([gaps.solid(band == 0) for band in bands]), np.nan, bands)
+    bands = np.where(solid_zeros(bands), np.nan, bands)
     if radar is None:
         return bands
-    bias = per_band([speckle.log_mean(min(looks, 1e12)) for looks in np.asarray(radar.looks)])
+    bias = per_band([speckle.log_mean(min(looks, ENDLESS_LOOKS)) for looks in np.asarray(radar.looks)])
     if radar.units == "db":
         return np.asarray(bands / speckle.DB_PER_NEPER - bias)
     return np.asarray((2 if radar.units == "amplitude" else 1) * np.log(np.where(bands > 0, bands, np.nan)) - bias)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
+from fieldwise.models import averages
 from fieldwise.models.patch_prior import SIDE
 from fieldwise.models.spectrum import GRID, Spectrum
-from fieldwise.restoration import gaps
 from fieldwise.restoration.deblurring.blur import Blur, Frequencies
 from fieldwise.restoration.deblurring.frame import Frame
 from fieldwise.restoration.deblurring.spectra import Spectra
@@ -118,7 +118,7 @@ class Deconvolution:
             noise, *variance = mixture(estimate / level, corner, with_variance=turn + 1 == len(DOUBTS))
             estimate -= level * noise
         estimate += GRAIN * level * noise
-        slopes = gaps.blur(np.square(np.gradient(estimate)).sum(axis=0), 2)
+        slopes = averages.blur(np.square(np.gradient(estimate)).sum(axis=0), 2)
         spread = MIXTURE_CALIBRATION * level**2 * variance[0] + LOST_CALIBRATION * self._lost * slopes
         seen = frame.grid.filtered(frame.known.astype(np.float32), model.transfer.conj())
         return estimate[frame.inside], (spread / np.clip(seen, LEAST_SEEN, 1) ** 2)[frame.inside]

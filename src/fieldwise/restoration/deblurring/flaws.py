@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.restoration import gaps
+from fieldwise.models import averages, masks
+from fieldwise.models.gaussian import MEDIAN_TO_STD
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.results import Array
 
@@ -22,7 +23,6 @@ RIM = 3
 # A lamp saturates under this share of its surroundings, and falls by this share of the span within two pixels. It is
 # far brighter than the ceiling, so even the skirt of its blur would ring.
 LAMP_SHARE, LAMP_DROP = 0.35, 0.2
-MEDIAN_TO_STD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,9 @@ class Flaws:
             return np.zeros(image.shape, bool), np.zeros(image.shape, bool)
         spoiled = lamps = saturated = image == self.ceiling
         if saturated.any():
-            steep = saturated & gaps.dilated(image < self.ceiling - LAMP_DROP * self.span, 5)
-            lamps = saturated & gaps.dilated(steep & (gaps.blur(saturated, 3) < LAMP_SHARE), 2 * RIM + 1)
-            spoiled = (saturated & gaps.dilated(~saturated, 2 * RIM + 1)) | gaps.dilated(lamps, 3)
+            steep = saturated & masks.dilated(image < self.ceiling - LAMP_DROP * self.span, 5)
+            lamps = saturated & masks.dilated(steep & (averages.blur(saturated, 3) < LAMP_SHARE), 2 * RIM + 1)
+            spoiled = (saturated & masks.dilated(~saturated, 2 * RIM + 1)) | masks.dilated(lamps, 3)
         hot, (least, most) = np.zeros(image.shape, bool), _rises(np.clip(image, -1e30, 1e30))
         for spikes, ridges in ((least, most), (-most, -least)):
             rows, cols = np.nonzero(spikes > self.least * level)

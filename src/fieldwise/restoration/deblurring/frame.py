@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
+from fieldwise.inverse import conjugate_gradients
+from fieldwise.models import averages
 from fieldwise.models.patch_prior import SIDE
 from fieldwise.restoration import gaps
 from fieldwise.restoration.deblurring.blur import Frequencies
@@ -36,7 +38,7 @@ class Frame:
         bounded = np.clip(image, -MOST_CONTRAST, MOST_CONTRAST).astype(np.float32, copy=False)
         values = np.pad(gaps.fill(bounded[None], known[None])[0], margins, "edge")
         inside = slice(top, top + image.shape[0]), slice(left, left + image.shape[1])
-        return cls(Frequencies((rows, cols)), inside, values, np.pad(known, margins), gaps.blur(values, 3))
+        return cls(Frequencies((rows, cols)), inside, values, np.pad(known, margins), averages.blur(values, 3))
 
     def completed(self, field: Array, power: Array, settled: float = SETTLED) -> Array:
         """A stationary field with this spectrum, its unknown pixels moved to their means given the known ones.
@@ -44,19 +46,13 @@ class Frame:
         They minimise field' C^-1 field. Conjugate gradients find them, with the covariance C as the preconditioner.
         """
         unknown, precision, field = ~self.known, 1 / power, field.copy()
-        downhill = -self.grid.filtered(field, precision) * unknown
-        direction, before = np.zeros_like(field), np.float32(1)
-        for _ in range(MOST_STEPS):
-            guess = self.grid.filtered(downhill, power) * unknown
-            size = np.vdot(downhill, guess)
-            if not size > 1e-12:
-                break
-            direction = guess + size / before * direction
-            change = self.grid.filtered(direction, precision) * unknown
-            length = size / np.vdot(direction, change)
-            field += length * direction
-            if length * size < settled * np.count_nonzero(unknown):
-                break
-            downhill -= length * change
-            before = size
+        conjugate_gradients.descend(
+            field,
+            -self.grid.filtered(field, precision) * unknown,
+            lambda step: self.grid.filtered(step, precision) * unknown,
+            lambda residual: self.grid.filtered(residual, power) * unknown,
+            steps=MOST_STEPS,
+            least_residual=1e-12,
+            least_gain=settled * np.count_nonzero(unknown),
+        )
         return field

@@ -54,9 +54,8 @@ class Spectra:
     def standardised(self) -> tuple["Spectra", float]:
         """The spectra in a unit in which the noise and the floor together have a variance of 1, and that unit."""
         total = self.variance + self.floor
-        return replace(
-            self, power=self.power / total, variance=self.variance / total, floor=self.floor / total
-        ), total**0.5
+        scaled = replace(self, power=self.power / total, variance=self.variance / total, floor=self.floor / total)
+        return scaled, total**0.5
 
     @classmethod
     def fit(cls, windows: Array, blur: Blur, kernel_error: float, given: Noise, suspected: Noise) -> "Spectra":
@@ -80,13 +79,11 @@ class Spectra:
             fits.append((cost + margin, power, replace(shape, variance=level), level * noise))
         _, power, spectra, noise = min(fits, key=lambda fit: fit[0])
         # No power law fits every frequency. With the floor added to both sides, it follows those that can be restored.
-        white = periodogram.expected(1.0)
+        white, error_share = periodogram.expected(1.0), max(kernel_error, LEAST_KERNEL_ERROR) ** 2
         for _ in range(2):
-            floor = max(kernel_error, LEAST_KERNEL_ERROR) ** 2 * power * white
+            floor = error_share * power * white
             _, power, exponent, _ = _best(periodogram.power + floor, scenes, noise + floor, 1.0)
-        return replace(
-            spectra, power=power, exponent=exponent, floor=max(kernel_error, LEAST_KERNEL_ERROR) ** 2 * power
-        )
+        return replace(spectra, power=power, exponent=exponent, floor=error_share * power)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.models.poisson import ANSCOMBE_SHIFT, anscombe, mean_count
 from fieldwise.restoration import gaps
-from fieldwise.restoration.bands import per_band, stack, typical
+from fieldwise.restoration.bands import per_band, solid_zeros, typical
 from fieldwise.restoration.filters.effort import Effort
 from fieldwise.restoration.filters.pyramid_filter import fit_rotations
 from fieldwise.restoration.filters.unit_filters import UnitFilter, unit_filter
@@ -39,13 +39,12 @@ class GaussianFilter:
         return self.unit.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        centre, sigma = (
-            self.centre.astype(tile.dtype),
-            np.minimum(self.sigma.at(origin, tile.shape[1:]), np.finfo(tile.dtype).max / MOST_CONTRAST / 10).astype(
-                tile.dtype
-            ),
-        )
-        known = np.isfinite(tile) & ~_filled(tile)
+        # No multiple of the noise that is used below may overflow.
+        most_sigma = np.finfo(tile.dtype).max / MOST_CONTRAST / 10
+        centre = self.centre.astype(tile.dtype)
+        sigma = np.minimum(self.sigma.at(origin, tile.shape[1:]), most_sigma).astype(tile.dtype)
+        # Filled areas stay zero, so that they can still be masked afterwards.
+        known = np.isfinite(tile) & ~solid_zeros(tile)
         standard = np.clip(tile - centre, -MOST_CONTRAST * sigma, MOST_CONTRAST * sigma) / sigma
         noise, variance = self.unit(gaps.fill(standard.astype(np.float32, copy=False), known), origin)
         del standard
@@ -80,15 +79,10 @@ class PoissonFilter:
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)
         # Where zero means no counts, a dark area of zeros is data.
-        filled = _filled(tile) & (offset != 0)
+        filled = solid_zeros(tile) & (offset != 0)
         root, std = self.gaussian(anscombe(np.where(np.isinf(tile) | filled, np.nan, tile - offset) / gain), origin)
         std *= gain * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
         return np.where(filled, 0, offset + gain * mean_count(root)), np.where(filled, 0, std)
-
-
-def _filled(tile: Array) -> Array:
-    """Solid areas of zeros, which stay zero so that they can still be masked afterwards."""
-    return stack([gaps.solid(band == 0) for band in tile])
 
 
 def _scaled(sigma: Array, level: CoarseMap | None) -> CoarseMap:

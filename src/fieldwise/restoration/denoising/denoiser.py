@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.restoration.denoising.additive import GaussianFilter, PoissonFilter
 from fieldwise.restoration.denoising.despeckle import SpeckleFilter
 from fieldwise.restoration.filters.effort import EFFORTS, SPECKLE_EFFORTS
@@ -33,8 +33,7 @@ class Denoiser:
     @classmethod
     def fit(cls, sample: Array, noise: Noise, method: Method) -> Self:
         """`sample` is `(band, window, row, col)`, and `noise` is identified in full."""
-        if method not in EFFORTS:
-            raise InputError(f"Unknown method {method!r}: choose {', '.join(EFFORTS)}.")
+        checks.choice("method", method, tuple(EFFORTS))
         noisy = noise.noisy
         if not noisy.any():
             return cls(noisy, None, halo=0)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fieldwise.models import speckle
+from fieldwise.models import averages, masks, speckle
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.restoration import gaps
 from fieldwise.restoration.bands import per_band, stack, typical
@@ -29,7 +29,7 @@ SURPRISE = 1e-3
 DARKEST, BRIGHTEST = 1e-12, 1e12
 # Thermal-noise removal takes no pixel this far under zero, relative to the median: such a value marks missing data.
 MOST_NEGATIVE = -100.0
-# The local mean is restored over a `gaps.blur` of this many levels; narrower would bring noise back.
+# The local mean is restored over an `averages.blur` of this many levels; narrower would bring noise back.
 MEAN_LEVELS = 4
 
 
@@ -59,7 +59,7 @@ class SpeckleFilter:
     def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
         assert noise.units
         looks = np.asarray(noise.looks)
-        intensity = speckle.to_intensity(np.clip(sample, -300, 300) if noise.units == "db" else sample, noise.units)
+        intensity = speckle.bounded_intensity(sample, noise.units)
         positive = np.where(intensity > 0, intensity, np.nan)
         scale = typical(positive)
         scale = np.where(scale > 0, scale, 1)
@@ -83,12 +83,12 @@ class SpeckleFilter:
         return self.scoring.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        unit = speckle.from_intensity(self.scale, 0 * self.scale, self.units)[0].astype(tile.dtype)
+        unit = speckle.in_units(self.scale, self.units).astype(tile.dtype)
         with np.errstate(over="ignore"):
             relative = speckle.to_intensity(tile - unit if self.units == "db" else tile / unit, self.units)
             intensity = relative.astype(np.float32, copy=False)
         known = (intensity > MOST_NEGATIVE) & (intensity < BRIGHTEST)
-        known &= ~stack([gaps.solid(band <= 0) for band in intensity])
+        known &= ~stack([masks.solid(band <= 0) for band in intensity])
         estimate, std = speckle.from_intensity(*self._estimate(intensity, known, origin), self.units)
         estimate, std = (estimate + unit, std) if self.units == "db" else (estimate * unit, std * unit)
         if known.all():
@@ -173,6 +173,6 @@ def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
     Smoothing a logarithm loses a few percent of the power on bright, textured ground. It goes back to the brighter
     pixels, so that dark water beside a town stays dark.
     """
-    share = known * np.square(estimate) / (estimate + gaps.blur(estimate, MEAN_LEVELS))
-    lost = gaps.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
+    share = known * np.square(estimate) / (estimate + averages.blur(estimate, MEAN_LEVELS))
+    lost = averages.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
     estimate += share * np.clip(lost, -0.5, 1)

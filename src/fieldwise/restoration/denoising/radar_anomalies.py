@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from fieldwise.models import speckle
+from fieldwise.models import averages, masks, speckle
 from fieldwise.models.separable import gaussian, smooth
-from fieldwise.restoration import gaps
 from fieldwise.results import Array
 
 # Speckle alone passes for a target this rarely: less than once in a Sentinel-1 scene.
@@ -19,23 +18,26 @@ RING_AREA = OUTER.sum() ** 2 - INNER.sum() ** 2
 FLOOR_SIDE = 13
 # Ground this many times brighter than the geometric mean of the floor about it is an island, a dyke or a ship.
 ISLAND_CONTRAST = 12.0
-# The floor is averaged over a `gaps.blur` of this many levels, which holds about this many independent pixels.
+# The floor is averaged over an `averages.blur` of this many levels, which holds about this many independent pixels.
 FLOOR_LEVELS, FLOOR_PIXELS = 3, 100
+# The ring's own mean is uncertain, so a target must pass its threshold by this factor.
+RING_MARGIN = 1.2
+# A lone zero closes to itself, and is no floor: that must cover this share of its surroundings.
+LEAST_FLOOR_SHARE = 0.15
 
 
 def remove_point_targets(intensity: Array, looks: float) -> Array:
     """Replace pixels too bright to be speckle by the mean of the ring about them, in place. Returns where they were."""
     ring = smooth(intensity, (OUTER - INNER, OUTER / RING_AREA))
     ring += smooth(intensity, (INNER, (OUTER - INNER) / RING_AREA))
-    # The ring's own mean is uncertain, which the margin allows for.
-    targets = intensity > ring * max(1.2 * speckle.exceeded(looks, FALSE_ALARMS), LEAST_TARGET_CONTRAST)
+    targets = intensity > ring * max(RING_MARGIN * speckle.exceeded(looks, FALSE_ALARMS), LEAST_TARGET_CONTRAST)
     np.copyto(intensity, ring, where=targets)
     return targets
 
 
 def lift_zeros(intensity: Array, known: Array) -> Array:
     """Raise zeros, and the nearly zero pixels about them, to where their logarithm does not pass for detail."""
-    near = gaps.dilated(known & (intensity <= 0), FLOOR_SIDE)
+    near = masks.dilated(known & (intensity <= 0), FLOOR_SIDE)
     size = _geometric_mean(intensity, known, 1)
     return np.where(near, np.maximum(intensity, size / 2), intensity)
 
@@ -48,14 +50,14 @@ def restore_floor(estimate: Array, std: Array, intensity: Array, known: Array) -
     under = known & (intensity <= 0)
     if not under.any():
         return
-    # Closing fills the space between the zeros without creeping up the shore. A lone zero closes to itself.
-    floor = known & gaps.closed(under, FLOOR_SIDE)
-    floor &= gaps.blur(floor, 2) > 0.15
+    # Closing fills the space between the zeros without creeping up the shore.
+    floor = known & masks.closed(under, FLOOR_SIDE)
+    floor &= averages.blur(floor, 2) > LEAST_FLOOR_SHARE
     values = np.where(floor, intensity, np.float32(0))
     floor &= smooth(values, gaussian(0.8)) < ISLAND_CONTRAST * _geometric_mean(values, floor, FLOOR_LEVELS)
-    mean = gaps.local_mean(values, floor, FLOOR_LEVELS)
-    variance = gaps.local_mean(np.square(values - mean), floor, FLOOR_LEVELS)
-    error = np.sqrt(variance / np.maximum(FLOOR_PIXELS * gaps.blur(floor, FLOOR_LEVELS), 1))
+    mean = averages.local_mean(values, floor, FLOOR_LEVELS)
+    variance = averages.local_mean(np.square(values - mean), floor, FLOOR_LEVELS)
+    error = np.sqrt(variance / np.maximum(FLOOR_PIXELS * averages.blur(floor, FLOOR_LEVELS), 1))
     estimate[floor], std[floor] = mean[floor], error[floor]
 
 
@@ -64,5 +66,5 @@ def _geometric_mean(intensity: Array, where: Array, levels: int) -> Array:
     sized = where & (intensity != 0)
     logs = np.log(np.where(sized, np.abs(intensity), np.float32(1)))
     # Among nothing but zeros, a mean over a wider area stands in.
-    wide = gaps.local_mean(logs, sized, levels + 2)
-    return np.asarray(np.exp(gaps.ratio_of_blurs(logs * sized + 0.01 * wide, sized + np.float32(0.01), levels)))
+    wide = averages.local_mean(logs, sized, levels + 2)
+    return np.asarray(np.exp(averages.ratio_of_blurs(logs * sized + 0.01 * wide, sized + np.float32(0.01), levels)))

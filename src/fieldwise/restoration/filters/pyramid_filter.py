@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.models import wavelet
 from fieldwise.models.doubly_stochastic.local_filter import LocalFilter
 from fieldwise.models.separable import smooth
-from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
+from fieldwise.models.spectrum import Spectrum, correlation_kernel, response, usual_shape
 from fieldwise.restoration.band_rotation import BandRotation, mix
 from fieldwise.restoration.bands import stack
 from fieldwise.restoration.filters import similar_patches
@@ -59,7 +59,7 @@ class PyramidFilter:
         covariance: Covariance | None = None,
     ) -> Self:
         """`efforts` has an entry for each level, the finest first, and `rotations` has at least as many."""
-        falloff = tuple(np.mean(np.asarray(noise.falloff), axis=0).round(2))
+        falloff = tuple(usual_shape(noise)[1].round(2))
         white = not np.any(np.asarray(noise.correlation))
         # Hundreds of components share a few filters, though maybe more than the cache across calls holds.
         design, pyramid = cache(_patch_filter), None
@@ -142,9 +142,7 @@ class NoiseShape:
     @classmethod
     def usual(cls, noise: Noise, covariance: Covariance | None = None) -> Self:
         """That of the bands on average, with no pyramid."""
-        correlation, falloff = (
-            tuple(np.mean(np.asarray(pairs), axis=0)) for pairs in (noise.correlation, noise.falloff)
-        )
+        correlation, falloff = map(tuple, usual_shape(noise))
         return cls(correlation, falloff, covariance, 0, False)
 
     def spectrum(self) -> Spectrum:

@@ -5,12 +5,16 @@ import numpy as np
 from fieldwise.models.separable import gaussian, smooth
 from fieldwise.results import Array
 
+# Only the strongest components keep detail enough to guide.
 GUIDES = 4
 # Bands of one sensor differ in sharpness, so the guides' detail is split at these widths and each part has its gain.
 WIDTHS = (0.7, 2.0)
+# Gains are constant in squares of this side.
 CELL = 8
 # The precision of the prior on a gain. Gains are small, since the components are uncorrelated over the whole scene.
 RIDGE = 100.0
+# The weight of a neighbouring cell's sums, without which gains would jump from cell to cell.
+NEIGHBOUR_WEIGHT = 0.75
 
 
 def shared_detail(estimates: Array, residuals: Array) -> Array:
@@ -55,7 +59,7 @@ def _pooled(sums: Array) -> Array:
     """Add to each cell's sums most of its neighbours'."""
     for _ in range(2):
         pooled = sums.copy()
-        pooled[1:] += 0.75 * sums[:-1]
-        pooled[:-1] += 0.75 * sums[1:]
+        pooled[1:] += NEIGHBOUR_WEIGHT * sums[:-1]
+        pooled[:-1] += NEIGHBOUR_WEIGHT * sums[1:]
         sums = pooled.swapaxes(0, 1)
     return sums

@@ -7,9 +7,8 @@ import numpy as np
 from scipy import fft
 
 from fieldwise.errors import InputError
+from fieldwise.models import averages, speckle
 from fieldwise.models import phase as phases
-from fieldwise.models import speckle
-from fieldwise.restoration import gaps
 from fieldwise.restoration.height import unwrapping
 from fieldwise.restoration.height.shading import Geometry, Shading
 from fieldwise.restoration.height.terrain import Measurements, TerrainPrior
@@ -32,6 +31,8 @@ DOUBT = 8.0
 MOST_PHASE = 2 * np.pi + 0.1
 # Resampling takes a coherence this far outside 0 to 1 at most.
 OVERSHOOT = 0.2
+# Intensity with more than this share of negative pixels is in dB: thermal-noise removal leaves fewer.
+MOST_NEGATIVE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class HeightFusion:
         if not np.any(np.isfinite(sample[0]) & (sample[1] > 0)):
             raise InputError("No pixel has both a phase and a coherence above zero: check the inputs and their nodata.")
         # Amplitude, and dB that are all positive, only change the contrast, which is fitted.
-        in_db = bool(intensity) and bool(np.sum(intensity[0] < 0) > 0.1 * intensity[0].size)
+        in_db = bool(intensity) and bool(np.sum(intensity[0] < 0) > MOST_NEGATIVE * intensity[0].size)
         return cls(*phases.identify(sample[0], sample[1], looks), geometry, in_db)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array]:
@@ -77,15 +78,15 @@ class HeightFusion:
         rows = phases.table_rows(np.where(known, tile[1], 0), self.floor)
         intensity = None
         if self.geometry:
-            intensity = speckle.to_intensity(np.minimum(tile[2], 300), "db") if self.in_db else tile[2]
+            intensity = speckle.to_intensity(np.minimum(tile[2], speckle.MOST_DB), "db") if self.in_db else tile[2]
         return (np.stack([*self._fuse(phase, rows, known, intensity), known])[inside],)
 
     def _fuse(self, phase: Array, rows: Array, known: Array, intensity: Array | None) -> tuple[Array, Array]:
         law = phases.PhaseLaw.of(self.looks)
         information, nothing = law.information[rows], np.zeros_like(phase)
         slopes = nothing, nothing
-        hidden = 1 / (1 + np.square(gaps.local_mean(information, known.astype(np.float32), 1) / LEAST_INFORMATION))
-        efforts = GAP_EFFORTS if np.any(gaps.blur(hidden * known, 2) > 0.8) else EFFORTS
+        hidden = 1 / (1 + np.square(averages.local_mean(information, known.astype(np.float32), 1) / LEAST_INFORMATION))
+        efforts = GAP_EFFORTS if np.any(averages.blur(hidden * known, 2) > 0.8) else EFFORTS
 
         def measured(surface: Array) -> tuple[Array, Array]:
             error = phases.wrap(phase - surface)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.restoration import gaps
+from fieldwise.models import averages
 from fieldwise.results import Array
 
 OCTAVES = 8
@@ -40,10 +40,10 @@ def split(roughness: Roughness, precision: Array, heights: Array, slopes: Array)
         # lake would seem to measure its middle.
         least = roughness(top**2 / 8) * float(precision.mean())
         heights, slopes = (
-            np.maximum(np.exp(gaps.halve(np.log(field + least))) - least, 0) if number else gaps.halve(field)
+            np.maximum(np.exp(averages.halve(np.log(field + least))) - least, 0) if number else averages.halve(field)
             for field in (heights, slopes)
         )
-        precision = gaps.halve(precision)
+        precision = averages.halve(precision)
     return octaves
 
 
@@ -52,14 +52,14 @@ def total_error(octaves: list[Octave]) -> Array:
     for octave in octaves[-2::-1]:
         # The doubt in a lake does not spread to its banks: no frequency is known worse than it is measured.
         most = octave.top**2 / np.pi / (octave.information + 1e-12)
-        error = octave.error + np.minimum(gaps.double(error, most.shape), most)
+        error = octave.error + np.minimum(averages.double(error, most.shape), most)
     return error
 
 
 def total_freedom(octaves: list[Octave]) -> Array:
     freedom = octaves[-1].freedom
     for octave in octaves[-2::-1]:
-        freedom = octave.freedom + gaps.double(freedom, octave.freedom.shape)
+        freedom = octave.freedom + averages.double(freedom, octave.freedom.shape)
     return freedom
 
 

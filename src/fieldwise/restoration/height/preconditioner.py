@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
+from fieldwise.models import averages
 from fieldwise.models.separable import gaussian, smooth
-from fieldwise.restoration import gaps
 from fieldwise.results import Array
 
 # Each level mends gaps twice as wide, where a thin plate is held this many times more weakly.
@@ -12,6 +12,8 @@ WEAKENING = 16
 GAP_LEVELS = 5
 # A level works on the coarsest grid whose finest cosine is this many times rougher than the level's weight.
 RESOLVED = 100
+# Where data is plentiful a level would only repeat the first, so it needs a gap that is this open.
+LEAST_OPENING = 0.3
 
 
 def laplacian_eigenvalues(shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -33,10 +35,9 @@ class Preconditioner:
         for _ in range(GAP_LEVELS):
             level /= WEAKENING
             while min(weight.shape) > 2 and response[len(weight) // 2, 0] > RESOLVED * level:
-                weight = gaps.halve(weight)
-            # Where data is plentiful, this level would only repeat the first.
+                weight = averages.halve(weight)
             mask = level / (level + smooth(weight, gaussian(0.7)))
-            if mask.max() > 0.3:
+            if mask.max() > LEAST_OPENING:
                 self._gaps.append((mask, 1 / (response[: len(mask), : mask.shape[1]] + level)))
 
     def __call__(self, residual: Array) -> Array:

@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.restoration import gaps
-from fieldwise.restoration.height.terrain import blurred_pixels, slope
+from fieldwise.models import averages
+from fieldwise.restoration.height.terrain import slope
 from fieldwise.results import Array
 
 # Ground that faces away still returns this share of the power, as noise; it keeps the logarithm finite.
 SHADOW = 0.01
 # A pixel brighter than this many times its mean is a building, not a slope.
 BRIGHTEST = 5.0
-# Land cover is measured over a `gaps.blur` of this many levels, and what is left of it is sought over this many.
+# Land cover is measured over an `averages.blur` of this many levels, and what is left of it is sought over this many.
 COVER_LEVELS, CLUTTER_LEVELS = 4, 2
 # Before any pixel is seen, the contrast is one, give or take this.
 CONTRAST_SPREAD = 0.5
@@ -60,14 +60,14 @@ class Shading:
         def mean(values: Array) -> float:
             return float(np.mean(weights * values))
 
-        seen, expected = (image - gaps.local_mean(image, weights, COVER_LEVELS) for image in (logs, shading))
+        seen, expected = (image - averages.local_mean(image, weights, COVER_LEVELS) for image in (logs, shading))
         doubt = mean(np.square(seen)) / (CONTRAST_SPREAD**2 * logs.size) + 1e-12
         contrast = (mean(seen * expected) + doubt) / (mean(np.square(expected)) + doubt)
 
         residual = logs - contrast * shading
         gain = mean(residual)
-        varying = gaps.local_mean(residual - gain, weights, COVER_LEVELS)
-        chance = mean(np.square(residual - gain - varying)) / blurred_pixels(COVER_LEVELS)
+        varying = averages.local_mean(residual - gain, weights, COVER_LEVELS)
+        chance = mean(np.square(residual - gain - varying)) / averages.blurred_pixels(COVER_LEVELS)
         # The cover varies only as far as it does so by more than chance.
         cover = gain + varying * max(1 - 3 * chance / (mean(np.square(varying)) + 1e-12), 0)
         cover += float(np.log1p(mean(_excess(residual - cover))))
@@ -78,7 +78,7 @@ class Shading:
         """Measure the looks about a surface. Correlated speckle and small fields add up faster than white noise."""
         known = self.looks > 0
         excess = _excess(self.relief - self.contrast * self.geometry.log_shading(surface)[0]) * known
-        clutter = np.square(gaps.blur(excess, CLUTTER_LEVELS)) * blurred_pixels(CLUTTER_LEVELS)
+        clutter = np.square(averages.blur(excess, CLUTTER_LEVELS)) * averages.blurred_pixels(CLUTTER_LEVELS)
         variance = max(np.sum(trust * np.square(excess)), np.sum(trust * clutter)) / (np.sum(trust * known) + 1e-20)
         return replace(self, looks=known / np.float32(max(variance, 1 / MOST_LOOKS)))
 

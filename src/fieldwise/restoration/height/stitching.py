@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, sparse
 
+from fieldwise.models import masks
 from fieldwise.restoration.height.unwrapping import whole_cycles
 from fieldwise.results import Array
 
@@ -39,9 +40,7 @@ class Stitcher:
     def add(self, phase: Array, variance: Array, origin: tuple[int, int]) -> Array:
         """Note how a tile meets those above it and to its left, and return each pixel's piece."""
         pieces, count = ndimage.label(sure := variance < MOST_SURE_VARIANCE)
-        if count > 1:
-            pieces = pieces[*ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)]
-        pieces = pieces - 1 if count > 1 else np.zeros_like(pieces)
+        pieces = masks.from_nearest(pieces, sure) - 1 if count > 1 else np.zeros_like(pieces)
         self._totals.append(np.stack([np.bincount(pieces.ravel(), values.ravel()) for values in (sure, sure * phase)]))
         pieces += self._pieces
         self._pieces += max(count, 1)

@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 from scipy import fft, optimize
 
+from fieldwise.inverse import conjugate_gradients
+from fieldwise.models import averages
 from fieldwise.models.compiled import kernel
-from fieldwise.restoration import gaps
 from fieldwise.restoration.height import octaves
 from fieldwise.restoration.height.preconditioner import Preconditioner, laplacian_eigenvalues
 from fieldwise.results import Array
@@ -20,7 +21,7 @@ from fieldwise.results import Array
 VARIANCES = (1e-6, 30.0)
 # Stiffer than this, a surface is no smoother to the eye, and much slower to solve for.
 MOST_STIFFNESS = 25.0
-# The variance is measured over `gaps.blur`s of these many levels, each leaning on the one before...
+# The variance is measured over `averages.blur`s of these many levels, each leaning on the one before...
 VARIANCE_LEVELS = (5, 2)
 # ...as if that were worth this many measurements.
 LEANING = 4.0
@@ -53,7 +54,7 @@ class TerrainPrior:
         """One variance for all of a noisy surface, by the Whittle likelihood of its curvature."""
         noise = 1 / np.maximum(information, 1e-6)
         # Only pixels whose neighbours are all well measured count in full.
-        taper = 1 / (gaps.blur(noise, 1) + 2 * np.percentile(noise, 25))
+        taper = 1 / (averages.blur(noise, 1) + 2 * np.percentile(noise, 25))
         taper /= np.sqrt(np.mean(np.square(taper)))
         power = np.square(fft.dctn(taper * _curvature(surface), norm="ortho")).ravel()
         laplacian = np.add(*laplacian_eigenvalues(surface.shape)).ravel()
@@ -78,8 +79,8 @@ class TerrainPrior:
         freedom = octaves.total_freedom(self._octaves(information, slope_information))
         variance = (energy.sum() + DEFAULT_VARIANCE) / (freedom.sum() + 1)
         for levels in VARIANCE_LEVELS:
-            leaning = LEANING / blurred_pixels(levels)
-            variance = (gaps.blur(energy, levels) + leaning * variance) / (gaps.blur(freedom, levels) + leaning)
+            leaning = LEANING / averages.blurred_pixels(levels)
+            variance = (averages.blur(energy, levels) + leaning * variance) / (averages.blur(freedom, levels) + leaning)
         return replace(self, variance=np.clip(variance, *VARIANCES))
 
     def error_variance(self, information: Array, slope_information: Array) -> Array:
@@ -100,20 +101,16 @@ class TerrainPrior:
         # Where the diagonal is larger than the stationary problem's, steps must be shorter.
         middle = self._roughness(MIDDLE_FREQUENCY)
         scale = np.sqrt((typical * middle + seen.weight.mean()) / (precision * middle + seen.weight.mean()))
-        precondition = Preconditioner(response, seen.weight, scale)
 
         surface = surface.copy()
-        residual = -force(surface, -seen.pull, -seen.slope_pull)
-        direction, previous = np.zeros_like(surface), 1.0
-        for _ in range(effort * STEPS):
-            smoothed = precondition(residual)
-            if (size := float(np.vdot(residual, smoothed))) < 1e-9 * surface.size:
-                break
-            direction, previous = smoothed + size / previous * direction, size
-            change = force(direction, seen.weight * direction, seen.slope_weight * slope(direction))
-            length = size / (float(np.vdot(direction, change)) + 1e-6 * size)
-            surface += length * direction
-            residual -= length * change
+        conjugate_gradients.descend(
+            surface,
+            -force(surface, -seen.pull, -seen.slope_pull),
+            lambda step: force(step, seen.weight * step, seen.slope_weight * slope(step)),
+            Preconditioner(response, seen.weight, scale),
+            steps=effort * STEPS,
+            least_residual=1e-9 * surface.size,
+        )
         return surface
 
     def _octaves(self, information: Array, slope_information: Array) -> list[octaves.Octave]:
@@ -125,11 +122,6 @@ class TerrainPrior:
     def _roughness(self, laplacian: Array | float) -> Array:
         """The squared response of the innovation, at a frequency where the Laplacian has this eigenvalue."""
         return np.asarray(np.square(laplacian * (1 + self.stiffness * laplacian)), np.float32)
-
-
-def blurred_pixels(levels: int) -> float:
-    """How many pixels a `gaps.blur` averages, in effect."""
-    return float(4 * np.pi * (0.8 * 2**levels) ** 2)
 
 
 def slope(surface: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
+from fieldwise.models import averages
 from fieldwise.restoration import gaps
 from fieldwise.restoration.height.preconditioner import laplacian_eigenvalues
 from fieldwise.results import Array
@@ -13,7 +14,7 @@ HOP = 8
 TAPER = np.outer(*[np.sin(np.pi * (np.arange(2 * HOP) + 0.5) / (2 * HOP))] * 2).astype(np.float32)
 # A frequency passes by half at this many times the noise's power, which noise alone reaches once in 400.
 PASSING_POWER = 6.0
-# Gaps are bridged by a `gaps.blur` of this many levels, which reaches about 40 pixels.
+# Gaps are bridged by an `averages.blur` of this many levels, which reaches about 40 pixels.
 BRIDGING_LEVELS = 4
 # Filtered fringes that confirm less information than this are mostly noise.
 TRUSTED = 0.3
@@ -25,9 +26,9 @@ def first_surface(phase: Array, information: Array) -> tuple[Array, Array]:
     """A rough unwrapped phase, and the information behind each of its pixels."""
     wave = filter_fringes(phase, information)
     surface, trust = unwrap(wave), np.minimum(np.abs(wave), information)
-    least = np.maximum(TRUSTED, TRUSTED_SHARE * gaps.blur(trust, BRIDGING_LEVELS))
+    least = np.maximum(TRUSTED, TRUSTED_SHARE * averages.blur(trust, BRIDGING_LEVELS))
     # A solver is slow to flatten spikes where no data pulls, so the surroundings stand in there.
-    base = gaps.blur(surface, BRIDGING_LEVELS)
+    base = averages.blur(surface, BRIDGING_LEVELS)
     surface = base + gaps.fill((surface - base)[None], (trust > least / 4)[None])[0]
     return surface, trust * np.square(trust) / (np.square(trust) + np.square(least))
 
@@ -52,7 +53,7 @@ def filter_fringes(phase: Array, information: Array) -> Array:
     filtered = total.reshape(padded.shape)[HOP : HOP + len(wave), HOP : HOP + wave.shape[1]]
     # The filter rings into gaps, and is believed only across narrow ones.
     modulus = np.abs(filtered)
-    return np.asarray(filtered * np.minimum(modulus, gaps.blur(information, 1) / (modulus + 1e-12)))
+    return np.asarray(filtered * np.minimum(modulus, averages.blur(information, 1) / (modulus + 1e-12)))
 
 
 def unwrap(wave: Array) -> Array:
@@ -85,7 +86,7 @@ def _trend(wave: Array) -> Array:
 
 
 def _blur(wave: Array) -> Array:
-    return gaps.blur(wave.real, BRIDGING_LEVELS) + 1j * gaps.blur(wave.imag, BRIDGING_LEVELS)
+    return averages.blur(wave.real, BRIDGING_LEVELS) + 1j * averages.blur(wave.imag, BRIDGING_LEVELS)
 
 
 def whole_cycles(nodes: int, first: Array, second: Array, steps: Array, weights: Array) -> Array:

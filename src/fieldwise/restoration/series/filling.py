@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.models import averages
 from fieldwise.restoration import gaps
 from fieldwise.restoration.series.factors import FactorModel
 from fieldwise.restoration.series.kriging import Kriging
@@ -83,4 +84,4 @@ def _follow_neighbours(mean: Array, variance: Array, values: Array, known: Array
         unit = np.sqrt(variance.mean()) + 1e-150
         misses = np.where(known, (values - mean) / unit, 0).astype(np.float32)
         mean += unit * gaps.fill(misses[None], known[None])[0]
-        variance *= 1 - NEARNESS * np.minimum(2 * gaps.blur(known, 2), 1)
+        variance *= 1 - NEARNESS * np.minimum(2 * averages.blur(known, 2), 1)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.restoration import gaps
+from fieldwise.models import masks
 from fieldwise.restoration.bands import typical
 from fieldwise.restoration.scales import AdditiveScale
 from fieldwise.restoration.series.filling import GapFiller
@@ -80,5 +80,5 @@ def _within_swaths(layers: Array, noise: Noise) -> Array:
 def _outside_swath(layer: Array) -> Array:
     """A date's own border of zeros, with the corners that no square fits in."""
     zero = layer == 0
-    solid = gaps.solid(zero)
-    return zero & gaps.dilated(solid, 4 * gaps.SOLID_SIDE + 1) if solid.any() else solid
+    solid = masks.solid(zero)
+    return zero & masks.dilated(solid, 4 * masks.SOLID_SIDE + 1) if solid.any() else solid

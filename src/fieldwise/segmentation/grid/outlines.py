@@ -55,9 +55,7 @@ class Outlines:
         following = onward[ends[:, 1]]
         plain = np.bincount(self.ends.ravel(), minlength=len(self.points))[ends[:, 1]] == 2
         goes_on = plain & (following >= 0) & (steps == steps[following]).all(axis=1)
-        last = np.where(goes_on, following, np.arange(len(ends)))
-        while np.any(last != (last := last[last])):
-            pass
+        last = chain_ends(np.where(goes_on, following, np.arange(len(ends))))
         first = np.ones(len(ends), bool)
         first[following[goes_on]] = False
         joined, sides = np.column_stack([ends[:, 0], ends[last, 1]]), np.sort(self.sides[chosen])[:, ::-1]
@@ -91,3 +89,10 @@ class Outlines:
 
 def _keys(points: Array) -> Array:
     return np.asarray(points @ (1, 1j))
+
+
+def chain_ends(following: Array) -> Array:
+    """Where each entry's chain stops, at one that is followed by itself. Every round halves the chains."""
+    while np.any((further := following[following]) != following):
+        following = further
+    return following

@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.models import speckle
-from fieldwise.models.separable import gaussian, smooth
-from fieldwise.models.spectrum import axis_correlation
-from fieldwise.restoration import gaps
+from fieldwise.models import averages, masks, speckle
+from fieldwise.models.separable import gaussian
+from fieldwise.models.spectrum import axis_correlation, usual_shape
 from fieldwise.restoration.bands import typical
 from fieldwise.results import Array, Noise, Units
 
@@ -45,7 +44,7 @@ class Brightness:
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
         if noise.units and noise.noisy.any():
-            intensity = _intensity(sample, noise.units)
+            intensity = speckle.bounded_intensity(sample, noise.units)
             centres = typical(np.where(intensity > 0, intensity, np.nan))
             spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
             fitted = cls(noise, np.where(centres > 0, centres, 1), spread, WIDTHS[0])
@@ -90,32 +89,26 @@ class Brightness:
         return float(self.sign * np.mean(self.noise.gain) / len(self.centres) * self.unit / self.spread**2)
 
     def _correlations(self, reach: int) -> Array:
-        rho, falloff = (
-            np.mean(np.asarray(pairs), axis=0)[:, None] for pairs in (self.noise.correlation, self.noise.falloff)
-        )
-        return axis_correlation(rho, falloff, np.arange(-reach, reach + 1))
+        rho, falloff = usual_shape(self.noise)
+        return axis_correlation(rho[:, None], falloff[:, None], np.arange(-reach, reach + 1))
 
     def plain(self, tile: Array) -> Array:
         """The bands' mean, in `spread`s from their medians or, for radar, relative to them. NaN if any is missing."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self.units:
-                bands = _intensity(tile, self.units) / self.centres.astype(tile.dtype)
+                bands = speckle.bounded_intensity(tile, self.units) / self.centres.astype(tile.dtype)
             else:
                 bands = (tile - self.centres.astype(tile.dtype)) / tile.dtype.type(self.spread)
             mean = bands[0] if len(bands) == 1 else bands.mean(axis=0)
         np.clip(mean, -HIGHEST, HIGHEST, out=mean)
         mean[~np.isfinite(tile).all(axis=0)] = np.nan
         if self.units:
-            mean[gaps.solid(np.asarray((tile == 0).all(axis=0)))] = np.nan
+            mean[masks.solid(np.asarray((tile == 0).all(axis=0)))] = np.nan
         return np.asarray(mean, np.float32)
 
     def smoothed(self, plain: Array, known: Array) -> Array:
         """As heights. It runs on a little way into gaps."""
-        taps = gaussian(self.width)
-        if known.all():
-            image = smooth(plain, taps)
-        else:
-            image = smooth(np.where(known, plain, 0), taps) / np.maximum(smooth(known, taps), 1e-6)
+        image = averages.smooth_known(plain, known, gaussian(self.width))
         if self.units and self.sign > 0:
             image = np.fmin(image, np.abs(plain) / np.float32(speckle.exceeded(self.spread**-2, 1 - BLOOM_ODDS)))
         return self.heights(image)
@@ -132,11 +125,7 @@ class Brightness:
         values = self.sign * self.unit * np.asarray(heights, float)
         if not self.units:
             return np.asarray(values + self.centres.mean())
-        return speckle.from_intensity(np.exp(values) * self.centres.mean(), np.zeros(1), self.units)[0]
-
-
-def _intensity(values: Array, units: Units) -> Array:
-    return speckle.to_intensity(np.clip(values, -300, 300) if units == "db" else values, units)
+        return speckle.in_units(np.exp(values) * self.centres.mean(), self.units)
 
 
 def _spread_of_mean(sigmas: Array, noise: Noise) -> float:

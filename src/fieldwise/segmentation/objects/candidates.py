@@ -11,7 +11,7 @@ from fieldwise.results import Array
 from fieldwise.segmentation.objects import choice
 from fieldwise.segmentation.objects.brightness import Brightness
 from fieldwise.segmentation.objects.outline_kernels import surroundings
-from fieldwise.segmentation.objects.relief import Relief, at
+from fieldwise.segmentation.objects.relief import Relief, between_blocks
 from fieldwise.segmentation.objects.shapes import Shapes
 from fieldwise.segmentation.objects.tree import ComponentTree
 
@@ -59,7 +59,7 @@ class Candidates:
         snr = _snr(shapes, contrast, relief, brightness)
         if brightness.units:
             # Smoothing makes false peaks beside a bright ship, and flattens a small boat.
-            sea = at(relief.background, shapes.centre) + ground
+            sea = between_blocks(relief.background, shapes.centre) + ground
             snr = np.minimum(snr, _snr(shapes, mean - sea, relief, brightness))
             np.maximum.at(peaks := np.zeros(len(nodes), np.float32), owner, values)
             snr = np.maximum(snr, _point_snr(shapes, brightness.heights(peaks) - sea, relief, brightness))
@@ -97,12 +97,12 @@ def _snr(shapes: Shapes, contrast: Array, relief: Relief, brightness: Brightness
     if brightness.units and brightness.sign < 0:
         # The log of speckle has a long tail on the dark side, which its cube root lacks.
         contrast = -3 * np.expm1(-contrast * brightness.unit / 3) / brightness.unit
-    level = at(relief.background, shapes.centre) + (shapes.mean_height - contrast / 2)
-    noise = at(relief.noise, shapes.centre)
+    level = between_blocks(relief.background, shapes.centre) + (shapes.mean_height - contrast / 2)
+    noise = between_blocks(relief.noise, shapes.centre)
     if brightness.shot:
         noise = np.maximum(1 + brightness.shot * level, noise)
     noise /= np.maximum(shapes.area / brightness.grain, 1)
-    return np.asarray(contrast / np.sqrt(noise + np.square(at(relief.clutter, shapes.centre))))
+    return np.asarray(contrast / np.sqrt(noise + np.square(between_blocks(relief.clutter, shapes.centre))))
 
 
 def _point_snr(shapes: Shapes, peaks: Array, relief: Relief, brightness: Brightness) -> Array | float:
@@ -110,4 +110,4 @@ def _point_snr(shapes: Shapes, peaks: Array, relief: Relief, brightness: Brightn
     if brightness.sign < 0:
         return 0.0
     rare = np.log(speckle.exceeded(brightness.spread**-2, POINT_ODDS)) / brightness.unit
-    return np.asarray(LEAST_SNR * peaks / (rare + POINT_CLUTTER * at(relief.clutter, shapes.centre)))
+    return np.asarray(LEAST_SNR * peaks / (rare + POINT_CLUTTER * between_blocks(relief.clutter, shapes.centre)))

@@ -8,7 +8,7 @@ from fieldwise.results.objects import Criterion
 from fieldwise.segmentation.objects.brightness import Brightness
 from fieldwise.segmentation.objects.candidates import Candidates
 from fieldwise.segmentation.objects.choice import LEAST_AREA
-from fieldwise.segmentation.objects.relief import at, threshold_of
+from fieldwise.segmentation.objects.relief import between_blocks, threshold_of
 
 # Any geometric measure has false extrema where an object fades into its background and where it dwindles to its peak.
 # So thresholds lie above this share of its contrast, and keep that share of its area.
@@ -35,7 +35,7 @@ def likeliest(found: Candidates, branch: Array, brightness: Brightness) -> Array
     pixels = np.flatnonzero(tree.painted(found.nodes))
     logs = tree.totals(pixels, brightness.heights(relief.plain.ravel()[pixels]))[nodes] / area
     logs -= brightness.sign * speckle.log_mean(brightness.spread**-2) / brightness.unit
-    contrast = logs - (at(relief.background, found.shapes.centre) + found.ground)[owner]
+    contrast = logs - (between_blocks(relief.background, found.shapes.centre) + found.ground)[owner]
     return _best(found, branch, nodes, contrast * np.sqrt(area))
 
 

@@ -7,7 +7,7 @@ from fieldwise.results import Array
 from fieldwise.results.objects import Catalogue
 from fieldwise.segmentation.objects.brightness import Brightness
 from fieldwise.segmentation.objects.candidates import Candidates
-from fieldwise.segmentation.objects.relief import at, threshold_of
+from fieldwise.segmentation.objects.relief import between_blocks, threshold_of
 from fieldwise.segmentation.objects.shapes import Shapes
 
 
@@ -28,7 +28,7 @@ def measure(
     mean = np.bincount(owner, values, count) / shapes.area
     spread = np.sqrt(np.bincount(owner, np.square(values - mean[owner]), count) / shapes.area)
     exposed = sum(~relief.known.ravel()[pixels + step] for step in (-labels.shape[1], -1, 1, labels.shape[1]))
-    base, calm = at(relief.background, shapes.centre), relief.calm(shapes)
+    base, calm = between_blocks(relief.background, shapes.centre), relief.calm(shapes)
     inside, ground = brightness.heights(mean), base + found.ground[sources]
     contrast = brightness.sign * brightness.unit * (inside - ground)
     table = {

@@ -1,12 +1,12 @@
 """An image as a relief: how far each pixel stands out from an uneven background."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
-from fieldwise.restoration import gaps
+from fieldwise.models import masks
 from fieldwise.results import Array
 from fieldwise.segmentation.objects.brightness import Brightness
 from fieldwise.segmentation.objects.shapes import Shapes
@@ -68,7 +68,7 @@ class Relief:
 
     def calm(self, shapes: Shapes) -> Array | float:
         """The noise at these shapes over the usual, where it is less. Thresholds are as much finer there."""
-        return at(np.sqrt(np.minimum(self.noise, 1)), shapes.centre) if self.noise.min() < 1 else 1.0
+        return between_blocks(np.sqrt(np.minimum(self.noise, 1)), shapes.centre) if self.noise.min() < 1 else 1.0
 
 
 def threshold_of(level: Array) -> Array:
@@ -76,7 +76,7 @@ def threshold_of(level: Array) -> Array:
     return np.asarray(np.sinh(level.astype(float) * RELATIVE_STEP) * NOISE_STEP / RELATIVE_STEP)
 
 
-def at(blocks: Array, places: tuple[Array, Array]) -> Array:
+def between_blocks(blocks: Array, places: tuple[Array, Array]) -> Array:
     """The blocks' values at rows and columns of the bordered images."""
     return np.asarray(ndimage.map_coordinates(blocks, (np.array(places) - 0.5) / BLOCK - 0.5, order=1, mode="nearest"))
 
@@ -85,8 +85,8 @@ def skew(plain: Array, brightness: Brightness) -> float:
     """Positive if what departs from the local mean is mostly above it. A quarter of the pixels is enough to tell."""
     known = np.isfinite(plain := plain[::2, ::2].copy())
     # The black collar of a warped or scanned image would outweigh any object.
-    if (black := gaps.solid(plain == plain.min(where=known, initial=np.inf))).mean() < MOST_COLLAR:
-        known &= ~gaps.dilated(black, 5) if black.any() else True
+    if (black := masks.solid(plain == plain.min(where=known, initial=np.inf))).mean() < MOST_COLLAR:
+        known &= ~masks.dilated(black, 5) if black.any() else True
     image = brightness.smoothed(plain, known)
     means = _block_means(image, known)
     middle = ndimage.uniform_filter(_bridged(means, ~np.isnan(means)), SKEW_BLOCKS)
@@ -141,10 +141,7 @@ def _block_sums(image: Array) -> Array:
 
 def _bridged(blocks: Array, measured: Array) -> Array:
     """Empty blocks take the value of the nearest measured one."""
-    if measured.all() or not measured.any():
-        return np.where(measured, blocks, 0)
-    nearest: Any = ndimage.distance_transform_edt(~measured, return_distances=False, return_indices=True)
-    return np.asarray(blocks[*nearest])
+    return masks.from_nearest(blocks, measured) if measured.any() else np.zeros_like(blocks)
 
 
 def _enlarged(blocks: Array, shape: tuple[int, ...]) -> Array:

@@ -12,13 +12,19 @@ from fieldwise.results import Array
 BLOCK = 8
 # Borders are blurred and uncertain, so a block counts only this far inside its region.
 MARGIN = 2
+# Fewer blocks fix no trend, and more blocks or pairs of them only take longer.
 LEAST_BLOCKS, MOST_BLOCKS = 60, 2**15
 MOST_PAIRS = 2**10
+# Of a trend's polynomial. A higher one would begin to follow the regions.
 MOST_DEGREE = 4
 # Regions' own slopes mimic a trend, so a term must gain this many times the nats that its coefficient costs.
 CAUTION = 2
 # The median of the square of a standard normal variable.
 MEDIAN_SQUARE = 0.455
+# The noise's variance is an estimate, so only what exceeds this many times it counts as texture.
+NOISE_MARGIN = 1.2
+# A step between two blocks that is this many median deviations from the usual one is an edge.
+EDGE_DEVIATIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +63,9 @@ class Interiors:
             rows, cols = np.add.outer((0, down), corners[0].ravel()), np.add.outer((0, across), corners[1].ravel())
             steps = np.diff(_squares(image, rows, cols, BLOCK).mean(axis=(2, 3)), axis=0)[0]
             unusual = np.abs(steps - np.median(steps))
-            alike = (unusual <= 4 * np.median(unusual)) & _squares(valid, rows, cols, BLOCK).all(axis=(0, 2, 3))
+            alike = (unusual <= EDGE_DEVIATIONS * np.median(unusual)) & _squares(valid, rows, cols, BLOCK).all(
+                axis=(0, 2, 3)
+            )
             pairs.append(np.stack([rows, cols])[..., alike])
         rows, cols = np.concatenate(pairs, axis=2).reshape(2, -1)
         return (
@@ -93,7 +101,7 @@ class Interiors:
         """The variance of block means within regions beyond that of their noise, whose variance is 1 for a pixel."""
         sizes = np.bincount(self.regions)[self.regions]
         squares = [np.median(np.square(self._centred(channel)) * sizes / (sizes - 1)) for channel in means]
-        return float(np.maximum(np.divide(squares, MEDIAN_SQUARE) - 1.2 / BLOCK**2, 0).sum())
+        return float(np.maximum(np.divide(squares, MEDIAN_SQUARE) - NOISE_MARGIN / BLOCK**2, 0).sum())
 
     def _centred(self, values: Array) -> Array:
         return np.asarray(

@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 
 from fieldwise.results import Array
+from fieldwise.segmentation.grid.outlines import chain_ends
 from fieldwise.segmentation.regions.borders import Borders, Box
 from fieldwise.segmentation.regions.seams import MOST_REACH, Seam, mend
 from fieldwise.segmentation.regions.tile_regions import TileRegions
@@ -95,9 +96,7 @@ class Mosaic:
 
         Regions are numbered by the strip in which they end, so they come out in order.
         """
-        roots = self._parents
-        while np.any(roots != (roots := roots[roots])):
-            pass
+        roots = chain_ends(self._parents)
         bottoms = np.zeros_like(self._bottoms)
         np.maximum.at(bottoms, roots, self._bottoms)
         kept = np.flatnonzero(bottoms[1:]) + 1

@@ -5,7 +5,7 @@ Moving nodes cannot make a region, nor let two junctions pass each other. This d
 
 import numpy as np
 
-from fieldwise.restoration import gaps
+from fieldwise.models import averages, masks
 from fieldwise.results import Array
 from fieldwise.segmentation.grid.kernels import GAMMA
 from fieldwise.segmentation.grid.polygon_grid import PolygonGrid
@@ -13,7 +13,7 @@ from fieldwise.segmentation.regions.basins import pieces
 
 # Parts narrower than this are often corridors that the noise led along.
 THIN = 5
-# A patch strays if its residual, over a `gaps.blur` of so many levels, is this many deviations from zero.
+# A patch strays if its residual, over an `averages.blur` of so many levels, is this many deviations from zero.
 STRAY_LEVELS, STRAY_DEVIATIONS = 4, 2.0
 
 
@@ -27,13 +27,13 @@ def _thick(labels: Array) -> Array:
     border = np.zeros(labels.shape, bool)
     for side, change in ((border[1:], down), (border[:-1], down), (border[:, 1:], across), (border[:, :-1], across)):
         side |= change
-    return gaps.dilated(~gaps.dilated(border, THIN - 2), THIN + 2)
+    return masks.dilated(~masks.dilated(border, THIN - 2), THIN + 2)
 
 
 def _straying(image: Array, labels: Array, grid: PolygonGrid) -> Array:
     """0 or 2 where a wide patch is darker or brighter than its region, and otherwise 1."""
     means = (grid.sums[:, 1] / np.maximum(grid.sums[:, 0], 1)).astype(np.float32).take(labels)
     residual = image / np.maximum(means, 1e-6) - 1 if grid.laws[0, 0] == GAMMA else image - means
-    residual = gaps.blur(np.where(labels > 0, residual, 0), STRAY_LEVELS)
+    residual = averages.blur(np.where(labels > 0, residual, 0), STRAY_LEVELS)
     limit = STRAY_DEVIATIONS * np.sqrt(np.square(residual).sum() / np.count_nonzero(labels))
     return np.asarray(np.add(residual >= -limit, residual > limit, dtype=np.int32))

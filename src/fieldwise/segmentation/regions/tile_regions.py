@@ -1,10 +1,11 @@
 """From the channels of one tile to the borders of its regions, across any narrow gaps in the data."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from fieldwise.restoration import gaps
+from fieldwise.models import masks
 from fieldwise.results import Array
 from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, running_sums
 from fieldwise.segmentation.regions.borders import Borders
@@ -38,27 +39,17 @@ def regions(
     valid = np.isfinite(observed[0])
     if not valid.any():
         return TileRegions(Borders.joined(), np.zeros(0), 0.0)
-    bridged = valid if valid.all() else gaps.closed(valid, BRIDGED)
+    bridged = valid if valid.all() else masks.closed(valid, BRIDGED)
     weights = channels.weights(valid, origin)
     measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
+    search = partial(partition, observed, pilot, grain_credit=channels.grain_credit, detail=detail, seams=seams)
     if measured > 1 - LEAST_GAPS:
-        outlines, nats = partition(
-            observed, pilot, weights, channels.laws, channels.grain_credit, detail, min_area, seams
-        )
+        outlines, nats = search(weights, channels.laws, min_area=min_area)
     else:
         # Stand-ins carry regions across the gaps. They add no evidence, so every pixel counts for less.
         np.copyto(observed, pilot, where=bridged & ~valid)
         laws = channels.laws * (1, measured)
-        outlines, nats = partition(
-            observed,
-            pilot,
-            channels.weights(bridged, origin),
-            laws,
-            channels.grain_credit,
-            detail,
-            min_area / measured,
-            seams,
-        )
+        outlines, nats = search(channels.weights(bridged, origin), laws, min_area=min_area / measured)
         cut = renumbered(outlines.labels(valid.shape) * valid)
         grid = PolygonGrid.along(cut, running_sums(observed, weights), channels.laws * (1, detail))
         grid.polish()

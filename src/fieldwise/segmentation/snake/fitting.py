@@ -1,13 +1,14 @@
 """One object on its background: the statistical snake, as a polygon or as a level set."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
 import shapely
 from scipy import ndimage
 
 from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.results import Array, Contour, Law, Noise
 from fieldwise.segmentation.grid.kernels import LATTICE
 from fieldwise.segmentation.grid.outlines import Outlines
@@ -41,8 +42,7 @@ class SnakeImage:
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise, law: Law) -> Self:
-        if law not in ("steps", "gaussian", "gamma", "poisson"):
-            raise InputError(f"Unknown law {law!r}: choose steps, gaussian, gamma or poisson.")
+        checks.choice("law", law, get_args(Law))
         if len(sample) > 1 and law in ("gamma", "poisson"):
             raise InputError(f"The {law} law describes one band: choose a band, or another law.")
         return cls(

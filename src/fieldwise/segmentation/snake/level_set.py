@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwise.restoration import gaps
+from fieldwise.models import averages
 from fieldwise.results import Array
 from fieldwise.segmentation.grid.outlines import Outlines
 from fieldwise.segmentation.snake.laws import ParametricLaws, StepLaws
@@ -33,7 +33,7 @@ def _best_function(preference: Array) -> Array:
 
     The problem is convex and its level set at a half is the best contour, so no piece needs a start of its own.
     """
-    function = (gaps.blur(preference, 2) > 0).astype(np.float32)
+    function = (averages.blur(preference, 2) > 0).astype(np.float32)
     ahead, flow = function.copy(), np.zeros((2, *function.shape), np.float32)
     for _ in range(ITERATIONS):
         flow[0, :-1] += DUAL_STEP * np.diff(ahead, axis=0)

@@ -81,13 +81,19 @@ POINTS = [GroundControlPoint(r, c, 4 + c / 1e3, 50 - r / 1e3) for r in (0, 20) f
 @pytest.mark.parametrize("ending", ["zarr", "nc"])
 @pytest.mark.parametrize(
     "place",
-    [{"gcps": POINTS, "crs": "EPSG:4326"}, {"transform": rasterio.Affine(8, 6, 5e5, 6, -8, 5e6)}, {"crs": None}],
+    [
+        {"gcps": POINTS, "crs": "EPSG:4326"},
+        {"transform": rasterio.Affine(8, 6, 5e5, 6, -8, 5e6)},
+        {"crs": None},
+        {"crs": None, "transform": None},
+    ],
 )
 def test_any_placement_comes_back_from_a_cube(rng, tmp_path, ending, place):
     before = denoise(write(tmp_path / "in.tif", rng.random((20, 30)), **place), noise=Noise(sigma=0))
     before.save(tmp_path / f"out.{ending}")
     after = denoise(tmp_path / f"out.{ending}", noise=Noise(sigma=0))
     np.testing.assert_allclose(after.image, before.image, rtol=1e-6)
+    np.testing.assert_allclose(read(tmp_path / f"out.{ending}"), before.image, rtol=1e-6)
     assert (after.header.crs, after.header.transform) == (before.header.crs, before.header.transform)
     assert [(p.row, p.x) for p in after.header.gcps] == [(p.row, p.x) for p in before.header.gcps]
 
@@ -102,3 +108,15 @@ def test_latitudes_keep_their_names_their_units_and_their_rows(rng, tmp_path, po
     with xr.open_dataset(tmp_path / "out.nc") as written:
         assert written.lat.units == "degrees_north"
         xr.testing.assert_allclose(written.v.sortby("lat").drop_vars("spatial_ref", errors="ignore"), given)
+
+
+def test_a_monthly_cube_has_its_dates_and_the_valid_range_that_gdal_sees(rng, tmp_path):
+    stored = rng.integers(90, 110, (3, 20, 30), np.int16)
+    time = ("time", [0, 1, 13.5], {"units": "months since 2023-1-1"})
+    ranged = {"valid_range": np.int16([0, 100]), "scale_factor": 0.5, "_FillValue": -1}
+    xr.DataArray(stored, {"time": time}, ("time", "y", "x"), "lai", ranged).to_netcdf(tmp_path / "in.nc")
+    denoise_file(tmp_path / "in.nc", tmp_path / "out.nc", noise=Noise(sigma=0))
+    with xr.open_dataset(tmp_path / "out.nc") as written:
+        assert written.time.dt.strftime("%F").values.tolist() == ["2023-01-01", "2023-02-01", "2024-02-15"]
+        np.testing.assert_array_equal(written.lai, np.where(stored > 100, np.nan, stored / 2))
+    assert np.isnan(denoise(tmp_path / "in.nc", noise=Noise(sigma=0)).image).sum() == np.sum(stored > 100)

@@ -114,12 +114,43 @@ def test_doubtful_vector_files_are_refused_with_the_choices(tmp_path, scene):
         classify(scene, tmp_path / "cut.gpkg")
 
 
-@pytest.mark.parametrize("number", ["null", '"n/a"', "NaN"])
-def test_a_spoiled_shape_is_not_passed_over(tmp_path, scene, number):
+@pytest.mark.parametrize(
+    "spoiling", [("500080.0", "null"), ("500080.0", '"n/a"'), ("500080.0", "NaN"), ('"Feature"', '""')]
+)
+def test_a_spoiled_shape_is_not_passed_over(tmp_path, scene, spoiling):
     path = vectors(tmp_path / "a.geojson", code=NUMBERS)
-    path.write_text(path.read_text().replace("500080.0", number, 1))
+    path.write_text(path.read_text().replace(*spoiling, 1))
     with pytest.raises(ReadError, match="not numbers"):
         classify(scene, path)
+
+
+def test_geojson_may_hold_a_feature_without_a_shape(tmp_path, scene):
+    path = vectors(tmp_path / "a.geojson", [*SQUARES, None], code=np.append(NUMBERS, 1))
+    np.testing.assert_array_equal(marked(path, scene)[0], TRAINING)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,kind\n500025,4999995,forêt\n",
+        "\ufeffLatitude;Longitude;Class\r\n45,153432;3,000318;forêt\r\n;;\r\n",
+        "id\tclass\tlng\tlat\n7\tforêt\t3.000318\t45.153432",
+        'WKT,class\n"POINT (500025 4999995)",forêt',
+    ],
+)
+def test_a_table_of_points_marks_its_pixels(tmp_path, scene, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    labels, names = marked(tmp_path / "a.csv", scene)
+    assert (np.argwhere(labels).tolist(), names) == ([[0, 2]], {1: "forêt"})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("x,y,class\n5,5,sea\nn/a,5,ice", "Row 3 .*ice"), ("a,b,class\n5,5,sea", "lon and lat")]
+)
+def test_a_doubtful_table_of_points_is_refused(tmp_path, scene, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        marked(tmp_path / "a.csv", scene)
 
 
 def test_a_label_raster_may_lie_on_another_grid(tmp_path, scene):

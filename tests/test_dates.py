@@ -45,6 +45,9 @@ def test_doubtful_dates_are_refused_with_the_cause(text, cause, tmp_path):
         "HLS.S30.T31UDQ.2024062T105851.v2.0.B04.tif",
         "Sigma0_VV_mst_02Mar2024",
         "ndvi 2024_03_02",
+        "ndvi time=61 days since 2024-01-01",
+        "ndvi time=14 months since 2023-01-02",
+        "ndvi time=4 years since 2020-3-2",
     ],
 )
 def test_products_name_their_dates(name):

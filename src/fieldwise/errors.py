@@ -12,6 +12,10 @@ class InputError(FieldwiseError, ValueError):
 class InputNotFoundError(FieldwiseError, FileNotFoundError):
     """An input file does not exist."""
 
+    @classmethod
+    def at(cls, path: object) -> "InputNotFoundError":
+        return cls(f"{path} does not exist: check the name and the folder.")
+
 
 class ReadError(FieldwiseError, OSError):
     """An input file is damaged or is not a raster."""

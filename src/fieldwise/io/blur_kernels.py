@@ -28,7 +28,7 @@ def read_kernel(name: str) -> tuple[Array, tuple[str, ...]]:
             return np.load(path, allow_pickle=False), (name,)
         return _table(path.read_text(encoding="utf-8-sig").splitlines(), name), (name,)
     except FileNotFoundError:
-        raise InputNotFoundError(f"The kernel {name} does not exist: check the path.") from None
+        raise InputNotFoundError.at(name) from None
     except InputError:
         raise
     except (OSError, ValueError, EOFError, csv.Error) as error:

@@ -1,10 +1,13 @@
-"""The settings under which GDAL is used."""
+"""The settings under which GDAL is used, and what rasterio leaves out of it."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import rasterio
+import rasterio.shutil
 from rasterio.errors import NotGeoreferencedWarning
 
 from fieldwise.errors import InputError
@@ -29,3 +32,11 @@ def gdal_reason(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     return " ".join(str(error).split()).rstrip(".")
+
+
+def category_names(dataset: Any) -> list[str]:
+    """By class number. rasterio does not expose them, but a virtual copy spells them out, whatever the format."""
+    with rasterio.MemoryFile(ext=".vrt") as virtual:
+        rasterio.shutil.copy(dataset, virtual.name, driver="VRT")
+        listed = re.search("<CategoryNames>.*?</CategoryNames>", virtual.read().decode(errors="replace"), re.DOTALL)
+    return [category.text or "" for category in ElementTree.fromstring(listed[0])] if listed else []

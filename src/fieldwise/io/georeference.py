@@ -1,4 +1,4 @@
-"""From pixels to map coordinates, by a grid, by control points or by RPCs."""
+"""Between pixels and map coordinates, by a grid, by control points or by RPCs."""
 
 import warnings
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from fieldwise.results import Array, Header
 
 # Control points and RPCs bend straight lines, so edges are cut into pieces of at most this many pixels.
 LONGEST_PIECE = 24
+# Another projection bends them too, so a shape on the map is cut into pieces of at most this share of its outline.
+LONGEST_SHARE = 1 / 32
 # No sound geometry makes one pixel this many times the size of another.
 MOST_STRETCH = 50
 
@@ -27,20 +29,12 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
             outlines, lambda p: p[:, :1] * matrix[:2, 0] + p[:, 1:] * matrix[:2, 1] + matrix[:2, 2]
         )
         return list(shapely.orient_polygons(placed)), header.crs
-    if len(header.gcps) < 3 and not header.rpcs:
+    crs, height, makers = _bending(header)
+    if not makers:
         return outlines, None
     from rasterio._err import CPLE_BaseError
-    from rasterio.crs import CRS
     from rasterio.errors import RasterioError
-    from rasterio.transform import GCPTransformer, RPCTransformer
 
-    if len(header.gcps) >= 3:
-        # A thin-plate spline passes through every point, which GDAL's polynomial misses by many pixels on Sentinel-1.
-        # But it folds where points disagree, and then the polynomial serves.
-        makers = [partial(GCPTransformer, unwrapped(header), tps=spline) for spline in (True, False)]
-        crs, height = header.crs, 0.0
-    else:
-        makers, crs, height = [partial(RPCTransformer, header.rpcs)], CRS.from_epsg(4326), header.rpcs.height_off
     for make in makers:
         with suppress(CPLE_BaseError, RasterioError, shapely.GEOSException), make() as transformer:
             polygons = _bent(outlines, partial(_placed, transformer, height))
@@ -50,6 +44,54 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
     raise InputError(
         "The scene's control points or RPCs fold it over: correct them, or warp the scene to a grid first."
     )
+
+
+def in_pixels(shapes: Array, crs: Any, header: Header, title: str) -> Array:
+    """Shapes without a coordinate system are in the scene's own, and those on a plain picture in its pixels."""
+    import pyproj
+
+    grid, (target, height, makers) = header.transform, _bending(header)
+    if grid is None and not makers:
+        # QGIS hangs a plain picture below the x axis.
+        below = shapely.total_bounds(shapes)[1::2].sum() < 0
+        return np.asarray(shapely.transform(shapes, lambda points: points * (1, -1 if below else 1)))
+    pieces = shapely.segmentize(shapes, np.maximum(shapely.length(shapes) * LONGEST_SHARE, 1e-9))
+    points, owners = shapely.get_coordinates(pieces, return_index=True)
+    x, y = points.T
+    # GeoJSON that names no system is said to be in degrees, whatever its numbers.
+    if crs and target and not (pyproj.CRS(crs).is_geographic and abs(y).max() > 90):
+        try:
+            x, y = pyproj.Transformer.from_crs(crs, target, always_xy=True).transform(x, y)
+        except pyproj.exceptions.ProjError:
+            raise InputError(f"{title} cannot be brought to the image's coordinate system: save it in that.") from None
+    if target and target.is_geographic:
+        near = grid.c if grid else _unwrapped(header)[0].x if len(header.gcps) >= 3 else header.rpcs.long_off
+        # A grid starts at its western edge, and may go all the way round.
+        west = near - (1 if grid and grid.a > 0 else 180)
+        x = (x - west) % 360 + west
+    if grid:
+        points = (np.reshape(~grid, (3, 3)) @ [x, y, np.ones_like(x)])[:2].T
+    else:
+        with makers[0]() as transformer, warnings.catch_warnings(action="ignore"):
+            points = np.transpose(transformer.rowcol(x, y, np.full(len(x), height), op=np.positive)[::-1])
+    placed = np.bincount(owners, ~np.isfinite(points).all(axis=1), len(pieces)) == 0
+    pieces[placed] = shapely.set_coordinates(pieces[placed], points[placed[owners]])
+    pieces[~placed] = None
+    return np.asarray(pieces)
+
+
+def _bending(header: Header) -> tuple[Any, float, list[Callable[[], Any]]]:
+    """The coordinate system, the ground's height and, for a scene with no grid, its transformers, the best first."""
+    if header.transform is not None or (len(header.gcps) < 3 and not header.rpcs):
+        return header.crs, 0, []
+    from rasterio.crs import CRS
+    from rasterio.transform import GCPTransformer, RPCTransformer
+
+    if len(header.gcps) < 3:
+        return CRS.from_epsg(4326), header.rpcs.height_off, [partial(RPCTransformer, header.rpcs)]
+    # A thin-plate spline passes through every point, which GDAL's polynomial misses by many pixels on Sentinel-1.
+    # But it folds where points disagree, and then the polynomial serves.
+    return header.crs, 0.0, [partial(GCPTransformer, _unwrapped(header), tps=spline) for spline in (True, False)]
 
 
 def _placed(transformer: Any, height: float, points: Array) -> Any:
@@ -71,7 +113,7 @@ def areas(polygons: list[Any], crs: Any) -> Array:
     return np.asarray(shapely.area(polygons) * (crs.linear_units_factor[1] ** 2 if crs and crs.is_projected else 1))
 
 
-def unwrapped(header: Header) -> list[Any]:
+def _unwrapped(header: Header) -> list[Any]:
     """Control points whose longitudes run on past 180 degrees, where they cross it."""
     from rasterio.control import GroundControlPoint
 

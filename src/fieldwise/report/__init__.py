@@ -1,1 +1,1 @@
-"""Figures."""
+"""Figures of results, and the HTML report."""

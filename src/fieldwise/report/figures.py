@@ -40,11 +40,16 @@ def draw_segmentation(result: Segmentation, band: int) -> Figure:
     return figure
 
 
-def preview_band(preview: Preview | None, band: int) -> tuple[list[Array], int]:
+def drawable(preview: Preview | None, band: int = 0) -> Preview:
     if preview is None:
         raise InputError("This result was not made by fieldwise, and has nothing to draw.")
     if band not in range(-len(preview.rasters[0]), len(preview.rasters[0])):
         raise InputError(f"band must be from 0 to {len(preview.rasters[0]) - 1}, not {band}.")
+    return preview
+
+
+def preview_band(preview: Preview | None, band: int) -> tuple[list[Array], int]:
+    preview = drawable(preview, band)
     return [np.asarray(raster[band]) for raster in preview.rasters], preview.step
 
 

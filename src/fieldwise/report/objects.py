@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from fieldwise.errors import InputError
 from fieldwise.report.display import displayed, limits
-from fieldwise.report.figures import OUTLINE_COLOUR
+from fieldwise.report.figures import OUTLINE_COLOUR, drawable, show
 from fieldwise.results import Array
 from fieldwise.results.objects import CloseUp, Objects
 
@@ -20,15 +19,12 @@ MOST_BARS = 60
 
 
 def draw_objects(result: Objects) -> Figure:
-    if result.preview is None:
-        raise InputError("This result was not made by fieldwise, and has nothing to draw.")
+    preview = drawable(result.preview)
     figure = pyplot.figure(figsize=(14, 8), layout="constrained")
-    grid, step = figure.add_gridspec(3, 5), result.preview.step
-    image = displayed(np.asarray(result.preview.rasters[0]).mean(axis=0), result.noise.units)
-    axes, (least, most) = figure.add_subplot(grid[:, :3]), limits(image, high=99.9)
-    axes.imshow(image, "gray", vmin=least, vmax=most, extent=(0, step * image.shape[1], step * len(image), 0))
-    axes.set_title(f"{len(result):,} {'dark' if result.dark else 'bright'} object{'s' * (len(result) != 1)}")
-    axes.set_axis_off()
+    grid, step = figure.add_gridspec(3, 5), preview.step
+    image = displayed(np.asarray(preview.rasters[0]).mean(axis=0), result.noise.units)
+    title = f"{len(result):,} {'dark' if result.dark else 'bright'} object{'s' * (len(result) != 1)}"
+    show(axes := figure.add_subplot(grid[:, :3]), title, image, step, limits(image, high=99.9))
     if not len(result):
         return figure
     if step == 1:

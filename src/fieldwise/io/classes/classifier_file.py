@@ -33,7 +33,7 @@ def read(path: PathLike) -> dict[str, Any]:
     try:
         content = json.loads(Path(path).read_bytes())
     except FileNotFoundError:
-        raise InputNotFoundError(f"{path} does not exist: check the name and the folder.") from None
+        raise InputNotFoundError.at(path) from None
     except (OSError, ValueError, RecursionError):
         content = None
     if not isinstance(content, dict) or content.pop("format", None) != FORMAT:

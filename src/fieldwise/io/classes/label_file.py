@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
-import rasterio.shutil
+import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
@@ -19,7 +18,7 @@ from fieldwise.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.io.classes.legends import Colour, flag_names, tidy
 from fieldwise.io.classes.marks import refuse_several_bands
 from fieldwise.io.formats.geotiff import CLASS_TAG
-from fieldwise.io.gdal import READ_OPTIONS, gdal_reason, open_dataset
+from fieldwise.io.gdal import READ_OPTIONS, category_names, gdal_reason, open_dataset
 from fieldwise.io.grids import grid_difference
 from fieldwise.io.scenes import inspection
 from fieldwise.results import Array, Header
@@ -36,7 +35,7 @@ class LabelFile:
         self.path, self.shape, self.header = path, (1, *shape[1:]), header
         self._lock = threading.Lock()
         if not Path(path).exists():
-            raise InputNotFoundError(f"{path} does not exist: check the name and the folder.")
+            raise InputNotFoundError.at(path)
         with self._reading():
             self._file = self._placed = open_dataset(path)
             try:
@@ -58,10 +57,8 @@ class LabelFile:
         """The names and the colours that the file gives its classes."""
         numbered = ((tag.removeprefix(CLASS_TAG), name) for tag, name in self._file.tags(1).items())
         names = flag_names(self._file.tags(1)) | {int(n): tidy(name) for n, name in numbered if n.isdecimal()}
-        with self._reading(), rasterio.MemoryFile(ext=".vrt") as virtual:
-            rasterio.shutil.copy(self._file, virtual.name, driver="VRT")
-            categories = ElementTree.fromstring(virtual.read().decode(errors="replace")).iter("Category")
-        names |= {number: tidy(category.text) for number, category in enumerate(categories) if category.text}
+        with self._reading():
+            names |= {number: tidy(name) for number, name in enumerate(category_names(self._file)) if name}
         palette = self._file.colormap(1) if self._file.colorinterp[0] == ColorInterp.palette else {}
         return names, {number: colour[:3] for number, colour in palette.items()}
 

@@ -35,6 +35,10 @@ class CubeSink:
 def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str, zarr: bool) -> Iterator[CubeSink]:
     names, axes = _variables_and_axes(header, shape[0])
     plane, frame = _coordinates(header, axes, shape)
+    if not (zarr or header.transform or header.plane):
+        # Without a transform of its own kind, GDAL takes a NetCDF file's first row for the bottom one.
+        known = frame[GRID_MAPPING].attrs if GRID_MAPPING in frame else {}
+        frame = frame.assign_coords({GRID_MAPPING: ((), 0, {"spatial_ref": "", "GeoTransform": "0 1 0 0 0 1"} | known)})
     dims, sizes = (*(axis.name for axis in axes), *plane), (*(len(axis.values) for axis in axes), *shape[1:])
     side = min(MOST_BLOCK_SIDE, tile_side(shape))
     chunks = (*[1] * len(axes), *(min(side, length) for length in shape[1:]))
@@ -87,7 +91,7 @@ def _contents(path: Path) -> tuple[bool, set[str]]:
     try:
         options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
         with xr.open_dataset(path, decode_times=False, decode_coords="all", **options) as cube:
-            entries = {entry.name for entry in path.glob("[!.]*")} - {"zarr.json", *cube.coords}
+            entries = {entry.name for entry in path.glob("[!.]*")} - {"zarr.json", "pam.aux.xml", *cube.coords}
             return str(cube.attrs.get("source")).startswith(SOFTWARE), entries | set(map(str, cube.data_vars))
     except (OSError, ValueError, KeyError):
         return False, set()

@@ -22,6 +22,7 @@ class Decoding:
     scale: PerBand
     offset: PerBand
     unsigned: bool
+    valid: tuple[Any, Any] | None = None
 
     def __call__(self, part: Any) -> Array:
         stored = np.asarray(part)
@@ -31,6 +32,9 @@ class Decoding:
             out[np.ma.getmaskarray(part)] = np.nan
         for nodata in self.nodata:
             out[values.equals(stored, nodata)] = np.nan
+        if self.valid:
+            least, most = np.array(self.valid).astype(stored.dtype) if self.unsigned else self.valid
+            out[(stored < least) | (stored > most)] = np.nan
         return out.reshape(-1, *out.shape[-2:])
 
 

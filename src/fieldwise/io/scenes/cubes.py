@@ -1,17 +1,20 @@
 """Zarr and NetCDF cubes, read through xarray."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from fieldwise.errors import FieldwiseError, InputError, InputNotFoundError, ReadError
 from fieldwise.io.scenes import declarations, inspection
 from fieldwise.io.scenes.file_source import FileSource, joined_header
 from fieldwise.io.scenes.labelled_arrays import DataArraySource
+from fieldwise.io.times import dates
 from fieldwise.results import VARIABLES, Array, Axis
 from fieldwise.tiling.window import Window
 
@@ -26,6 +29,7 @@ class CubeVariable(DataArraySource):
             # North is up, as GDAL reads it, so that a cube and a GeoTIFF of one scene are on one grid.
             if (grid := self.header.transform) and grid.e > 0 and not grid.b:
                 super().__init__(image.isel({self._template.dims[-2]: slice(None, None, -1)}), nodata, most_dims)
+        self._decoding = replace(self._decoding, valid=_valid_range(image))
         self.header = replace(self.header, files=self._arguments[:1])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,17 +72,28 @@ def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: 
 
 def _open(path: str) -> xr.Dataset:
     if not Path(path).exists():
-        raise InputNotFoundError(f"{path} does not exist: check the name and the folder.")
-    options: dict[str, Any] = {
-        "decode_coords": "all",
-        "mask_and_scale": False,
-        "decode_timedelta": False,
-        "cache": False,
-    }
+        raise InputNotFoundError.at(path)
+    undecoded: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False}
     if Path(path).is_dir():
-        return xr.open_dataset(path, engine="zarr", consolidated=False, **options)
-    inspection.refuse_truncated_netcdf(Path(path))
-    return xr.open_dataset(path, **options)
+        options: dict[str, Any] = {"engine": "zarr", "consolidated": False}
+    else:
+        options = {}
+        inspection.refuse_truncated_netcdf(Path(path))
+    stored = xr.open_dataset(path, decode_coords="all", decode_times=False, cache=False, **undecoded, **options)
+    # xarray refuses these units, since their length varies.
+    for name, coord in list(stored.coords.items()):
+        if re.match(r"(?i)(month|year)s? since ", units := str(coord.attrs.get("units"))):
+            found = dates.from_names([f"={count} {units}" for count in coord.to_numpy().ravel()])
+            stored.coords[name] = coord.dims, coord.to_numpy() if found is None else found.reshape(coord.shape)
+    return xr.decode_cf(stored, decode_coords=False, **undecoded)
+
+
+def _valid_range(image: xr.DataArray) -> tuple[Any, Any] | None:
+    """GDAL takes stored numbers outside it for missing, as the CF conventions say, and xarray does not."""
+    ends = np.ravel(image.attrs.get("valid_range", [image.attrs.get(f"valid_{end}") for end in ("min", "max")]))
+    # Fractional ends on whole numbers are in physical units, against the conventions.
+    usable = len(ends) == 2 and ends.dtype.kind in ("iuf" if image.dtype.kind == "f" else "iu")
+    return (ends[0], ends[1]) if usable else None
 
 
 @contextmanager

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 
 from fieldwise.errors import InputError, ReadError
-from fieldwise.io.gdal import open_dataset
+from fieldwise.io.gdal import category_names, open_dataset
 from fieldwise.io.scenes import declarations
 from fieldwise.results import Array
 
@@ -83,10 +82,6 @@ def grey_palette(dataset: Any, band: int, path: str) -> Array:
 
 
 def refuse_categories(dataset: Any, path: str) -> None:
-    if not any("int" in name for name in dataset.dtypes):
-        return
-    # rasterio does not expose category names, but a virtual copy spells them out, whatever the format.
-    with rasterio.MemoryFile(ext=".vrt") as virtual:
-        rasterio.shutil.copy(dataset, virtual.name, driver="VRT")
-        if b"<CategoryNames>" in virtual.read() or "flag_meanings" in dataset.tags(1):
-            raise declarations.class_map(path, "category names")
+    whole = any("int" in name for name in dataset.dtypes)
+    if whole and ("flag_meanings" in dataset.tags(1) or category_names(dataset)):
+        raise declarations.class_map(path, "category names")

@@ -80,7 +80,7 @@ def open_scene(
 
 
 def _is_own_cube(path: str) -> bool:
-    """GDAL would turn one that has no coordinates upside down, and miss its control points."""
+    """GDAL would miss its control points."""
     from fieldwise.io.formats.cube_writing import wrote_cube
 
     return wrote_cube(Path(path))

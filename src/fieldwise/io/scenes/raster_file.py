@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.env import set_gdal_config
 from rasterio.errors import RasterioError
@@ -109,7 +108,7 @@ class RasterFile:
                 yield
         except RasterioError as error:
             if not Path(self.path).exists() and not re.match(r"/vsi|\w\w+:", self.path):
-                raise InputNotFoundError(f"{self.path} does not exist: check the name and the folder.") from None
+                raise InputNotFoundError.at(self.path) from None
             reason = gdal_reason(error)
             raise ReadError(f"Cannot read {self.path} ({reason}): check that it is a whole raster file.") from error
 

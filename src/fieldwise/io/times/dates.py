@@ -29,8 +29,8 @@ FORMS = [
     )
 ]
 # A NetCDF band is named by its time, as in "time=3 days since 2024-01-01".
-SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
-ELAPSED = re.compile(rf"=(-?[\d.]+(?:e\+?\d+)?) ({'|'.join(SECONDS)}) since ")
+SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+ELAPSED = re.compile(rf"=(-?[\d.]+(?:e[-+]?\d+)?) (year|month|{'|'.join(SECONDS)})s? since ", re.IGNORECASE)
 MOST_BYTES = 2**20
 
 
@@ -55,9 +55,21 @@ def from_names(names: Sequence[str]) -> Array | None:
     found = [_matches(name)[:1] for name in names]
     if not all(found):
         return None
-    elapsed = [ELAPSED.search(name) for name in names]
-    seconds = [round(float(match[1]) * SECONDS[match[2]]) if match else 0 for match in elapsed]
-    return np.asarray(_resolved([matches[0] for matches in found]) + np.array(seconds, "timedelta64[s]"))
+    starts = _resolved([matches[0] for matches in found])
+    return np.array([_later(start, ELAPSED.search(name)) for start, name in zip(starts, names, strict=True)], "M8[s]")
+
+
+def _later(start: Any, elapsed: re.Match[str] | None) -> Any:
+    """Months and years are those of the calendar."""
+    if not elapsed:
+        return start
+    count, unit = float(elapsed[1]), elapsed[2].lower()
+    if unit in SECONDS:
+        return start + np.timedelta64(round(count * SECONDS[unit]), "s")
+    whole, part = divmod(count * (12 if unit == "year" else 1), 1)
+    month = start.astype("datetime64[M]")
+    first, following = (month + np.array([whole, whole + 1], int)).astype("datetime64[s]")
+    return min(first + (start - month), following - np.timedelta64(1, "D")) + part * (following - first)
 
 
 def _listed(text: str) -> Array:

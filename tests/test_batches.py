@@ -48,3 +48,13 @@ def test_outputs_never_mix_with_the_scenes(folder, tmp_path):
     for output in (folder, folder / "{}_clean.tif", tmp_path / "one.tif"):
         assert isinstance(run("denoise", folder, output, "--overwrite").exception, InputError)
     assert sorted(folder.iterdir()) == before
+
+
+def test_what_fails_every_scene_is_told_once(folder, tmp_path):
+    (folder / "b.tif").unlink()
+    out, names = tmp_path / "out", "a.tif, c.TIF, c.tiff"
+    for arguments in ((out, "--tile", 1), (out / "{}.docx",)):
+        _, failure = run("denoise", folder, *arguments, "-q").stderr.splitlines()
+        assert failure.startswith(f"  {names}: ")
+    run("denoise", folder, out)
+    assert f"{names}: Only some of the outputs exist" in run("denoise", folder, out, "--std", tmp_path / "std").stderr

@@ -1,6 +1,6 @@
 """One job on every scene of a folder."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +23,11 @@ class BatchReport:
 
     def __str__(self) -> str:
         counts = f"{len(self.done):,} done, {len(self.skipped):,} skipped as finished, {len(self.failed):,} failed."
-        return "\n".join([counts, *(f"  {scene.name}: {reason}" for scene, reason in self.failed.items())])
+        # A bad option fails every scene alike, and is told once.
+        alike = defaultdict(list)
+        for scene, reason in self.failed.items():
+            alike[reason].append(scene.name)
+        return "\n".join([counts, *(f"  {', '.join(names)}: {reason}" for reason, names in alike.items())])
 
 
 def batch(job: Callable[..., object], folder: PathLike, *outputs: PathLike, overwrite: bool = False) -> BatchReport:
@@ -43,8 +47,12 @@ def batch(job: Callable[..., object], folder: PathLike, *outputs: PathLike, over
     targets = _targets(scenes_in(Path(folder)), patterns)
     report = BatchReport()
     for scene, paths in targets.items():
-        if not overwrite and all(path.exists() and not _is_empty_folder(path) for path in paths):
+        finished = [not overwrite and path.exists() and not _is_empty_folder(path) for path in paths]
+        if all(finished):
             report.skipped.append(scene)
+            continue
+        if any(finished):
+            report.failed[scene] = "Only some of the outputs exist: set overwrite (--overwrite) to write them together."
             continue
         for path in paths:
             with writing(path):
@@ -54,7 +62,10 @@ def batch(job: Callable[..., object], folder: PathLike, *outputs: PathLike, over
         except ClusterError:
             raise
         except Exception as error:
-            report.failed[scene] = str(error) if isinstance(error, FieldwiseError) else repr(error)
+            reason = str(error) if isinstance(error, FieldwiseError) else repr(error)
+            for path, pattern in zip(paths, patterns, strict=True):
+                reason = reason.replace(str(path), pattern)
+            report.failed[scene] = reason
         else:
             report.done.append(scene)
     return report

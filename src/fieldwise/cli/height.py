@@ -21,7 +21,7 @@ def height(
     incidence: Annotated[float | None, Option(metavar="DEGREES", help="From the vertical, for --intensity.")] = None,
     spacing: Annotated[float | None, Option(metavar="METRES", help="Ground between columns, likewise.")] = None,
     looks: Annotated[float | None, Option(metavar="L", help="Of the interferogram.  [default: estimated]")] = None,
-    std: Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation.")] = None,
+    std: options.Std = None,
     nodata: options.Nodata = None,
     variable: Annotated[
         str | None, Option(metavar="NAMES", help="One for each NetCDF or Zarr input, as in phase,coherence.")

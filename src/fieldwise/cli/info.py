@@ -1,7 +1,9 @@
 """fieldwise info"""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
 
 from fieldwise.cli import options
 
@@ -10,7 +12,11 @@ if TYPE_CHECKING:
 
 
 @options.shared(options.reading)
-def info(inputs: options.Inputs, as_json: options.Json = False, **keywords: Any) -> None:
+def info(
+    inputs: Annotated[list[str], Argument(metavar="IN...", help="A raster, or several on one grid as its bands.")],
+    as_json: options.Json = False,
+    **keywords: Any,
+) -> None:
     """Say what noise a raster has, band by band."""
     from fieldwise.api.noise import describe
 

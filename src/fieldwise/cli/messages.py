@@ -58,7 +58,7 @@ def messages(quiet: bool) -> Iterator[Messages]:
     class Announcer(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
             if first.acquire(blocking=False):
-                voice.say("Compiling for this processor, which only the first run has to do.")
+                voice.say("Compiling for this processor, which is done once for each kind of job.")
 
         def on_end(self, _: object) -> None:
             pass

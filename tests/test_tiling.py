@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,11 +7,12 @@ from helpers import db, picture, radar, rms, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from threadpoolctl import threadpool_info
 
 from fieldwise import denoise
 from fieldwise.io.scenes.arrays import ArraySink, ArraySource
 from fieldwise.io.scenes.opening import open_scene
-from fieldwise.tiling.engine import Engine
+from fieldwise.tiling.engine import Engine, serial_blas
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.window import Window
 from fieldwise.tiling.zero_border import without_zero_border
@@ -70,3 +72,19 @@ def test_a_file_source_can_be_sent_to_another_process(rng, tmp_path):
 def test_optical_bands_show_no_seams(rng):
     noisy = picture(rng, 300) + rng.normal(0, 20, (3, 300, 300))
     assert rms(denoise(noisy, tile=100).image - denoise(noisy).image) < 0.05
+
+
+def test_blas_is_serial_until_the_last_thread_leaves_whichever_came_first():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    before = threads()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for first, second in ((one, other), (other, one)):
+            blocks = {first: serial_blas(), second: serial_blas()}
+            for thread, block in blocks.items():
+                thread.submit(block.__enter__).result()
+            for thread, block in blocks.items():
+                assert threads() == {1}
+                thread.submit(block.__exit__, None, None, None).result()
+            assert threads() == before

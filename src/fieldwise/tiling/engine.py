@@ -148,10 +148,18 @@ _limits: list[Any] = []
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since tiles are the unit of parallel work. The last caller to leave restores it."""
     with _limit_lock:
-        _limits.append(None if _limits else _controller().limit(limits=1, user_api="blas"))
+        _limits.append(None if _limits else _limited())
     try:
         yield
     finally:
         with _limit_lock:
             if limit := _limits.pop():
-                limit.restore_original_limits()
+                with limit:  # Leaving it restores the threads.
+                    pass
+
+
+def _limited() -> Any:
+    """threadpoolctl ignores other threads until the one that set a limit leaves a block, and any may restore this."""
+    limit = _controller().limit(limits=1, user_api="blas")
+    with _controller().limit(limits=1, user_api="blas"):
+        return limit

@@ -11,7 +11,7 @@ from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 
-from fieldwise import FieldwiseError, denoise, denoise_file, estimate_noise
+from fieldwise import FieldwiseError, Noise, denoise, denoise_file, estimate_noise
 
 
 @pytest.fixture
@@ -247,15 +247,15 @@ def test_truncation_is_found_behind_other_data(tmp_path, grey):
             denoise(path, variable=variable)
 
 
-def test_netcdf_dates_are_kept_and_misplaced_axes_refused(tmp_path, grey):
+def test_netcdf_dates_are_kept_and_axes_found_in_any_order(tmp_path, grey):
     time = ("time", [0.0, 12.0], {"units": "days since 2020-01-01"})
     cube = xr.Dataset({"a": (("time", "lat", "lon"), [grey * 1.0] * 2)}, {"time": time}, {"license": "CC0"})
     cube.to_netcdf(tmp_path / "in.nc", engine="scipy")
     header = denoise(tmp_path / "in.nc").header
     assert (header.band_names[1], header.tags["NC_GLOBAL#license"]) == ("a time=12 days since 2020-01-01", "CC0")
-    cube.transpose("lat", "lon", "time").to_netcdf(tmp_path / "last.nc", engine="scipy")
-    with pytest.raises(FieldwiseError, match="rows and columns last"):
-        denoise(tmp_path / "last.nc")
+    for order in (("lat", "lon", "time"), ("time", "lon", "lat")):
+        cube.transpose(*order).to_netcdf(tmp_path / "turned.nc", engine="scipy")
+        np.testing.assert_allclose(denoise(tmp_path / "turned.nc", noise=Noise(sigma=0)).image, cube.a)
 
 
 def test_a_data_array_keeps_its_control_points_and_its_scales(tmp_path, grey):

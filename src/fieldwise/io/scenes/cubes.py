@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import xarray as xr
 from fieldwise.errors import FieldwiseError, InputError, InputNotFoundError, ReadError
 from fieldwise.io.scenes import declarations, inspection
 from fieldwise.io.scenes.file_source import FileSource, joined_header
-from fieldwise.io.scenes.labelled_arrays import DataArraySource
+from fieldwise.io.scenes.labelled_arrays import DataArraySource, dimension
 from fieldwise.io.times import dates
 from fieldwise.results import VARIABLES, Array, Axis
 from fieldwise.tiling.window import Window
@@ -68,6 +68,16 @@ def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: 
     finally:
         for part in parts:
             part.close()
+
+
+def has_misplaced_axes(path: str) -> bool:
+    """Whether a variable has rows and columns by name, and not as its last two dimensions."""
+    with suppress(ReadError), _reading(path), _open(path) as dataset:
+        for image in dataset.data_vars.values():
+            plane = dimension(image, declarations.ROW_NAMES), dimension(image, declarations.COLUMN_NAMES)
+            if None not in plane and plane != image.dims[-2:]:
+                return True
+    return False
 
 
 def _open(path: str) -> xr.Dataset:

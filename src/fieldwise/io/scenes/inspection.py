@@ -69,7 +69,7 @@ def refuse_misplaced_axes(dataset: Any, path: str) -> None:
             and "NETCDF" in tag
         ):
             raise InputError(
-                f"{path} does not store rows and columns last: open it with xarray, and pass the DataArray."
+                f"{path} does not store rows and columns last: give it by itself, or pass it as an xarray DataArray."
             )
 
 

@@ -54,7 +54,7 @@ def open_scene(
     """
     paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
-    if kind == "zarr" or (kind and (cube or "," in (variable or "") or _is_own_cube(paths[0]))):
+    if kind == "zarr" or (kind and (cube or "," in (variable or "") or _misread_by_gdal(paths[0]))):
         from fieldwise.io.scenes.cubes import open_cube
 
         with open_cube(paths[0], variable, nodata, most_dims) as variables:
@@ -79,11 +79,12 @@ def open_scene(
         yield ArraySource(image, [] if nodata is None else [nodata], most_dims=most_dims)
 
 
-def _is_own_cube(path: str) -> bool:
-    """GDAL would miss its control points."""
+def _misread_by_gdal(path: str) -> bool:
+    """It misses the control points in our cubes, and takes any last two dimensions for the rows and columns."""
     from fieldwise.io.formats.cube_writing import wrote_cube
+    from fieldwise.io.scenes.cubes import has_misplaced_axes
 
-    return wrote_cube(Path(path))
+    return wrote_cube(Path(path)) or has_misplaced_axes(path)
 
 
 def refuse_other_grids(scenes: dict[str, Scene]) -> None:

@@ -1,17 +1,22 @@
-"""The Python examples of the manual run as printed."""
+"""The Python examples of the manual run as printed, and its commands parse."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 from helpers import radar, write
 from matplotlib import pyplot
+from typer.main import get_command
+
+from fieldwise.cli import app
 
 ROOT = Path(__file__).parent.parent
+PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 EXAMPLES = [
-    pytest.param(example, id=page.name)
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    for example in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    pytest.param(example, id=name)
+    for name, text in PAGES.items()
+    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 ]
 
 
@@ -23,3 +28,12 @@ def test_example_runs_and_leaves_its_input_alone(example, tmp_path, monkeypatch,
     pyplot.switch_backend("agg")
     exec(example, {})
     assert scene.read_bytes() == before
+
+
+def test_commands_use_options_that_exist():
+    blocks = re.findall(r"```sh\n(.*?)```", "".join(PAGES.values()).replace("\\\n", ""), re.DOTALL)
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^fieldwise (.*)", "".join(blocks))]
+    verbs = get_command(app).commands
+    for verb, *arguments in commands:
+        verbs[verb].make_context(verb, arguments)
+    assert {verb for verb, *_ in commands} >= set(verbs) - {"demo", "info"}

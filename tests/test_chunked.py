@@ -94,6 +94,9 @@ def test_any_placement_comes_back_from_a_cube(rng, tmp_path, ending, place):
     after = denoise(tmp_path / f"out.{ending}", noise=Noise(sigma=0))
     np.testing.assert_allclose(after.image, before.image, rtol=1e-6)
     np.testing.assert_allclose(read(tmp_path / f"out.{ending}"), before.image, rtol=1e-6)
+    with xr.open_dataset(tmp_path / f"out.{ending}", decode_coords="all") as written:
+        crs = written.rio.crs
+    assert crs == before.header.crs or (not before.header.crs and "pixels" in crs.to_wkt())
     assert (after.header.crs, after.header.transform) == (before.header.crs, before.header.transform)
     assert [(p.row, p.x) for p in after.header.gcps] == [(p.row, p.x) for p in before.header.gcps]
 

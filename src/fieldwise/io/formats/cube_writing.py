@@ -19,6 +19,8 @@ from fieldwise.tiling.window import Window
 GRID_MAPPING = "spatial_ref"
 # Zarr's version 2 opens in GDAL, and in every release of xarray.
 ZARR_FORMAT = 2
+# Without both of these, or coordinates, GDAL takes a NetCDF file's first row for the bottom one.
+IN_PIXELS = {"spatial_ref": 'LOCAL_CS["pixels"]', "GeoTransform": "0 1 0 0 0 1"}
 
 
 class CubeSink:
@@ -36,9 +38,8 @@ def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: st
     names, axes = _variables_and_axes(header, shape[0])
     plane, frame = _coordinates(header, axes, shape)
     if not (zarr or header.transform or header.plane):
-        # Without a transform of its own kind, GDAL takes a NetCDF file's first row for the bottom one.
         known = frame[GRID_MAPPING].attrs if GRID_MAPPING in frame else {}
-        frame = frame.assign_coords({GRID_MAPPING: ((), 0, {"spatial_ref": "", "GeoTransform": "0 1 0 0 0 1"} | known)})
+        frame = frame.assign_coords({GRID_MAPPING: ((), 0, IN_PIXELS | known)})
     dims, sizes = (*(axis.name for axis in axes), *plane), (*(len(axis.values) for axis in axes), *shape[1:])
     side = min(MOST_BLOCK_SIDE, tile_side(shape))
     chunks = (*[1] * len(axes), *(min(side, length) for length in shape[1:]))

@@ -20,6 +20,7 @@ from fieldwise.io.classes.marks import MOST_CLASSES, Marks, open_marks
 from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
+from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
@@ -114,7 +115,8 @@ def open_inputs(
 
 
 def _measured(scene: Scene, noise: Noise | None) -> Source:
-    """The scene without a radar's border of zeros. The laws are learned, so the noise matters for nothing else."""
-    if (noise is None or (isinstance(noise, Noise) and not noise.kind)) and without_zero_border(scene) is scene:
-        return scene
+    """The scene without its fill. The laws are learned, so the noise matters only for a radar's border of zeros."""
+    source = without_fill_values(scene, draw_sample(scene))
+    if (noise is None or (isinstance(noise, Noise) and not noise.kind)) and without_zero_border(source) is source:
+        return source
     return survey(scene, noise).source

@@ -23,6 +23,7 @@ from fieldwise.models.potts import MOST_STRENGTH
 from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
 from fieldwise.results.classification import Accuracy, Classification
 from fieldwise.tiling.engine import LEAST_TILE_SIDE, Engine, serial_blas
+from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Progress, Source, Task
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
@@ -158,7 +159,8 @@ def regularise(
         if image is not None:
             scenes["the image"] = stack.enter_context(open_scene(image))
         refuse_other_grids(scenes)
-        scene, source = scenes["The probabilities"], Stacked(list(scenes.values()))
+        scene = scenes["The probabilities"]
+        source = Stacked([without_fill_values(each, draw_sample(each)) for each in scenes.values()])
         if not 2 <= scene.shape[0] <= MOST_CLASSES:
             raise InputError(
                 f"Give (class, row, col) probabilities of 2 to {MOST_CLASSES} classes, not {scene.shape[0]}."

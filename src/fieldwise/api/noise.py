@@ -12,6 +12,7 @@ from fieldwise.restoration.bands import typical
 from fieldwise.restoration.swath import across_swath
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
+from fieldwise.tiling.fill_values import among, without_fill_values
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.sample import MOST_WINDOWS, draw_windows
 from fieldwise.tiling.zero_border import without_zero_border
@@ -75,6 +76,9 @@ def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Su
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample, corners = draw_windows(scene, windows)
+    source = without_fill_values(scene, sample)
+    if among(sample).any():
+        sample, corners = draw_windows(source, windows)
     # A map belongs to the scene that it was measured on.
     asked = replace(given or Noise(), level=None)
     if scene.header.complex and asked.units not in (None, "intensity"):
@@ -84,9 +88,8 @@ def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Su
         noise = identify(sample, given)
         if not asked.kind and noise.looks is not None and np.median(noise.looks) < LEAST_DECLARED_LOOKS:
             given, noise = asked, identify(sample, asked)
-        source = without_zero_border(scene) if noise.kind == "speckle" else scene
-        if source is not scene:
-            whole, (sample, corners) = sample, draw_windows(source, windows)
+        if noise.kind == "speckle" and (inner := without_zero_border(source)) is not source:
+            source, whole, (sample, corners) = inner, sample, draw_windows(inner, windows)
             if not np.array_equal(sample, whole, equal_nan=True):
                 noise = identify(sample, replace(given, kind="speckle"))
         noise = across_swath(sample, corners, scene.shape[1:], given, noise)

@@ -17,9 +17,7 @@ LEAST_VARIANCE = 1e-6
 LEAST_NOISE = 1e-4
 # The sample is clipped to these percentiles, so that a few wild pixels do not choose the components.
 USUAL = (0.1, 99.9)
-# Nothing measures this much. It is the end of the floating-point range, used as a fill value without a tag.
-FILL = 1e37
-# Components are held within this, so that a lesser fill value cannot overflow.
+# Components are held within this, so that an untagged fill value cannot overflow.
 MOST_CONTRAST = 1e4
 # A band may take logs if no more than this share is negative, as it is after thermal noise is removed.
 MOST_NEGATIVE = 0.1
@@ -92,7 +90,7 @@ class Bands:
 
 def measured(values: Array) -> Array:
     """Where every band of `(band, ...)` values holds a measurement."""
-    return np.asarray((np.abs(values) < FILL).all(axis=0))
+    return np.asarray(np.isfinite(values).all(axis=0))
 
 
 def _neighbours(sample: Array) -> Array:

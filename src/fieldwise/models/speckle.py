@@ -9,6 +9,8 @@ from fieldwise.results import Array, Seed, Units
 DB_PER_NEPER = 10 / float(np.log(10))
 # Single precision holds the intensity of this many decibels either way, with room to spare.
 MOST_DB = 300
+# The log of nearly the largest number in single precision.
+MOST_LOG = 85
 # Terms of the covariance series. At a correlation of 0.95 the last is under a thousandth of the first.
 ORDERS = np.arange(1, 65)
 
@@ -39,6 +41,15 @@ def from_intensity(intensity: Array, std: Array, units: Units) -> tuple[Array, A
     if units == "db":
         return DB_PER_NEPER * np.log(positive), DB_PER_NEPER * std / positive
     return np.sqrt(np.maximum(intensity, 0)), std / (2 * np.sqrt(positive))
+
+
+def from_log(logs: Array, std: Array, units: Units) -> tuple[Array, Array]:
+    """Likewise from the log of the intensity, without passing through an intensity that might overflow."""
+    if units == "db":
+        return DB_PER_NEPER * logs, DB_PER_NEPER * std
+    power = 0.5 if units == "amplitude" else 1
+    values = np.exp(np.minimum(power * logs, MOST_LOG))
+    return values, values * power * std
 
 
 def power_mean(looks: float, power: float) -> float:

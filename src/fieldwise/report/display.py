@@ -22,7 +22,7 @@ def displayed(values: Array, units: Units | None) -> Array:
 def displayed_std(std: Array, estimate: Array, units: Units | None) -> Array:
     if units in (None, "db"):
         return std
-    relative = std / np.maximum(estimate, std + 1e-300, dtype=float)
+    relative = std / (np.maximum(estimate, std, dtype=float) + 1e-300)
     return np.asarray(speckle.DB_PER_NEPER * (2 if units == "amplitude" else 1) * relative)
 
 

@@ -36,8 +36,7 @@ class AdditiveScale:
         std = np.where(np.isnan(mean), np.nan, np.sqrt(variance + per_band(additive_variances(self.noise))))
         if self.noise.units:
             # The mean of a log-normal intensity lies above its median.
-            intensity = np.exp(mean + np.minimum(variance, 1) / 2)
-            return speckle.from_intensity(intensity, intensity * std, self.noise.units)
+            return speckle.from_log(mean + np.minimum(variance, 1) / 2, std, self.noise.units)
         if self.noise.kind == "poisson":
             counts = mean_count(mean)
             return per_band(self.noise.offset) + self._gain * counts, self._gain * std * np.sqrt(

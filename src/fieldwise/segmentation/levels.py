@@ -75,7 +75,7 @@ class Levels:
         levels = cls(noise, typical(np.where(sample > 0, sample, np.nan) if linear_radar else sample).ravel())
         if noise.kind == "speckle" and len(sample) <= MOST_GAMMA_BANDS and noise.noisy.all():
             return levels
-        evened, variances = levels.evened(sample), additive_variances(noise) * pixels_per_sample(noise)
+        evened, variances = levels.evened(sample).astype(float), additive_variances(noise) * pixels_per_sample(noise)
         texture = _flat_covariance(evened)
         # An optical scene's texture outweighs its noise and grows with brightness, which a root evens out.
         if (
@@ -124,6 +124,8 @@ class Levels:
         if self.mixing is None:
             return np.exp(POWER * evened, dtype=np.float32)
         channels = np.tensordot(self.mixing, evened - broadcasting(self.centre, evened.ndim), 1)
+        # BLAS skips a band whose weight is zero, as a constant one's is, and so would lose its gaps.
+        channels[:, ~np.isfinite(evened).all(axis=0)] = np.nan
         return np.asarray(np.clip(channels, -MOST_CONTRAST, MOST_CONTRAST), np.float32)
 
     def evened(self, bands: Array) -> Array:

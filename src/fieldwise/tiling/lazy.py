@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from uuid import uuid4
@@ -57,12 +58,12 @@ def _pick(results: list[Array], number: int, dtype: Any) -> Array:
 
 def by_window(function: Callable[[Array, Window], Array], scene: Any) -> Any:
     """Map a function of a copy of each chunk and its place."""
+    return scene.map_blocks(partial(_placed, function), meta=scene._meta, name=f"masked-{uuid4().hex}")
 
-    def placed(values: Array, block_info: Any = None) -> Array:
-        (top, bottom), (left, right) = block_info[0]["array-location"][1:]
-        return function(values.copy(), Window(top, left, bottom, right))
 
-    return scene.map_blocks(placed, meta=scene._meta, name=f"masked-{uuid4().hex}")
+def _placed(function: Callable[[Array, Window], Array], values: Array, block_info: Any = None) -> Array:
+    (top, bottom), (left, right) = block_info[0]["array-location"][1:]
+    return function(values.copy(), Window(top, left, bottom, right))
 
 
 def store(results: Sequence[Any], sinks: Sequence[Sink]) -> None:

@@ -18,7 +18,10 @@ LEAST_WINDOWS = 6
 # Single windows tried for each one wanted, before the scene is searched in large reads.
 ATTEMPTS = 8
 SEARCH_VALUES = 2**22
-
+# Single precision holds values between these with room for their noise and their sums.
+FAINTEST, STRONGEST = 1e-33, 1e33
+# Anything fainter, such as the tail of a simulated beam, has powers that underflow.
+NEGLIGIBLE = 1e-37
 
 Placed = tuple[Window, Array]
 
@@ -41,12 +44,27 @@ def draw_windows(source: Source, most: int = MOST_WINDOWS) -> tuple[Array, Array
         varied, constant = _collect(_search(source), wanted)
     windows = varied or constant
     if not windows:
-        raise InputError("Every pixel is missing: check the nodata value, or choose a scene that holds data.")
+        raise InputError(
+            "Every pixel is missing or too large to be measured: check the nodata value and the scale, "
+            "or choose a scene that holds data."
+        )
     sample = np.full((bands, len(windows), SIDE, SIDE), np.nan)
     for n, (_, values) in enumerate(windows):
         sample[:, n, : values.shape[1], : values.shape[2]] = values
     sample[np.isinf(sample)] = np.nan
-    return sample, np.array([(window.top, window.left) for window, _ in windows])
+    return _within_range(sample), np.array([(window.top, window.left) for window, _ in windows])
+
+
+def _within_range(sample: Array) -> Array:
+    sizes = np.abs(sample)
+    largest = np.nanmax(sizes)
+    if 0 < largest < FAINTEST or np.count_nonzero(sizes > STRONGEST) > np.count_nonzero(sizes <= STRONGEST):
+        raise InputError(
+            f"The values reach {largest:.3g}, and must be of a size from {FAINTEST:g} to {STRONGEST:g}: "
+            "rescale the image, or set nodata if that value marks missing pixels."
+        )
+    sample[sizes < NEGLIGIBLE] = 0
+    return sample
 
 
 def _spread(scene: Window, side: int, most: int) -> list[Window]:

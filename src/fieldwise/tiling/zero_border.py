@@ -1,13 +1,12 @@
 """The untagged border of a radar product: zeros that run unbroken from an edge, in every band."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fieldwise.results import Array
 from fieldwise.tiling.engine import tile_side
+from fieldwise.tiling.masked import Masked
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.window import Window
 
@@ -15,35 +14,8 @@ from fieldwise.tiling.window import Window
 FIRST_DEPTH = 16
 
 
-@dataclass(frozen=True, eq=False)
-class WithoutZeroBorder:
-    """A source whose border reads as missing."""
-
-    source: Source
-    runs: list[Array]
-    """The length of each run from the left, the right, the top and the bottom."""
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.source.shape
-
-    @property
-    def dtype(self) -> np.dtype[np.floating]:
-        return self.source.dtype
-
-    @property
-    def lazy(self) -> Any:
-        if (chunked := self.source.lazy) is None:
-            return None
-        from fieldwise.tiling.lazy import by_window
-
-        return by_window(partial(_masked, self.runs), chunked)
-
-    def read(self, window: Window) -> Array:
-        return _masked(self.runs, self.source.read(window), window)
-
-
 def _masked(runs: list[Array], values: Array, window: Window) -> Array:
+    """`runs` has the length of each run from the left, the right, the top and the bottom."""
     left, right, top, bottom = runs
     rows, cols = np.ogrid[window.index[1:]]
     across = (cols < left[rows]) | (cols >= len(top) - right[rows])
@@ -54,7 +26,7 @@ def _masked(runs: list[Array], values: Array, window: Window) -> Array:
 def without_zero_border(source: Source) -> Source:
     """Mask the border. Finding it reads little more than the border itself."""
     runs = [_runs(source, along_rows, backwards) for along_rows in (True, False) for backwards in (False, True)]
-    return WithoutZeroBorder(source, runs) if any(run.any() for run in runs) else source
+    return Masked(source, partial(_masked, runs)) if any(run.any() for run in runs) else source
 
 
 def _runs(source: Source, along_rows: bool, backwards: bool) -> Array:

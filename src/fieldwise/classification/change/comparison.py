@@ -59,13 +59,16 @@ class Comparison:
             return float(disagreement / (np.sum(np.std(levels, axis=-1)) + 1e-20))
 
         bands, pixels, found = sample.shape[1], picked(sample), [noise.units for noise in noises if noise.units]
-        plain = cls(None, np.median(pixels, axis=-1), np.ones((2, bands)), np.zeros(bands), np.eye(bands))
+        medians = np.median(pixels, axis=-1)
+        # Until they are fitted, the gains only bring any scale within reach of single precision.
+        sizes = [np.median(band[band > 0]) if band.any() else 1 for band in np.hstack(abs(pixels - medians[..., None]))]
+        plain = cls(None, medians, np.ones((2, 1)) / sizes, np.zeros(bands), np.eye(bands))
         if found:
             fitted, mixed = (plain._for_radar(pixels, (found[0], second)) for second in (found[0], found[-1]))
             if found[0] != found[-1] and misfit(mixed) < BETTER * misfit(fitted):
                 fitted = mixed
         else:
-            fitted = replace(plain, gains=_gains(picked(averaged(plain._levelled(sample), WIDTH))))
+            fitted = replace(plain, gains=plain.gains * _gains(picked(averaged(plain._levelled(sample), WIDTH))))
             # Texture or a filter can hide speckle, so what may be radar is compared as radar unless that fits worse.
             if not stated and bands <= MOST_POLARISATIONS and pixels.min() >= 0:
                 ratio = plain._for_radar(pixels, ("amplitude", "amplitude"))
@@ -100,15 +103,16 @@ class Comparison:
         floors = [DARKEST * np.mean(_amplitude(*date), axis=-1) for date in zip(pixels, units, strict=True)]
         # Whole grey levels cannot tell apart what is darker than one.
         step = [float(np.all(date % 1 == 0) and unit != "db") for date, unit in zip(pixels, units, strict=True)]
-        return replace(self, units=units, floors=np.maximum(floors, np.array(step)[:, None] + 1e-30))
+        return replace(self, units=units, floors=np.maximum(floors, np.array(step)[:, None] + 1e-37))
 
     def _levelled(self, pair: Array) -> Array:
         """Both dates on the scale on which they are subtracted."""
         floors, gains = (broadcasting(values, pair.ndim).astype(pair.dtype) for values in (self.floors, self.gains))
         if not self.units:
-            return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
+            with np.errstate(over="ignore"):
+                return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
         amplitudes = np.stack([_amplitude(*date) for date in zip(pair, self.units, strict=True)])
-        return np.asarray(np.log(averaged(np.minimum(amplitudes + floors, 1e30), SOFTENING)))
+        return np.asarray(np.log(averaged(amplitudes + floors, SOFTENING)))
 
     def difference(self, pair: Array) -> Array:
         """`(band, ...)` from `(date, band, ...)`, NaN where any band of either date is missing."""

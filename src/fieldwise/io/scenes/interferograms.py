@@ -12,12 +12,15 @@ from fieldwise.errors import InputError
 from fieldwise.io.scenes.chunking import chunked_alike
 from fieldwise.io.scenes.opening import Scene, cube_format, open_scene, paths_of, refuse_other_grids
 from fieldwise.results import Array, Header
+from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.stacked import Stacked
 from fieldwise.tiling.window import Window
 from fieldwise.tiling.zero_border import without_zero_border
 
 ROLES = ("The phase", "the coherence", "the intensity")
+# The span of a wrapped phase, which holds that of a coherence.
+RADIANS = np.array([-np.pi, 2 * np.pi])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ def open_interferogram(
             sources = [without_zero_border(Stacked([scene, weights]))]
         files = tuple(name for each in scenes.values() for name in each.header.files)
         header = replace(scene.header.for_result("height"), band_units=("m",), files=files)
-        yield Interferogram(Stacked([*sources, *shading]), scene, header)
+        yield Interferogram(Stacked([without_fill_values(Stacked(sources), RADIANS), *shading]), scene, header)
 
 
 def _variables(variable: str | None, *images: Any) -> list[str | None]:

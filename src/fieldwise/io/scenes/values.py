@@ -12,6 +12,8 @@ MOST_BANDS = 2048
 # Fifty Sentinel-1 scenes, and 80 GB as output.
 MOST_VALUES = 2 * 10**10
 MOST_SIDE = 10**6
+# Beyond this lie only marks of missing pixels, often without a tag: NetCDF's 9.97e36 and the -3.4e38 of GIS.
+FILL = 9e36
 
 
 def check_size(shape: tuple[int, int, int], name: str) -> None:
@@ -43,11 +45,18 @@ def is_scaled(scale: PerBand, offset: PerBand) -> bool:
 
 
 def physical(stored: Array, dtype: np.dtype[np.floating], scale: PerBand, offset: PerBand) -> Array:
-    """A new array of scaled values. Complex samples become intensity."""
-    if stored.dtype.kind == "c":
-        with np.errstate(over="ignore"):
-            return np.asarray(
-                np.square(physical(stored.real, dtype, scale, offset)) + np.square(stored.imag * scale), dtype
-            )
-    values = stored.astype(dtype, order="C")
-    return values * scale + offset if is_scaled(scale, offset) else values
+    """A new array of scaled values, NaN where they mark a missing pixel. Complex samples become intensity."""
+    with np.errstate(over="ignore"):
+        if stored.dtype.kind == "c":
+            intensity = np.square(physical(stored.real, dtype, scale, offset)) + np.square(stored.imag * scale)
+            return _without_fill(np.asarray(intensity, dtype))
+        values = stored.astype(dtype, order="C")
+        values = _without_fill(values) if stored.dtype.kind == "f" else values
+        return _without_fill(values * scale + offset) if is_scaled(scale, offset) else values
+
+
+def _without_fill(values: Array) -> Array:
+    """Infinities stay. They are missing too, but in decibels one also says that there is no power."""
+    if (beyond := (values > FILL) | (values < -FILL)).any():
+        values[beyond & np.isfinite(values)] = np.nan
+    return values

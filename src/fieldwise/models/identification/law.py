@@ -50,6 +50,8 @@ RADAR_SKEW = 0.5
 DARK_TAIL = 0.08
 # Calibrated or not, no product in dB has a median further from zero.
 MOST_MEDIAN_DB = 120
+# Single precision has no fractions from here on, whatever was measured.
+ALWAYS_WHOLE = 2**23
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,7 @@ class Evidence:
 
 def holds_integers(blocks: Blocks) -> bool:
     some = blocks.pixels[:: max(1, len(blocks) // 16)]
-    return not np.any(np.abs(some - np.round(some)) > 0)
+    return not np.any((np.abs(some - np.round(some)) > 0) | (np.abs(some) >= ALWAYS_WHOLE))
 
 
 def has_gaussian_floor(blocks: Blocks) -> bool:

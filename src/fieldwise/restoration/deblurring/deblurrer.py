@@ -93,8 +93,7 @@ class Deblurrer:
                 glare = np.where(lamps, np.maximum(values - sharp, 0), 0)
                 sharp, spread = sharp + glare, spread + glare
             if radar and radar.units:
-                sharp = np.exp(np.clip(sharp, -700, 700))
-                sharp, spread = speckle.from_intensity(sharp, sharp * spread, radar.units)
+                sharp, spread = speckle.from_log(sharp, spread, radar.units)
             largest = np.finfo(tile.dtype).max
             image[self.varied] = np.where(known, np.clip(sharp, -largest, largest), tile[self.varied])
             std[self.varied] = np.where(known, np.minimum(spread, largest), 0)

@@ -22,6 +22,8 @@ SCORING_STEPS = 6
 LEAST_KERNEL_ERROR = 1e-4
 # No term falls under this share of the power that it alone would need, which keeps both positive.
 LEAST_SHARE = 1e-9
+# A scene fainter than this beside its noise is lost in any case, and its spectrum would underflow.
+LEAST_SCENE = 1e-12
 # Correlated noise must fit better than white by this, in nats a frequency, since blurred scenes pass for it.
 CORRELATION_MARGIN = 0.02
 
@@ -54,7 +56,8 @@ class Spectra:
     def standardised(self) -> tuple["Spectra", float]:
         """The spectra in a unit in which the noise and the floor together have a variance of 1, and that unit."""
         total = self.variance + self.floor
-        scaled = replace(self, power=self.power / total, variance=self.variance / total, floor=self.floor / total)
+        power = max(self.power / total, LEAST_SCENE)
+        scaled = replace(self, power=power, variance=self.variance / total, floor=self.floor / total)
         return scaled, total**0.5
 
     @classmethod

@@ -101,7 +101,7 @@ class SpeckleFilter:
         targets = stack(
             [radar_anomalies.remove_point_targets(*band) for band in zip(ground, self.least_looks, strict=True)]
         )
-        targets &= known
+        targets &= known & (intensity > 0)
         estimate, variance = self._filter(np.log(ground), known, origin)
         # The mean to keep is that of the true values, but without the targets.
         np.minimum(ground, intensity, out=ground, where=known)

@@ -81,7 +81,6 @@ class GapFiller:
 def _follow_neighbours(mean: Array, variance: Array, values: Array, known: Array) -> None:
     """Carry the misses at known pixels into the gaps, in place."""
     if known.any() and not known.all():
-        unit = np.sqrt(variance.mean()) + 1e-150
-        misses = np.where(known, (values - mean) / unit, 0).astype(np.float32)
-        mean += unit * gaps.fill(misses[None], known[None])[0]
+        misses = np.where(known, values - mean, 0).astype(np.float32)
+        mean += gaps.fill(misses[None], known[None])[0]
         variance *= 1 - NEARNESS * np.minimum(2 * averages.blur(known, 2), 1)

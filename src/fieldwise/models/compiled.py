@@ -1,12 +1,13 @@
 """The one place that holds numba's compile options."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -15,17 +16,15 @@ def kernel(function: Function) -> Function:
     Kernels see finite numbers only, since fast arithmetic assumes that there is no NaN. A kernel
     calls only kernels of its own file, since numba's cache misses changes to any other.
     """
-    return _compile(function)
+    try:
+        return cast(Function, numba.njit(function, cache=True, **OPTIONS))
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return cast(Function, numba.njit(function, **OPTIONS))
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a part of a kernel that makes no array, and so need not count references to those it is given."""
-    return _compile(function, _nrt=False)
+    """Mark a part of a kernel that makes no array, and so need not count references to those it is given.
 
-
-def _compile(function: Function, **options: bool) -> Function:
-    compiler = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    try:
-        return cast(Function, compiler(cache=True)(function))
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, compiler()(function))
+    Unlike a kernel it gets no entry from Python, nor a copy for each constant argument, so it compiles sooner.
+    """
+    return cast(Function, register_jitable(_nrt=False, **OPTIONS)(function))

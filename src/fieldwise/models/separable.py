@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 
 Taps = tuple[Array, Array]
@@ -82,13 +82,13 @@ def _filter(
                 out[row, col] = line[2 * col]
 
 
-@kernel
+@subroutine
 def _clear(line: Array) -> None:
     for n in range(len(line)):
         line[n] = 0
 
 
-@kernel
+@subroutine
 def _add_scaled(target: Array, source: Array, weight: float) -> None:
     if weight:
         for n in range(len(target)):

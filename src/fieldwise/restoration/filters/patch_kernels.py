@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 
 SIDE = 8
@@ -87,12 +87,12 @@ def filter_patches(
                 _scatter(noise, votes[component], batch, members, shares[component], sums)
 
 
-@kernel
+@subroutine
 def _gather(image: Array, corners: Array, patches: Array) -> None:
     """Copy out patches, less one of their pixels so that single precision is spent on contrast."""
-    pixels, width = image.ravel(), image.shape[1]
+    width = image.shape[1]
     for n in range(len(corners)):
-        patch, level = patches[n], -pixels[corners[n]]
+        patch, level = patches[n], -image.flat[corners[n]]
         for pixel in range(len(patch)):
             patch[pixel] = level
         for row in range(SIDE):
@@ -114,7 +114,7 @@ def _quadratic_features(coefficients: Array, coupled: int) -> Array:
     return features
 
 
-@kernel
+@subroutine
 def _to_likelihoods(scores: Array, log_volumes: Array) -> None:
     """Turn each row of quadratic forms into likelihoods relative to its largest."""
     for n in range(len(scores)):
@@ -172,7 +172,7 @@ def _choose(
             counts[component] += 1
 
 
-@kernel
+@subroutine
 def _inner(left: Array, right: Array) -> np.float32:
     total = np.float32(0)
     for k in range(len(left)):
@@ -180,7 +180,7 @@ def _inner(left: Array, right: Array) -> np.float32:
     return total
 
 
-@kernel
+@subroutine
 def _scatter(noise: Array, votes: Array, corners: Array, members: Array, shares: Array, sums: Array) -> None:
     planes, height, width = sums.shape
     for n in range(len(members)):

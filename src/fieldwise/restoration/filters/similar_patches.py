@@ -6,7 +6,7 @@ each material vary together, which principal components of the whole scene canno
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 
 COMPONENTS = 4
@@ -87,7 +87,7 @@ def _likest(pilot: Array, row: int, col: int, members: Array) -> None:
             found += 1
 
 
-@kernel
+@subroutine
 def _keep_noise(scatter: Array, patches: Array) -> None:
     """Replace each column y by v (C + v)^-1 y, by Gauss-Jordan elimination on the group's scatter matrix."""
     size = len(scatter)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel
+from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 from fieldwise.segmentation.regions.merging import Adjacency, renumbered
 
@@ -78,7 +78,7 @@ def _join_equal(labels: Array) -> Array:
     return _roots(parents)
 
 
-@kernel
+@subroutine
 def _root(parents: Array, pixel: int) -> int:
     while parents[pixel] != pixel:
         parents[pixel] = parents[parents[pixel]]

@@ -1,5 +1,7 @@
 """The command line. Each verb imports its libraries when it runs, so that help answers at once."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -57,6 +59,10 @@ def _root(
 def main() -> None:
     # Tiles are the unit of parallel work, and BLAS would start idle, spinning threads as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries for garbage, as they load and again at exit, takes a third of a short command's time.
+    # `messages` turns the collector back on when the work starts.
+    gc.disable()
+    atexit.register(gc.freeze)
     # Leave by an exception, as Ctrl-C does, so that unfinished files are removed.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

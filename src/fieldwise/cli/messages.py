@@ -1,5 +1,6 @@
 """What a verb says on standard error while it works."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -53,6 +54,9 @@ def messages(quiet: bool) -> Iterator[Messages]:
     """Also says, once, when kernels are compiled and not loaded from the cache."""
     from numba.core import event
 
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     first = threading.Lock()
 
     class Announcer(event.Listener):  # type: ignore[misc]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from fieldwise.cli import options
+from fieldwise.cli.messages import messages
 from fieldwise.errors import InputError
 
 
@@ -36,7 +37,8 @@ def simulate(
         sigma=sigma,
         rng=seed,
     )
-    made.save(output, truth=truth, cog=cog, overwrite=overwrite)
+    with messages(quiet=True):
+        made.save(output, truth=truth, cog=cog, overwrite=overwrite)
 
 
 def _pair(name: str, text: str) -> Any:

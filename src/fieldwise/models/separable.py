@@ -1,4 +1,7 @@
-"""Separable filters in single precision, with mirrored borders: smoothing, and halving or doubling a grid."""
+"""Separable filters in single precision, with mirrored borders: smoothing, and halving or doubling a grid.
+
+Each works on the last two axes.
+"""
 
 from functools import lru_cache
 
@@ -36,10 +39,12 @@ def _resample(image: Array, taps: Taps, grid: tuple[int, ...], spread: int, step
     """The input lies on every `spread`-th point of `grid`, and the output on every `step`-th."""
     first_row, first_col = phase if step > 1 else (0, 0)
     down, across = (np.asarray(t, np.float32) for t in taps)
-    rows = _mirrored(grid[0], len(down) // 2, spread, phase[0] - first_row)
-    cols = _mirrored(grid[1], len(across) // 2, spread, phase[1] - first_col)
-    out = np.empty((len(range(first_row, grid[0], step)), len(range(first_col, grid[1], step))), np.float32)
-    _filter(np.ascontiguousarray(image, np.float32), rows[first_row:], cols, down, across, spread, step, first_col, out)
+    rows = _mirrored(grid[-2], len(down) // 2, spread, phase[0] - first_row)[first_row:]
+    cols = _mirrored(grid[-1], len(across) // 2, spread, phase[1] - first_col)
+    shape = len(range(first_row, grid[-2], step)), len(range(first_col, grid[-1], step))
+    planes, out = np.ascontiguousarray(image, np.float32), np.empty((*image.shape[:-2], *shape), np.float32)
+    for plane in np.ndindex(image.shape[:-2]):
+        _filter(planes[plane], rows, cols, down, across, spread, step, first_col, out[plane])
     return out
 
 

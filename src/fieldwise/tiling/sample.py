@@ -51,19 +51,22 @@ def draw_windows(source: Source, most: int = MOST_WINDOWS) -> tuple[Array, Array
     sample = np.full((bands, len(windows), SIDE, SIDE), np.nan)
     for n, (_, values) in enumerate(windows):
         sample[:, n, : values.shape[1], : values.shape[2]] = values
-    sample[np.isinf(sample)] = np.nan
     return _within_range(sample), np.array([(window.top, window.left) for window, _ in windows])
 
 
 def _within_range(sample: Array) -> Array:
-    sizes = np.abs(sample)
-    largest = np.nanmax(sizes)
-    if 0 < largest < FAINTEST or np.count_nonzero(sizes > STRONGEST) > np.count_nonzero(sizes <= STRONGEST):
+    largest, excess = 0.0, 0
+    for band in sample:  # One at a time stays in the cache.
+        band[np.isinf(band)] = np.nan
+        sizes = np.abs(band)
+        largest = max(largest, np.fmax.reduce(sizes, axis=None, initial=0))
+        excess += np.count_nonzero(sizes > STRONGEST) - np.count_nonzero(sizes <= STRONGEST)
+        band[sizes < NEGLIGIBLE] = 0
+    if 0 < largest < FAINTEST or excess > 0:
         raise InputError(
             f"The values reach {largest:.3g}, and must be of a size from {FAINTEST:g} to {STRONGEST:g}: "
             "rescale the image, or set nodata if that value marks missing pixels."
         )
-    sample[sizes < NEGLIGIBLE] = 0
     return sample
 
 

@@ -17,9 +17,11 @@ FIRST_DEPTH = 16
 def _masked(runs: list[Array], values: Array, window: Window) -> Array:
     """`runs` has the length of each run from the left, the right, the top and the bottom."""
     left, right, top, bottom = runs
-    rows, cols = np.ogrid[window.index[1:]]
-    across = (cols < left[rows]) | (cols >= len(top) - right[rows])
-    values[:, across | (rows < top[cols]) | (rows >= len(left) - bottom[cols])] = np.nan
+    rows, cols = np.arange(window.top, window.bottom)[:, None], np.arange(window.left, window.right)
+    first_cols, end_cols, first_rows, end_rows = left[rows], len(top) - right[rows], top[cols], len(left) - bottom[cols]
+    inside = Window(first_rows.max(), first_cols.max(), end_rows.min(), end_cols.min())
+    if not inside.holds(window):
+        values[:, (cols < first_cols) | (cols >= end_cols) | (rows < first_rows) | (rows >= end_rows)] = np.nan
     return values
 
 

@@ -20,14 +20,9 @@ APART, LEAST_SHARE = 3.0, 0.1
 
 def averaged(image: Array, width: float) -> Array:
     """A Gaussian average over the last two axes that leaves out NaN, and keeps it."""
-    planes, taps = image.reshape(-1, *image.shape[-2:]), gaussian(width)
-    out = np.empty(planes.shape, np.float32)
-    for plane, result in zip(planes, out, strict=True):
-        known = np.isfinite(plane)
-        result[:] = averages.smooth_known(plane, known, taps)
-        if not known.all():
-            result[~known] = np.nan
-    return out.reshape(image.shape)
+    known = np.isfinite(image)
+    average = averages.smooth_known(image, known, gaussian(width))
+    return average if known.all() else np.where(known, average, np.nan)
 
 
 def unchanged(values: Array) -> tuple[float, float]:

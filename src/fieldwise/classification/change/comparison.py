@@ -21,6 +21,8 @@ DARKEST = 0.01
 WIDTH = 2.0
 # Pixels enough to fix a gain or a covariance to a few percent.
 MOST_PIXELS, MOST_WINDOWS = 2**14, 64
+# Gains and shifts need fewer, so beyond this many bands they are fitted on fewer, down to this share.
+FULL_BANDS, LEAST_EFFORT = 16, 1 / 8
 # Their covariance is fitted in rounds, to the pixels within this squared distance a band, and between these shares.
 FARTHEST, KEPT, ROUNDS = 4.0, (0.1, 0.7), 4
 # Bands that repeat others leave directions without variance, which are given this much.
@@ -50,7 +52,7 @@ class Comparison:
     @classmethod
     def fit(cls, sample: Array, usable: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
         """`sample` is `(date, band, window, row, col)`. Unless the kind of noise was `stated`, the pair has a say."""
-        whole, (sample, picked) = sample, _thinned(sample, usable)
+        whole, (sample, picked) = sample, _thinned(sample, usable, max(FULL_BANDS / sample.shape[1], LEAST_EFFORT))
 
         def misfit(comparison: Comparison) -> float:
             """How much the dates disagree, relative to how much they vary."""
@@ -153,14 +155,14 @@ def comparable(pair: Array) -> Array:
     return np.asarray(varied if varied.sum() > 0.2 * known.sum() else known)
 
 
-def _thinned(sample: Array, usable: Array) -> tuple[Array, Callable[[Array], Array]]:
+def _thinned(sample: Array, usable: Array, effort: float = 1) -> tuple[Array, Callable[[Array], Array]]:
     """The first windows that have usable pixels, and a function that picks enough of those from any image of them."""
     windows = np.flatnonzero(usable.any(axis=(1, 2)))[:MOST_WINDOWS]
     if not len(windows):
         raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
     chosen = np.flatnonzero(usable[windows])
     # An even stride would keep to the same columns of every window.
-    chosen = chosen[:: len(chosen) // MOST_PIXELS | 1]
+    chosen = chosen[:: len(chosen) // round(min(effort, 1) * MOST_PIXELS) | 1]
     return sample[:, :, windows], lambda image: image.reshape(*image.shape[:-3], -1)[..., chosen]
 
 

@@ -28,8 +28,8 @@ class Registration:
         seen, terms = picked(difference).astype(float), np.array([picked(term) for term in _terms(levels)], float)
         design, weights = terms.reshape(len(terms), -1), np.zeros(len(terms))
         for _ in range(ROUNDS):
-            trust = 1 / (np.abs(seen.ravel() - weights @ design) + 1e-3)
-            weights = np.linalg.lstsq(design * trust @ design.T, design * trust @ seen.ravel(), rcond=1e-9)[0]
+            trusted = design / (np.abs(seen.ravel() - weights @ design) + 1e-3)
+            weights = np.linalg.lstsq(trusted @ design.T, trusted @ seen.ravel(), rcond=1e-9)[0]
         spreads = [centre_and_spread(band)[1] for band in seen - np.tensordot(weights, terms, 1)]
         return cls(weights.astype(np.float32), np.maximum(spreads, 1e-3, dtype=np.float32))
 
@@ -50,4 +50,6 @@ def _terms(levels: Array) -> list[Array]:
 
 
 def _slope(image: Array, axis: int) -> Array:
-    return np.nan_to_num(np.gradient(image, axis=axis)) if image.shape[axis] > 1 else np.zeros_like(image)
+    slope = np.gradient(image, axis=axis) if image.shape[axis] > 1 else np.zeros_like(image)
+    slope[np.isnan(slope)] = 0
+    return np.asarray(slope)

@@ -23,6 +23,8 @@ VALID_SHARES = (1.0, 0.9, 0.6, 0.25)
 MOST_TIES = 0.8
 # The scatter of the log energy among blocks of pure noise, with room for correlation and heavy tails.
 FLOOR_WIDTH = 0.2
+# The floors that are tried, from the lowest energies to the median.
+FLOORS = np.linspace(0, 1, 24)
 # Clean photographs and optical scenes mostly stay under this floor share, and real speckle stays over it.
 EVIDENT = 0.25
 # If under this share of the blocks that change at all are that varied, the changes are the edges of a drawing.
@@ -157,8 +159,9 @@ def floor_share(energies: Array) -> float:
 
     Noise of one level lays a floor under the energies of all blocks; the energies of a clean scene spread widely.
     """
-    logs = np.log(energies)
-    lowest, median = np.quantile(logs, [0.02, 0.5])
-    floors = np.linspace(lowest, median, 24)
+    logs = np.sort(np.log(energies))
+    # The 2% quantile and the median. np.quantile alone would take longer than all the rest.
+    lowest, median = np.interp(np.array([0.02, 0.5]) * (len(logs) - 1), np.arange(len(logs)), logs)
+    floors = lowest + (median - lowest) * FLOORS
     distances = (logs - floors[:, None]) / FLOOR_WIDTH
     return float(np.max(np.exp(-0.5 * np.minimum(distances**2, 50)).mean(axis=1) - 2 * (distances < -3).mean(axis=1)))

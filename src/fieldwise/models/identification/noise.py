@@ -1,6 +1,7 @@
 """Identify an image's noise from a sample of its pixels."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -53,13 +54,7 @@ def identify(sample: Array, given: Noise) -> Noise:
         found = [_poisson(blocks, given.band(n), counts) for n, blocks in enumerate(bands)]
     else:
         shared = textured | (own_shares < OWN_SHARE)
-        tight = (len(bands) >= MANY_BANDS) & (own_shares < TIGHT_SHARE)
-        bounds = own_shares * detail.covariance.diagonal()
-        found = [_gaussian(blocks, given.band(n), bounds[n], shared[n], tight[n]) for n, blocks in enumerate(bands)]
-        # Correlation comes from how a product was made, so in only a few of its bands it is texture.
-        correlated = np.flatnonzero([np.any(np.asarray(band.correlation)) for band in found]).tolist()
-        for n in correlated if len(correlated) < len(bands) / 3 else ():
-            found[n] = _gaussian(bands[n], given.band(n), bounds[n], True, tight[n])
+        found = _gaussian_bands(bands, given, own_shares * detail.covariance.diagonal(), shared, own_shares)
 
     fields: dict[str, Any] = {
         name: np.array([getattr(band, name) for band in found])
@@ -92,12 +87,36 @@ def _few_values(sample: Array) -> bool:
     return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
 
 
-def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool) -> Noise:
+def _gaussian_bands(
+    bands: list[Blocks | None], given: Noise, bounds: Array, shared: Array, own_shares: Array
+) -> list[Noise]:
+    """Correlation comes from how a product was made, so in only a few of its bands it is texture."""
+    tight = (len(bands) >= MANY_BANDS) & (own_shares < TIGHT_SHARE)
+
+    @cache
+    def measured(n: int, white: bool = False, textured: bool = False) -> Noise:
+        return _gaussian(bands[n], given.band(n), bounds[n], shared[n] or textured, tight[n], white)
+
+    def correlated(numbers: range) -> list[int]:
+        return [n for n in numbers if np.any(np.asarray(measured(n).correlation))]
+
+    every = range(len(bands))
+    if len(bands) > MANY_BANDS and not correlated(every[:: len(bands) // VOTING_BANDS]):
+        return [measured(n, white=True) for n in every]
+    suspects = correlated(every)
+    few = len(suspects) < len(bands) / 3
+    return [measured(n, textured=True) if few and n in suspects else measured(n) for n in every]
+
+
+def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool, white: bool) -> Noise:
     """Other bands predict all of this one's fine detail but `bound`: much of it if `shared`, nearly all if `tight`."""
     level = Level(0)
-    if blocks:
+    if blocks and tight and bound > 0 and given.correlation is None:
+        level = Level(bound)
+    elif blocks:
         blocks = blocks.unclipped()
-        level = measure(blocks, given.correlation, may_be_correlated=not shared and has_gaussian_floor(blocks))
+        may_be_correlated = not (shared or white) and has_gaussian_floor(blocks)
+        level = measure(blocks, given.correlation, may_be_correlated=may_be_correlated)
         if given.correlation is None and max(level.correlation) > MOST_ADDITIVE_CORRELATION:
             level = measure(blocks, None, may_be_correlated=False)
         if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):

@@ -68,9 +68,6 @@ def interfaces(job: Job, inputs: Inputs, first: bool) -> Times:
     theirs = seconds(partial(job.recipe, *inputs))
     yield seconds(partial(job.call, *inputs)), theirs
     yield seconds(partial(chunked, job, inputs)), theirs
-    if not job.command:
-        yield from [None] * (1 + first)
-        return
     with TemporaryDirectory() as folder:
         paths = saved(inputs, folder)
         words = ["-m", "fieldwise", *(word.format(*paths, out="{folder}/out") for word in job.command.split())]

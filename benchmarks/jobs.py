@@ -81,7 +81,7 @@ class Job:
     inputs: Callable[[Land], Inputs]
     call: Callable[..., Any]
     """Returns the rasters that a user would then compute."""
-    command: str | None
+    command: str
     """With `{0}` and `{1}` for the inputs, and `{out}` for an output without its ending."""
     recipe: Callable[..., np.ndarray]
     many_bands: bool = True
@@ -109,6 +109,12 @@ JOBS = {
     "denoise, autoregressive": denoising("autoregressive"),
     "denoise, doubly stochastic": denoising("doubly-stochastic"),
     "series": Job(Land.series, partial(restored, fw.denoise_series), "series {0} {out}.tif", recipes.quegan),
+    "series, fast": Job(
+        Land.series,
+        partial(restored, fw.denoise_series, method="fast"),
+        "series {0} {out}.tif --method fast",
+        recipes.quegan,
+    ),
     "deblur": Job(
         Land.blurred,
         lambda image, kernel: restored(fw.deblur, image, np.asarray(kernel)[0]),
@@ -123,7 +129,9 @@ JOBS = {
         many_bands=False,
     ),
     "segment": Job(Land.image, lambda image: fw.segment(image).labels, "segment {0} {out}.gpkg", recipes.felzenszwalb),
-    "snake": Job(Land.island, lambda image: fw.snake(image).labels, None, recipes.chan_vese),
+    "snake": Job(
+        Land.island, lambda image: fw.snake(image).labels, "segment {0} {out}.gpkg --snake", recipes.chan_vese
+    ),
     "objects": Job(
         Land.vessels, lambda image: fw.find_objects(image).labels, "objects {0} {out}.tif", recipes.otsu_watershed
     ),

@@ -35,6 +35,21 @@ def test_tiles_with_halos_give_the_whole_result(rows, cols, tile, jobs):
     assert steps == [(done + 1, len(steps)) for done in range(len(steps))]
 
 
+def test_an_empty_tile_costs_one_pixel(rng):
+    class Gaps:
+        halo, alignment, seen = 2, 1, 0
+
+        def apply(self, tile, origin):
+            self.seen += tile[0].size
+            return [np.isnan(tile).sum(axis=0, keepdims=True)]
+
+    image, task, sink = np.full((2, 64, 70), np.nan), Gaps(), ArraySink((1, 64, 70), np.dtype(int))
+    image[1, 5, 7] = 1
+    Engine(16, 1).run(task, ArraySource(image), [sink])
+    np.testing.assert_array_equal(sink.values[0], np.isnan(image).sum(axis=0))
+    assert task.seen == 18 * 18 + 19
+
+
 @pytest.mark.parametrize("method", ["auto", "fast"])
 def test_denoising_shows_no_seams_and_ignores_threads(rng, method):
     noisy = np.stack([radar(rng, 300)[1] for _ in range(2)])

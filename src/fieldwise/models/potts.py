@@ -8,7 +8,7 @@ below, then to the one on its right.
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy  # Its optimisers are slow to load, and load on first use.
 
 from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
@@ -49,7 +49,7 @@ def estimate_strength(log_likelihood: Array, weights: Array | None = None) -> fl
     a sample of a large scene. Noise that neighbours share passes for agreement, and raises the estimate.
     """
     cost = partial(_surprise, _evidence(log_likelihood)[0], weights)
-    return float(minimize_scalar(cost, bounds=(0, MOST_STRENGTH), options={"xatol": 0.05}).x)
+    return float(scipy.optimize.minimize_scalar(cost, bounds=(0, MOST_STRENGTH), options={"xatol": 0.05}).x)
 
 
 def pseudo_likelihood(log_likelihood: Array, strength: float, weights: Array | None = None) -> float:

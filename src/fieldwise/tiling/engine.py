@@ -14,6 +14,7 @@ from numbers import Integral
 from operator import length_hint
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401 (loads the BLAS that kernels call, so that its threads are limited too)
 from threadpoolctl import ThreadpoolController
 
@@ -107,8 +108,12 @@ class _Threads:
 
 def apply_within(task: Task, values: Array, outer: Window, window: Window) -> list[Array]:
     """The task's results on `window`, from the values of the `outer` one that holds its halo."""
+    # Where all is missing, as in the corners of a geocoded swath, one pixel gives the result of every other.
+    empty = np.isnan(values[:, 0, 0]).all() and np.isnan(values).all()
     with serial_blas():
-        results = task.apply(values, (outer.top, outer.left))
+        results = task.apply(values[:, :1, :1] if empty else values, (outer.top, outer.left))
+    if empty:
+        return [np.tile(result, (1, *window.shape)) for result in results]
     # Copies, so that a result that waits to be written does not keep its halo.
     return [result[window.within(outer).index].copy() for result in results]
 

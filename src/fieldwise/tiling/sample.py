@@ -60,7 +60,7 @@ def _within_range(sample: Array) -> Array:
         band[np.isinf(band)] = np.nan
         sizes = np.abs(band)
         largest = max(largest, np.fmax.reduce(sizes, axis=None, initial=0))
-        excess += np.count_nonzero(sizes > STRONGEST) - np.count_nonzero(sizes <= STRONGEST)
+        excess += int(np.count_nonzero(sizes > STRONGEST) - np.count_nonzero(sizes <= STRONGEST))
         band[sizes < NEGLIGIBLE] = 0
     if 0 < largest < FAINTEST or excess > 0:
         raise InputError(

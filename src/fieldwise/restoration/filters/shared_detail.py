@@ -1,5 +1,7 @@
 """Recover detail that is too faint to survive in one component, from the same detail in the strongest ones."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from fieldwise.models.separable import gaussian, smooth
@@ -26,8 +28,8 @@ def shared_detail(estimates: Array, residuals: Array) -> Array:
     The noise of different components is independent, so what another's detail explains is scene.
     """
     guides = min(GUIDES, len(estimates))
-    smoothed = [estimates[:guides], *(np.stack([smooth(e, gaussian(w)) for e in estimates[:guides]]) for w in WIDTHS)]
-    features = _to_cells(-np.diff(smoothed, axis=0).reshape(-1, *estimates.shape[1:]))
+    smoothed = [estimates[:guides], *(smooth(estimates[:guides], gaussian(width)) for width in WIDTHS)]
+    features = _to_cells(np.concatenate([finer - coarser for finer, coarser in pairwise(smoothed)]))
     normal = _pooled(np.matmul(features, features.mT, dtype=float))
     right = _pooled(features @ _to_cells(residuals).mT)
     gains = np.zeros_like(right)

@@ -1,9 +1,7 @@
-"""Error and CPU time of deblurring, beside scikit-image's Wiener filters. Prints Markdown tables."""
-
-from functools import partial
+"""Error of deblurring, beside scikit-image's Wiener filter tuned on the answer. Prints a Markdown table."""
 
 import numpy as np
-from denoise import cpu_seconds, row
+from denoise import row
 from scipy import ndimage
 from skimage import color, data, restoration
 from threadpoolctl import threadpool_limits
@@ -54,20 +52,6 @@ def quality(rng: np.random.Generator) -> None:
         row(name, sigma, f"{on_input:.1f}", f"{on_peer:.1f}", f"{covered:.0%}")
 
 
-def speed(rng: np.random.Generator) -> None:
-    row("Side", "CPU time over that of `unsupervised_wiener`")
-    row("---", "---")
-    kernel = shake(rng)
-    for side in (256, 1024):
-        blurred = ndimage.convolve(np.tile(data.camera() * 1.0, (2, 2))[:side, :side], kernel) + rng.normal(
-            size=(side, side)
-        )
-        theirs = cpu_seconds(partial(restoration.unsupervised_wiener, blurred / 255, kernel, rng=0), 2)
-        row(side, f"{cpu_seconds(partial(fw.deblur, blurred, kernel), 2) / theirs:.2f}")
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for table in (quality, speed):
-            table(np.random.default_rng(0))
-            print()
+        quality(np.random.default_rng(0))

@@ -3,9 +3,10 @@
 from functools import partial
 
 import numpy as np
+import recipes
 from denoise import cpu_seconds, row
 from scipy import ndimage
-from skimage import draw, feature, filters, segmentation
+from skimage import draw
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
@@ -41,12 +42,7 @@ def nuclei(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 def otsu_watershed(image: np.ndarray) -> np.ndarray:
-    smooth = ndimage.gaussian_filter(image, 1)
-    mask = ndimage.binary_fill_holes(smooth > filters.threshold_otsu(smooth))
-    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(mask), 1)
-    peaks, markers = feature.peak_local_max(depth, 6, exclude_border=False), np.zeros(SHAPE, int)
-    markers[*peaks.T] = 1 + np.arange(len(peaks))
-    return segmentation.watershed(-depth, markers, mask=mask)
+    return recipes.otsu_watershed(image[None])[0]
 
 
 def f1(labels: np.ndarray, truth: np.ndarray) -> float:

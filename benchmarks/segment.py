@@ -1,18 +1,16 @@
 """Error and CPU time of segmentation, beside scikit-image tuned on the answer. Prints a Markdown table."""
 
-import tempfile
 from functools import partial
 from itertools import product
 
 import numpy as np
-import xarray as xr
 from denoise import cpu_seconds, row
 from scipy import ndimage, spatial
 from skimage import filters, metrics, segmentation
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import scenes, speckle
+from fieldwise.models import speckle
 
 SIDE, FIELDS = 512, 50
 PLACES = np.stack(np.indices((SIDE, SIDE)), axis=-1)
@@ -61,20 +59,6 @@ def blobs(rng: np.random.Generator) -> None:
     row("One faint object", "Chan-Vese, 50 steps", f"{chan_vese / ours:.1f}", f"{speeds[1]:.0f}")
 
 
-def interfaces(rng: np.random.Generator) -> None:
-    row("CPU time", "numpy, a pixel / the first row's", "xarray / numpy", "to GeoPackage / numpy")
-    row(*["---"] * 4)
-    first = None
-    for side in (512, 128, 3072):
-        noisy = scenes.farmland((side, side), rng=rng) * speckle.simulate((side, side), 4, 0.45, rng=rng)
-        with tempfile.TemporaryDirectory() as folder:
-            to_file = partial(fw.segment_file, noisy, f"{folder}/regions.gpkg", overwrite=True)
-            jobs = partial(fw.segment, noisy), partial(fw.segment, xr.DataArray(noisy, dims=("y", "x"))), to_file
-            plain, labelled, saved = (cpu_seconds(job, 2) for job in jobs)
-        first = first or plain / side**2
-        row(f"{side} x {side}", f"{plain / side**2 / first:.1f}", f"{labelled / plain:.2f}", f"{saved / plain:.2f}")
-
-
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
@@ -82,5 +66,3 @@ if __name__ == "__main__":
         row(*["---"] * 4)
         fields(generator)
         blobs(generator)
-        print()
-        interfaces(generator)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from denoise import cpu_seconds, error_db, row
-from scipy import ndimage
+from recipes import quegan
 
 import fieldwise as fw
 from fieldwise.models import scenes, speckle
@@ -13,11 +13,6 @@ def growing_fields(dates: int, side: int, rng: np.random.Generator) -> np.ndarra
     base = np.log(np.minimum(scenes.farmland((side, side), rng=rng), 0.5))
     phases = 2 * np.pi * np.arange(dates)[:, None, None] / 30
     return np.exp(base + 0.4 * np.sin(phases + 3 * base) + 0.1 * rng.standard_normal((dates, 1, 1)))
-
-
-def quegan(stack: np.ndarray, window: int) -> np.ndarray:
-    means = ndimage.uniform_filter(stack, (0, window, window))
-    return means * (stack / means).mean(axis=0)
 
 
 def compare(dates: int, side: int) -> None:

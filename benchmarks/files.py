@@ -1,4 +1,4 @@
-"""Wall time and error of the command `denoise`, beside Orfeo ToolBox, which must be installed. Prints a Markdown table."""
+"""Wall time and error of the command `denoise`, beside Orfeo ToolBox if it is installed. Prints a Markdown table."""
 
 import subprocess
 import sys

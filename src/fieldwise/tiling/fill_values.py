@@ -12,22 +12,24 @@ from fieldwise.tiling.window import Window
 # 32767 and 65535 are not among them, since they also mean saturation.
 CUSTOMARY = np.array([-999, -9999, -32767, -32768, -99999, -999999, -1e20, -1e30, 1e20, 1e30])
 FILLS = np.union1d(CUSTOMARY, CUSTOMARY.astype(np.float32))
+NEAREST = FILLS[FILLS < 0].max().item(), FILLS[FILLS > 0].min().item()
 # One of them is no measurement if it lies this many times further from zero than all else on its side.
 FAR = 4
 
 
 def without_fill_values(source: Source, usual: Array) -> Source:
     """Mask those that lie far beyond the `usual` values. A sample may have missed them, so they need not be in it."""
-    others = np.isfinite(usual) & ~among(usual)
-    least, most = usual.min(where=others, initial=np.inf), usual.max(where=others, initial=-np.inf)
+    others = usual[np.isfinite(usual) & ~among(usual)]
+    least, most = others.min(initial=np.inf), others.max(initial=-np.inf)
     fills = FILLS[np.where(FILLS < 0, FAR * least > FILLS, FAR * most < FILLS)]
     return Masked(source, partial(_masked, fills)) if least < most and len(fills) else source
 
 
 def among(values: Array, fills: Array = FILLS) -> Array:
     """`np.isin`, for which two comparisons rule out nearly every pixel."""
-    found = (values <= FILLS[FILLS < 0].max().item()) | (values >= FILLS[FILLS > 0].min().item())
-    found[found] = np.isin(values[found], fills)
+    found = (values <= NEAREST[0]) | (values >= NEAREST[1])
+    if found.any():
+        found[found] = np.isin(values[found], fills)
     return np.asarray(found)
 
 

@@ -1,5 +1,6 @@
 """The bounded sample on which a task is fitted."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ LEAST_WINDOWS = 6
 # Single windows tried for each one wanted, before the scene is searched in large reads.
 ATTEMPTS = 8
 SEARCH_VALUES = 2**22
+# A read of one window takes about as long as this many do within a large read.
+AT_ONCE = 8
 # Single precision holds values between these with room for their noise and their sums.
 FAINTEST, STRONGEST = 1e-33, 1e33
 # Anything fainter, such as the tail of a simulated beam, has powers that underflow.
@@ -39,7 +42,7 @@ def draw_windows(source: Source, most: int = MOST_WINDOWS) -> tuple[Array, Array
     wanted = int(np.clip(MOST_VALUES // (bands * SIDE**2), LEAST_WINDOWS, most))
     scene = Window.covering(source.shape)
     places = _spread(scene, SIDE, ATTEMPTS * wanted)
-    varied, constant = _collect(((window, source.read(window)) for window in places), wanted)
+    varied, constant = _collect(_read(source, places, wanted), wanted)
     if len(varied) < LEAST_WINDOWS and len(places) == ATTEMPTS * wanted:
         varied, constant = _collect(_search(source), wanted)
     windows = varied or constant
@@ -79,6 +82,14 @@ def _spread(scene: Window, side: int, most: int) -> list[Window]:
     order = list(dict.fromkeys([*numbers.tolist(), *range(min(most, rows * cols))]))[:most]
     corners = [(number // cols * side, number % cols * side) for number in order]
     return [Window(top, left, min(top + side, scene.bottom), min(left + side, scene.right)) for top, left in corners]
+
+
+def _read(source: Source, places: list[Window], wanted: int) -> Iterator[Placed]:
+    """A scene that is not much larger than its sample is quicker to read at once."""
+    if math.prod(source.shape[1:]) > AT_ONCE * wanted * SIDE**2 or math.prod(source.shape) > SEARCH_VALUES:
+        return ((window, source.read(window)) for window in places)
+    values = source.read(Window.covering(source.shape))
+    return ((window, values[window.index]) for window in places)
 
 
 def _search(source: Source) -> Iterator[Placed]:

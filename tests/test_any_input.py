@@ -1,70 +1,177 @@
-"""Any array gives a sound result or a clear error."""
+"""Any input gives every task a sound result or a clear error."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+from any_task import SHAPE, TASKS, dates, hard_case, rasters
 from helpers import GRID, picture, radar, read, write
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from matplotlib import pyplot
 
-from fieldwise import FieldwiseError, Noise, denoise
+import fieldwise as fw
+from fieldwise import FieldwiseError, Noise
 
-LAWS = {
-    "gaussian": lambda rng, shape: rng.normal(50, 10, shape),
-    "speckle": lambda rng, shape: rng.gamma(1, 20, shape),
-    "counts": lambda rng, shape: rng.poisson(0.7, shape).astype(float),
-    "db": lambda rng, shape: 10 * np.log10(rng.gamma(4, 0.01, shape)),
-    "ramp": lambda rng, shape: np.indices(shape).sum(axis=0).astype(float),
-    "spikes": lambda rng, shape: 100.0 * (rng.random(shape) < 0.01),
-    "floor": lambda rng, shape: np.maximum(rng.gamma(4, 5, shape) - 20, 0),
-}
-GIVEN = [
-    None,
-    None,
-    None,
-    Noise(looks=2),
-    Noise(sigma=3),
-    Noise(kind="poisson"),
-    Noise(kind="speckle"),
-    Noise(units="db"),
-]
+# The rest take their input as one of these does.
+DISTINCT = [task for task in TASKS if task not in ("auto", "series", "long deblur", "level set", "compact objects")]
+CASES = 16
+# All that a hard case may be refused for.
+REFUSALS = "only one class|only missing|one band|seems to be in dB"
 
 
-@settings(max_examples=250)
-@given(
-    st.sampled_from([(), (), (1,), (3,)]),
-    st.tuples(st.integers(1, 90), st.integers(1, 90)),
-    st.sampled_from(sorted(LAWS)),
-    st.sampled_from(["u1", ">i2", "i8", "f2", "f4", ">f8", "c8"]),
-    st.sampled_from([0, 0, 0.05, 0.6, 0.97]),
-    st.sampled_from(GIVEN),
-    st.sampled_from([None, 17]),
-)
-def test_valid_pixels_come_back_finite_and_no_others(bands, shape, law, dtype, missing, noise, tile):
-    rng = np.random.default_rng(shape)
-    image = LAWS[law](rng, bands + shape)
-    image = (abs(image) if dtype == "u1" else image).astype(dtype)[..., ::-1]
-    mask = rng.random(image.shape) < missing
-    mask.flat[0], image.flat[0] = False, 3
-    if image.dtype.kind == "f":
-        image[mask] = rng.choice([np.nan, np.inf, -np.inf], mask.sum())
+def assert_same(result, expected, scale=1):
+    """But for rounding, which may tip a few pixels."""
+    for (name, found), wanted in zip(rasters(result).items(), rasters(expected).values(), strict=True):
+        found = found / np.float64(scale if name in ("image", "std") else 1)
+        close = np.isclose(found, wanted, rtol=0.01, atol=0.01 * np.nanstd(wanted), equal_nan=True)
+        assert found.shape == wanted.shape and close.mean() > 0.99, name
+
+
+def assert_sound(task, result, image, other):
+    found, shape = rasters(result), image.shape[-2:]
+    both = np.stack([image, other] if task == "change" else [image]).reshape(-1, *shape)
+    # A zero may or may not be a radar's border.
+    missing, measured = ~(abs(both) < 9e36), (abs(both) < 9e36) & (both != 0)
+    if task in ("height", "regularise"):  # The image only guides them.
+        missing, measured = np.zeros((1, *shape), bool), np.ones((1, *shape), bool)
+    if "image" in found:
+        for values in (found["image"], found["std"]):
+            assert not np.isinf(values).any()
+            first = values.reshape(-1, *shape)[: len(missing)]
+            assert np.isfinite(first[measured]).all()
+            assert task == "filled series" or np.isnan(first[missing]).all()
+        assert not np.any(found["std"] < 0)
+        return
+    known = found["labels"] > 0 if "labels" in found else np.isfinite(found["probability"])
+    assert not known[missing.any(axis=0)].any()
+    assert "objects" in task or known[measured.all(axis=0)].all()
+    if task == "change":
+        np.testing.assert_array_equal(found["mask"], found["probability"] > 0.5)
+        np.testing.assert_array_equal(found["mask"], found["direction"] != 0)
+    elif "probability" in found:
+        np.testing.assert_allclose(found["probability"].sum(axis=0), np.where(known, 1, np.nan), atol=1e-4)
     else:
-        image = np.ma.masked_array(image, mask)
-    image.flags.writeable = False
-    result = denoise(image, "fast", noise=noise, tile=tile)
-    border = np.asarray(image == 0) & (result.noise.kind == "speckle")
-    for values in (result.image, result.std):
-        assert values.shape == image.shape
-        np.testing.assert_array_equal(np.isfinite(np.asarray(values))[~border], ~mask[~border])
-    assert not np.any(np.asarray(result.std) < 0)
+        np.testing.assert_array_equal(np.bincount(found["labels"].ravel())[1:], result.table["pixels"])
+        np.testing.assert_allclose([polygon.area for polygon in result.polygons], result.table["area"])
+        assert all(polygon.is_valid for polygon in result.polygons)
+        assert all(np.isfinite(column).all() for column in result.table.values())
 
 
-@pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_scale_does_not_matter(rng, scale):
-    for noisy in (radar(rng, 128)[1], picture(rng, 128) + rng.normal(0, 10, (128, 128))):
-        np.testing.assert_allclose(denoise(scale * noisy).image / scale, denoise(noisy).image, rtol=5e-3)
+@pytest.mark.parametrize("task", TASKS)
+def test_hard_images_give_sound_results(task):
+    first, refusals = CASES * list(TASKS).index(task), []
+    for image, other, options in map(hard_case, range(first, first + CASES)):
+        try:
+            result = TASKS[task](image, other, **options)
+        except FieldwiseError as refusal:
+            refusals.append(refusal)
+        else:
+            assert_sound(task, result, image, other)
+    assert len(refusals) <= CASES / 2
+    assert all(re.search(REFUSALS, str(refusal)) for refusal in refusals)
+
+
+def _masked(image, dtype):
+    return np.ma.masked_array(np.nan_to_num(image, nan=77).astype(dtype), np.isnan(image))
+
+
+FORMS = {
+    "half precision": lambda image: image.astype("f2"),
+    "big-endian, by columns": lambda image: image.astype(">f8", order="F"),
+    "backward strides": lambda image: np.flip(np.flip(image).astype("f4", order="C")),
+    "masked integers": partial(_masked, dtype=">i2"),
+    "chunked": lambda image: da.from_array(image, (13, 30)),
+    **{
+        f"untagged {fill}": lambda image, fill=fill: np.nan_to_num(image, nan=fill).astype("f4")
+        for fill in (-9999, 1e20, -3.4e38)
+    },
+    "the largest double": lambda image: np.nan_to_num(image, nan=np.finfo(float).max),
+}
+
+
+@pytest.mark.parametrize("task", DISTINCT)
+def test_the_same_values_in_any_form_give_the_same_result(task, rng):
+    pair = np.ceil(dates("speckle", rng))
+    pair[:, :6, 30:] = np.nan
+    expected = TASKS[task](*pair)
+    for form in FORMS.values():
+        assert_same(TASKS[task](*map(form, pair)), expected)
+
+
+@pytest.mark.parametrize("task", [task for task in DISTINCT if task not in ("filled series", "height")])
+def test_rows_and_columns_are_found_by_name(task, rng):
+    pair = dates("gaussian", rng, (64, 64))
+    found = TASKS[task](*(xr.DataArray(image.T, dims=("x", "y")) for image in pair))
+    for name, expected in rasters(TASKS[task](*pair)).items():
+        values = getattr(found, name)
+        np.testing.assert_array_equal(values.transpose(..., "y", "x") if task != "regularise" else values, expected)
+
+
+@pytest.mark.parametrize("task", DISTINCT)
+@pytest.mark.parametrize("law", ["speckle", "amplitude", "gaussian"])
+def test_scale_does_not_matter(task, law, rng):
+    pair = np.array(dates(law, rng))
+    expected = TASKS[task](*pair)
+    for scale, dtype in ((1e-30, "f4"), (1e30, "f4"), (1e20, "f8")):
+        assert_same(TASKS[task](*(scale * pair).astype(dtype)), expected, 1 if task == "height" else scale)
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in ("height", "classes", "regularise")])
+@pytest.mark.parametrize("value", [-3.3, 1e20])
+def test_a_constant_image_holds_nothing(task, value):
+    image = np.full(SHAPE, value)
+    image[9:20, 9:20] = np.nan
+    found, known = rasters(TASKS[task](image, image)), np.isfinite(image)
+    plain = {"image": value, "std": 0, "labels": int("objects" not in task), "mask": False}
+    for name in found.keys() & plain.keys():
+        np.testing.assert_allclose(found[name].reshape(-1, *SHAPE)[0][known], plain[name])
+    assert not np.any(found.get("labels", 0) * ~known)
+
+
+def test_a_customary_fill_value_is_data_among_values_like_it(rng):
+    depths = rng.normal(-9999, 300, SHAPE).round()
+    depths[3, 3] = -9999
+    assert np.isfinite(fw.denoise(depths).image).all()
+
+
+def test_a_fill_value_that_the_sample_misses_is_still_missing(rng):
+    image = rng.normal(0, 1, (640, 640)).astype(np.float32)
+    image[-64:, -64:] = -9999
+    np.testing.assert_array_equal(np.isnan(fw.denoise(image, "fast").image), image == -9999)
+
+
+def test_calls_from_many_threads_agree(rng):
+    pair = dates("speckle", rng)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda task: rasters(TASKS[task](*pair)), np.repeat(list(TASKS), 3)))
+    np.testing.assert_equal(results, [serial for task in TASKS for serial in [rasters(TASKS[task](*pair))] * 3])
+
+
+IMAGE = np.ones((9, 9))
+FILE_FORMS = {
+    "fast": partial(fw.denoise_file, method="fast"),
+    "deblur": partial(fw.deblur_file, kernel=1.0),
+    "segment": fw.segment_file,
+    "snake": partial(fw.segment_file, snake=True),
+    "objects": fw.find_objects_file,
+    "clusters": fw.classify_file,
+    "change": lambda path, output: fw.detect_change_file(path, path, output),
+}
+
+
+@pytest.mark.parametrize("task", FILE_FORMS)
+@pytest.mark.parametrize("shape", [(1, 1), SHAPE])
+def test_a_result_is_drawn_and_saved_as_its_file_form_writes_it(task, shape, rng, tmp_path):
+    image = dates("speckle", rng, shape)[0].astype(np.float32)
+    image[30:], image[1:, 40:] = -3.4e38, -9999
+    result = TASKS[task](image, image)
+    pyplot.close(result.plot())
+    result.save(tmp_path / "saved.tif")
+    FILE_FORMS[task](write(tmp_path / "in.tif", image), tmp_path / "written.tif")
+    np.testing.assert_array_equal(read(tmp_path / "saved.tif"), read(tmp_path / "written.tif"))
 
 
 @pytest.mark.parametrize(
@@ -79,32 +186,43 @@ def test_scale_does_not_matter(rng, scale):
         ([np.zeros((9, 9)), np.zeros((9, 8))], "differ in size"),
         (np.full((700, 3000), np.nan), "Every pixel is missing"),
         (np.broadcast_to(0, (200_000, 200_000)), "past the limit"),
+        (np.full((9, 9), 1e-200), "rescale"),
+        (np.full((9, 9), 1e35), "rescale"),
+        (np.full((9, 9), 1e100), "too large"),
         (xr.Dataset(), "choose one variable"),
     ],
 )
 def test_bad_arrays_are_refused_with_the_cause(image, cause):
     with pytest.raises(FieldwiseError, match=cause):
-        denoise(image)
+        fw.denoise(image)
 
 
-@pytest.mark.parametrize("options", [{"method": "best"}, {"tile": 0}, {"jobs": 0}, {"noise": 4}, {"variable": "x"}])
-def test_bad_options_are_refused(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        denoise(np.ones((9, 9)), **options)
+HEIGHT = partial(fw.estimate_height, IMAGE, 0.8, IMAGE, height_of_ambiguity=50, incidence=35, spacing=10)
+BAD_OPTIONS = [
+    (partial(fw.denoise, IMAGE), {"method": "best", "tile": 0, "jobs": 0, "noise": 4, "variable": "x", "nodata": "0"}),
+    (partial(fw.deblur, IMAGE, 1), {"kernel_error": 2}),
+    (HEIGHT, {"height_of_ambiguity": np.inf, "looks": np.nan, "incidence": 90, "spacing": 1e-4}),
+    (partial(fw.find_objects, IMAGE), {"criterion": "size", "select": "area", "largest": 2.5}),
+    (partial(fw.classify, IMAGE), {"classes": 2.5}),
+    (partial(fw.regularise, [IMAGE, IMAGE]), {"strength": -1, "classes": 2}),
+    (fw.simulate, {"model": "sea", "shape": 9, "looks": 2.5, "correlation": 1, "sigma": np.nan, "rng": -1}),
+    (Noise, {"kind": "pink", "sigma": "2", "looks": 0, "correlation": 1j}),
+]
 
 
-def test_calls_from_many_threads_agree(rng):
-    noisy = radar(rng, 128)[1]
-    with ThreadPoolExecutor(6) as pool:
-        for result in pool.map(denoise, [noisy] * 6):
-            np.testing.assert_array_equal(result.image, denoise(noisy).image)
+@pytest.mark.parametrize(("function", "options"), BAD_OPTIONS)
+def test_bad_options_are_refused_by_name(function, options):
+    for name, bad in options.items():
+        for value in (bad, ["some", "words"] if name != "classes" else "some words"):
+            with pytest.raises(FieldwiseError, match=name):
+                function(**{name: value})
 
 
 def test_masked_arrays_come_back_masked(rng):
     noisy = np.ma.masked_greater(radar(rng, 128)[1].astype(np.float32), 0.5)
-    result = denoise(noisy).image
+    result = fw.denoise(noisy).image
     np.testing.assert_array_equal(result.mask, noisy.mask)
-    np.testing.assert_array_equal(result.filled(np.nan), denoise(noisy.filled(np.nan)).image)
+    np.testing.assert_array_equal(result.filled(np.nan), fw.denoise(noisy.filled(np.nan)).image)
     assert result.dtype == np.float32
 
 
@@ -114,10 +232,10 @@ def test_data_arrays_are_read_by_name_and_keep_their_labels(rng):
     image = xr.DataArray(bands, coords, name="scene", attrs={"mission": "S1", "valid_max": 3}).transpose(
         "x", "y", "band"
     )
-    result = denoise(image).image
+    result = fw.denoise(image).image
     assert (result.dims, result.name, result.attrs) == (image.dims, "scene", {"mission": "S1"})
     xr.testing.assert_identical(result.coords.to_dataset(), image.coords.to_dataset())
-    np.testing.assert_array_equal(result.transpose("band", "y", "x"), denoise(bands).image)
+    np.testing.assert_array_equal(result.transpose("band", "y", "x"), fw.denoise(bands).image)
 
 
 def test_a_data_array_as_stored_is_decoded_and_saves_with_its_grid(rng, tmp_path):
@@ -128,9 +246,9 @@ def test_a_data_array_as_stored_is_decoded_and_saves_with_its_grid(rng, tmp_path
     stored[:9] = -1
     path = write(tmp_path / "in.tif", stored, nodata=-1, edit=lambda dataset: setattr(dataset, "scales", [0.01]))
     with rioxarray.open_rasterio(path) as image:
-        result = denoise(image)
+        result = fw.denoise(image)
     result.save(tmp_path / "out.tif")
     assert result.image.rio.crs == GRID["crs"]
-    np.testing.assert_allclose(read(tmp_path / "out.tif"), denoise(path).image, rtol=1e-6)
+    np.testing.assert_allclose(read(tmp_path / "out.tif"), fw.denoise(path).image, rtol=1e-6)
     with rasterio.open(tmp_path / "out.tif") as saved:
         assert (saved.crs, saved.transform) == (GRID["crs"], GRID["transform"])

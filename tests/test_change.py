@@ -8,14 +8,11 @@ import rasterio
 import shapely
 import xarray as xr
 from helpers import FROM_INTENSITY, GRID, picture, radar, read, write
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 from rasterio import features
 from scipy import ndimage
 from typer.testing import CliRunner
 
-from fieldwise import FieldwiseError, Noise, detect_change, detect_change_file
+from fieldwise import FieldwiseError, detect_change, detect_change_file
 from fieldwise.classification.change.detector import ChangeDetector
 from fieldwise.cli import app
 from fieldwise.io.products.changes import change_sinks
@@ -110,27 +107,6 @@ def test_tiles_and_chunks_change_nothing_and_gaps_stay_missing(rng):
     np.testing.assert_allclose(lazy.probability, whole.probability, atol=0.01)
     task = ChangeDetector.fit(np.stack([before, after])[:, None], np.zeros((1, 2)), whole.noise)
     assert pickle.loads(pickle.dumps(task)).sizes == task.sizes
-
-
-@settings(max_examples=40)
-@given(
-    arrays.arrays(
-        st.sampled_from([np.float32, np.float64]),
-        st.tuples(st.just(2), st.integers(1, 3), st.integers(1, 12), st.integers(1, 12)),
-        elements=st.sampled_from([0, 1, -3, 2.0**100, np.nan, np.inf]),
-    ),
-    st.sampled_from([None, Noise(units="db"), Noise(sigma=1)]),
-)
-def test_any_pair_is_mapped_or_refused(dates, noise):
-    dates.flags.writeable = False
-    try:
-        change = detect_change(*dates, noise=noise)
-    except FieldwiseError:
-        return
-    measured = np.isfinite(dates).all(axis=(0, 1))
-    assert np.isnan(change.probability[~measured]).all()
-    assert np.isfinite(change.probability[measured & (dates != 0).all(axis=(0, 1))]).all()
-    assert np.array_equal(change.mask, change.direction != 0)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,8 @@
 """Classification, clustering and regularising on simulated scenes."""
 
-import re
-
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, radar, textures
 from scipy import ndimage, special, stats
 
@@ -131,31 +127,6 @@ def test_clustering_finds_the_number_of_classes_or_takes_it(rng):
     assert error(classify(image)) < 0.02
     assert classify(image, classes=2).classes.tolist() == [1, 2]
     assert classify(radar(rng, np.ones_like(ROWS))).classes.tolist() == [1]
-
-
-@settings(max_examples=25)
-@given(
-    shape=st.tuples(st.integers(1, 3), st.integers(1, 4) | st.just(21), st.integers(1, 4) | st.just(21)),
-    dtype=st.sampled_from(["bool", "uint8", "int64", "float32", "float64", "complex64"]),
-    scale=st.sampled_from([0, 1, 100]),
-    odd=st.sampled_from([0, np.nan, np.inf, -3e38]),
-    seed=st.integers(0, 99),
-)
-def test_any_image_gives_a_valid_map_or_a_refusal(shape, dtype, scale, odd, seed):
-    rng = np.random.default_rng(seed)
-    image = (scale * rng.random(shape)).astype(dtype)
-    if image.dtype.kind == "f":
-        image[rng.random(shape) < 0.1] = odd
-    for training in (None, rng.integers(4, size=shape[1:])):
-        try:
-            result = classify(image, training)
-        except InputError as refusal:
-            assert re.search("missing|No pixel is valid|no pixel|one class", str(refusal))
-            assert image[0].size < 20 or not image.any()
-            continue
-        known = result.labels > 0
-        np.testing.assert_array_equal(known, (abs(image) < 1e38).all(axis=0))
-        np.testing.assert_allclose(result.probability[:, known].sum(axis=0), 1, atol=1e-4)
 
 
 @pytest.mark.parametrize(

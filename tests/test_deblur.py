@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 import xarray as xr
 from helpers import db, picture, radar, read, rms, write
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -117,33 +115,6 @@ def test_tiles_offsets_and_chunks_change_nothing(rng):
     lazy = deblur(xr.DataArray(blurred, dims=("y", "x")).chunk(128), SHAKE, tile=128).image
     assert lazy.chunks
     np.testing.assert_allclose(pickle.loads(pickle.dumps(lazy)), tiled, atol=1e-3)
-
-
-@settings(max_examples=30)
-@given(
-    st.sampled_from([(), (), (2,)]),
-    st.tuples(st.integers(1, 40), st.integers(1, 40)),
-    st.sampled_from(["noise", "constant", "ramp", "spikes", "huge"]),
-    st.sampled_from(["u1", ">i2", "f4", "f8", "c8"]),
-    st.sampled_from([0, 0.1, 0.95]),
-    st.sampled_from([0, 1.0, SHAKE, np.ones((1, 50))]),
-    st.sampled_from([None, None, Noise(sigma=0), Noise(looks=2), Noise(correlation=0.5), Noise(kind="poisson")]),
-)
-def test_valid_pixels_come_back_finite_and_no_others(bands, shape, law, dtype, missing, kernel, noise):
-    rng, shape = np.random.default_rng(shape), bands + shape
-    image = {
-        "constant": np.full(shape, 3),
-        "ramp": 1 + np.indices(shape).sum(axis=0),
-        "spikes": 1 + 100 * (rng.random(shape) < 0.02),
-    }.get(law, rng.uniform(1, 200, shape)).astype(dtype)
-    image = image * 1e30 if law == "huge" and dtype[0] == "f" else image
-    mask = rng.random(shape) < missing
-    mask.flat[0] = False
-    image = np.where(mask, np.inf, image) if dtype[0] == "f" else np.ma.masked_array(image, mask)
-    image.flags.writeable = False
-    result = deblur(image, kernel, noise=noise)
-    for values in (result.image, result.std):
-        np.testing.assert_array_equal(np.isfinite(np.asarray(values)), ~mask)
 
 
 @pytest.mark.parametrize(

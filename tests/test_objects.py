@@ -8,13 +8,13 @@ import rasterio.features
 import shapely
 import xarray as xr
 from helpers import GRID, db, read, write
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from scipy import ndimage
 from typer.testing import CliRunner
 
-from fieldwise import FieldwiseError, Noise, find_objects, find_objects_file
+from fieldwise import FieldwiseError, find_objects, find_objects_file
 from fieldwise.cli import app
 from fieldwise.models import speckle
 from fieldwise.segmentation.objects.choice import best_nodes
@@ -193,30 +193,6 @@ def test_selection(harbour):
     for options in ({"select": {"size": (1, 2)}}, {"select": {"snr": 3}}, {"band": 1}, {"largest": 9999}):
         with pytest.raises(FieldwiseError):
             find_objects(harbour, **options)
-
-
-@settings(max_examples=40)
-@given(
-    st.sampled_from([(), (), (2,)]),
-    st.tuples(st.integers(1, 50), st.integers(1, 50)),
-    st.sampled_from(["u1", ">i2", "f4", "f8", "c8"]),
-    st.sampled_from([0, 0.1, 0.9]),
-    st.sampled_from([None, None, Noise(sigma=0), Noise(looks=2), Noise(kind="poisson"), Noise(units="db")]),
-    st.sampled_from(["auto", "auto", "compactness"]),
-    st.sampled_from([1, 1e30, 1e-30]),
-)
-def test_any_image_gives_a_sound_table(bands, shape, dtype, missing, noise, criterion, scale):
-    rng = np.random.default_rng(shape)
-    image = (rng.gamma(4, 1, bands + shape) + 100 * ndimage.binary_dilation(rng.random(shape) < 0.01)).astype(dtype)
-    mask = rng.random(image.shape) < missing
-    mask[..., 0, 0] = False
-    image = np.where(mask, np.inf, scale * image) if dtype[0] == "f" else np.ma.masked_array(image, mask)
-    image.flags.writeable = False
-    result = find_objects(image, criterion, noise=noise)
-    assert not np.any(result.labels * mask)
-    np.testing.assert_array_equal(np.bincount(np.ravel(result.labels))[1:], result.table["pixels"])
-    assert all(np.isfinite(column).all() for column in result.table.values())
-    assert [polygon.area for polygon in result.polygons] == result.table["pixels"].tolist()
 
 
 def test_every_format_holds_the_same_objects(tmp_path, harbour):

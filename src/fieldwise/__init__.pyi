@@ -3,7 +3,7 @@ from .api.analysis import analyze as analyze
 from .api.batches import batch as batch
 from .api.changes import detect_change as detect_change
 from .api.changes import detect_change_file as detect_change_file
-from .api.classifying import Classifier as Classifier
+from .api.classifier import Classifier as Classifier
 from .api.classifying import classify as classify
 from .api.classifying import classify_file as classify_file
 from .api.classifying import regularise as regularise
@@ -18,10 +18,10 @@ from .api.objects import find_objects as find_objects
 from .api.objects import find_objects_file as find_objects_file
 from .api.segmenting import segment as segment
 from .api.segmenting import segment_file as segment_file
-from .api.segmenting import snake as snake
 from .api.series import denoise_series as denoise_series
 from .api.series import denoise_series_file as denoise_series_file
 from .api.simulation import simulate as simulate
+from .api.snakes import snake as snake
 from .api.streaming import StreamingFilter as StreamingFilter
 from .errors import FieldwiseError as FieldwiseError
 from .models.autoregressive.field import AutoregressiveField as AutoregressiveField

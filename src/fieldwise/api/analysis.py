@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fieldwise.api import segmenting
 from fieldwise.api.denoising import fit_denoiser
 from fieldwise.api.noise import survey
-from fieldwise.api.region_search import Receivers, search
+from fieldwise.api.region_search import Receivers, check_options, search
 from fieldwise.errors import OutputExistsError
 from fieldwise.io.formats import saving, vectors
 from fieldwise.io.products import regions, restorations
@@ -55,7 +54,7 @@ def analyze(
 
     The four files appear together, when all are complete. The arguments are those of `denoise_file` and `segment`.
     """
-    segmenting.check_options(detail, min_area)
+    check_options(detail, min_area)
     outputs = tuple(Path(folder) / name for name in FILES)
     engine = Engine(tile, jobs, scheduler, progress)
     with ExitStack() as stack:

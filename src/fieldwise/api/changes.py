@@ -1,6 +1,5 @@
 """Change between two dates, into memory or from files to a file."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -139,18 +138,14 @@ def _open_pair(
             raise InputError(
                 f"The dates have {first.shape[0]} and {second.shape[0]} bands: give both the same bands, in one order."
             )
-        _refuse_other_order(first.header.band_names, second.header.band_names)
+        if second.header.reorders(first.header.band_names):
+            orders = " and as ".join(", ".join(map(str, scene.header.band_names)) for scene in (first, second))
+            raise InputError(f"The dates have their bands as {orders}: give both in one order.")
         one, other = (survey(scene, noise, NOISE_WINDOWS) for scene in (first, second))
-        placed = first.header if first.header.transform or first.header.gcps or first.header.rpcs else second.header
+        placed = first.header if first.header.placed else second.header
         header = replace(placed.for_result(), tags={}, files=first.header.files + second.header.files)
         stated = bool(noise and noise.kind)
         yield _Pair(first, Stacked([one.source, other.source]), (one.reported, other.reported), stated, header)
-
-
-def _refuse_other_order(first: tuple[str | None, ...], second: tuple[str | None, ...]) -> None:
-    if first != second and None not in first and Counter(first) == Counter(second):
-        orders = " and as ".join(", ".join(map(str, names)) for names in (first, second))
-        raise InputError(f"The dates have their bands as {orders}: give both in one order.")
 
 
 class _Counter:

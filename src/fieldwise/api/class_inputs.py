@@ -67,7 +67,7 @@ class ClassInputs:
         if classes is not None and training is not None:
             raise InputError("classes is the number of clusters to find without training: leave one of them out.")
         if isinstance(training, Classifier):
-            training.check(list(map(draw_sample, self.sensors)), bool(self.prior), self.header.band_names)
+            training.check(list(map(draw_sample, self.sensors)), bool(self.prior), self.header)
             return training
         with serial_blas():
             return self._clustered(classes) if training is None else self._trained(training, field, layer)

@@ -11,7 +11,7 @@ from fieldwise.errors import InputError
 from fieldwise.io.classes import classifier_file
 from fieldwise.io.classes.legends import tidy
 from fieldwise.io.staging import staged, writing
-from fieldwise.results import Array, ClassEntry, PathLike
+from fieldwise.results import Array, ClassEntry, Header, PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Classifier:
             raise classifier_file.damaged(path)
         return loaded
 
-    def check(self, samples: list[Array], has_map: bool, band_names: tuple[str | None, ...]) -> None:
+    def check(self, samples: list[Array], has_map: bool, header: Header) -> None:
         """Refuse a scene that is not of the kind that was learned, from a sample of each sensor."""
         inputs = self.model.inputs
         wanted, given = (
@@ -90,7 +90,7 @@ class Classifier:
         )
         if wanted != given:
             raise InputError(f"The classifier was trained on {wanted}, not {given}: give the same kind of scene.")
-        if band_names != self.band_names and sorted(map(str, band_names)) == sorted(map(str, self.band_names)):
+        if header.reorders(self.band_names):
             raise InputError(f"The classifier needs the bands in the order {', '.join(map(str, self.band_names))}.")
         foreign = np.concatenate([bands.foreign(sample) for bands, sample in zip(inputs.sensors, samples, strict=True)])
         if foreign.mean() >= 0.5:

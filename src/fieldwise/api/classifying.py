@@ -19,6 +19,7 @@ from fieldwise.io.classes.legends import legend
 from fieldwise.io.classes.marks import MOST_CLASSES, SCAN_SIDE
 from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.io.staging import staged, writing
+from fieldwise.models import checks
 from fieldwise.models.potts import MOST_STRENGTH
 from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
 from fieldwise.results.classification import Accuracy, Classification
@@ -28,8 +29,6 @@ from fieldwise.tiling.protocols import Progress, Source, Task
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
 from fieldwise.tiling.window import Window
-
-__all__ = ["Classifier", "classify", "classify_file", "regularise"]
 
 
 def classify(
@@ -152,8 +151,8 @@ def regularise(
     ([1], [2], ('land', 'water'))
     """
     engine = Engine(tile, jobs, scheduler)
-    if strength is not None and not 0 <= strength <= 2 * MOST_STRENGTH:
-        raise InputError(f"strength must be from 0 to {2 * MOST_STRENGTH:g}, not {strength}.")
+    if strength is not None:
+        checks.number("strength", strength, 0, 2 * MOST_STRENGTH)
     with ExitStack() as stack:
         scenes = {"The probabilities": stack.enter_context(open_scene(probability, nodata))}
         if image is not None:
@@ -169,7 +168,7 @@ def regularise(
         with serial_blas():
             task = Regulariser.fit(draw_sample(source), numbers, strength)
         # The map goes where either of them says that it is.
-        placed = next((one.header for one in scenes.values() if one.header.transform or one.header.gcps), scene.header)
+        placed = next((one.header for one in scenes.values() if one.header.placed), scene.header)
         header = replace(placed, files=tuple(name for one in scenes.values() for name in one.header.files))
         return _mapped(engine, task, source, scene, legend(numbers, names), header, None)
 

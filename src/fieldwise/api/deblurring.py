@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
-from fieldwise.errors import InputError
 from fieldwise.io.scenes.opening import Scene, cube_format, open_scene, paths_of
+from fieldwise.models import checks
 from fieldwise.restoration.deblurring.blur import Blur
 from fieldwise.restoration.deblurring.deblurrer import KERNEL_ERROR, Deblurrer
 from fieldwise.results import Noise, PathLike, Restoration
@@ -97,8 +96,7 @@ def deblur_file(
 
 def _blur(kernel: Any, kernel_error: float) -> tuple[Blur, tuple[str, ...]]:
     """The blur, and the files that it was read from."""
-    if not (isinstance(kernel_error, Real) and 0 <= kernel_error <= 1):
-        raise InputError(f"kernel_error must be a number from 0 to 1, not {kernel_error}.")
+    checks.number("kernel_error", kernel_error, 0, 1)
     if len(paths := paths_of(kernel)) != 1:
         # A DataArray's rows and columns are found by name, as the image's are.
         if len(getattr(kernel, "dims", ())) > 1:

@@ -1,35 +1,34 @@
 """Terrain height from an interferogram, into memory or from file to file."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from fieldwise.api import running
+from fieldwise.api.held_tiles import held_tiles
 from fieldwise.errors import InputError
 from fieldwise.io.scenes.arrays import ArraySink
 from fieldwise.io.scenes.interferograms import Interferogram, open_interferogram
+from fieldwise.models import checks
 from fieldwise.restoration.height.fusion import HeightFusion
 from fieldwise.restoration.height.shading import Geometry
-from fieldwise.restoration.height.stitching import Stitcher
 from fieldwise.results import Array, Noise, PathLike, Preview
 from fieldwise.results.height import Height
 from fieldwise.tiling.engine import Engine
-from fieldwise.tiling.protocols import Progress, Sink, Source
-from fieldwise.tiling.sample import draw_sample
+from fieldwise.tiling.protocols import Progress, Source
+from fieldwise.tiling.sample import STRONGEST, draw_sample
 from fieldwise.tiling.window import Window
 
-# Tiles wait in a temporary file until their cycles are known. Up to this size it stays in memory.
-SPOOL_BYTES = 2**26
 # Unwrapping holds about 400 bytes a pixel, so by default its tiles are no larger than this.
 MOST_SIDE = 512
+# A fringe that is this many pixel spacings high has its spacing in other units, such as degrees.
+STEEPEST = 1e5
 
 
 def estimate_height(
@@ -114,14 +113,8 @@ def estimate_height_file(
         task = HeightFusion.fit(draw_sample(given.source), looks, geometry)
         if identified:
             identified(Noise(looks=task.looks))
-        _run(
-            _bounded(engine, task, given.source),
-            task,
-            given.source,
-            height_of_ambiguity,
-            sinks,
-            str(Path(output).parent),
-        )
+        with held_tiles(height_of_ambiguity, sinks, str(Path(output).parent)) as held:
+            _bounded(engine, task, given.source).run(task, given.source, [held])
     return Noise(looks=task.looks)
 
 
@@ -129,15 +122,15 @@ def _checked(shaded: bool, ambiguity: Any, looks: Any, incidence: Any, spacing: 
     def number(value: Any) -> float:
         return float(value) if isinstance(value, Real) else math.nan
 
-    if not 0 < abs(number(ambiguity)) < math.inf:
+    if not 0 < abs(number(ambiguity)) < STRONGEST:
         raise InputError(f"height_of_ambiguity must be the metres of one fringe, other than zero, not {ambiguity!r}.")
-    if looks is not None and not 1 <= number(looks) < math.inf:
-        raise InputError(f"looks must be a number of 1 or more, not {looks!r}.")
+    if looks is not None:
+        checks.number("looks", looks, 1)
     if not shaded:
         return None
     if not 0 < number(incidence) < 90:
         raise InputError(f"An intensity needs the incidence, in degrees between 0 and 90, not {incidence!r}.")
-    if not 0 < abs(number(spacing)) < math.inf:
+    if not abs(ambiguity) / STEEPEST < abs(number(spacing)) < math.inf:
         raise InputError(f"An intensity needs the spacing, in metres of ground between columns, not {spacing!r}.")
     return Geometry(math.radians(incidence), float(ambiguity / (2 * math.pi * spacing)))
 
@@ -152,7 +145,8 @@ def _heights(engine: Engine, task: HeightFusion, given: Interferogram, ambiguity
     shape, dtype = given.scene.shape, given.scene.dtype
     if given.source.lazy is None:
         sinks = [ArraySink(shape, dtype) for _ in range(2)]
-        _run(engine, task, given.source, ambiguity, sinks, None)
+        with held_tiles(ambiguity, sinks) as held:
+            engine.run(task, given.source, [held])
         return [sink.values for sink in sinks]
     tiles = running.rasters(engine, task, given.source, [(3, np.float32)])[0]
     join = partial(_joined, engine.side(given.source.shape, task.halo), ambiguity, dtype)
@@ -162,52 +156,7 @@ def _heights(engine: Engine, task: HeightFusion, given: Interferogram, ambiguity
 
 def _joined(side: int, ambiguity: float, dtype: Any, tiles: Array) -> Array:
     sinks = [ArraySink((1, tiles.shape[1], tiles.shape[2]), dtype) for _ in range(2)]
-    with _held(ambiguity, sinks, None) as held:
+    with held_tiles(ambiguity, sinks) as held:
         for window in Window.covering(tiles.shape).tiles(side):
             held.write(window, tiles[window.index])
     return np.concatenate([sink.values for sink in sinks])
-
-
-def _run(
-    engine: Engine,
-    task: HeightFusion,
-    source: Source,
-    ambiguity: float,
-    sinks: Sequence[Sink | None],
-    folder: str | None,
-) -> None:
-    with _held(ambiguity, sinks, folder) as held:
-        engine.run(task, source, [held])
-
-
-@contextmanager
-def _held(ambiguity: float, sinks: Sequence[Sink | None], folder: str | None) -> Iterator["_HeldTiles"]:
-    with SpooledTemporaryFile(SPOOL_BYTES, dir=folder) as file:
-        yield (held := _HeldTiles(file))
-        held.release(ambiguity / (2 * math.pi), sinks)
-
-
-class _HeldTiles:
-    """A sink that keeps tiles of unwrapped phase until all have been seen."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._stitcher = file, Stitcher()
-        self._windows: list[Window] = []
-
-    def write(self, window: Window, values: Array) -> None:
-        phase, variance, known = values
-        pieces = self._stitcher.add(phase, variance, (window.top, window.left))
-        for array in (np.where(known, values[:2], np.nan), pieces):
-            np.save(self._file, array)
-        self._windows.append(window)
-
-    def release(self, metres_per_radian: float, sinks: Sequence[Sink | None]) -> None:
-        corrections = self._stitcher.corrections()
-        self._file.seek(0)
-        for window in self._windows:
-            (phase, variance), pieces = np.load(self._file), np.load(self._file)
-            height = metres_per_radian * (phase + corrections.phase[pieces])
-            std = abs(metres_per_radian) * np.sqrt(variance + corrections.variance[pieces])
-            for sink, values in zip(sinks, (height, std), strict=True):
-                if sink is not None:
-                    sink.write(window, values[None])

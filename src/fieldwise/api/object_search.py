@@ -12,6 +12,7 @@ import numpy as np
 
 from fieldwise.api.noise import Survey
 from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.results import Array, Header
 from fieldwise.results.objects import Catalogue, CloseUp, Criterion, Ranges, checked
 from fieldwise.segmentation.objects.brightness import Brightness
@@ -43,8 +44,7 @@ class Wanted:
     band: int | None
 
     def __post_init__(self) -> None:
-        if self.criterion not in get_args(Criterion):
-            raise InputError(f"Unknown criterion {self.criterion!r}: choose {', '.join(get_args(Criterion))}.")
+        checks.choice("criterion", self.criterion, get_args(Criterion))
         if self.largest is not None and not (isinstance(self.largest, Integral) and 3 <= self.largest <= MOST_SIZE):
             raise InputError(f"largest must be from 3 to {MOST_SIZE} pixels, not {self.largest}.")
         checked(self.ranges)
@@ -154,7 +154,7 @@ def _sample(reader: Reader, scene: Window) -> list[Array]:
 
 def _places(catalogue: Catalogue, header: Header) -> dict[str, Array]:
     table = catalogue.table
-    if not len(catalogue) or not (header.transform is not None or header.gcps or header.rpcs):
+    if not len(catalogue) or not header.placed:
         return {"x": table["col"] + 0.5, "y": table["row"] + 0.5, "area": table["pixels"].astype(float)}
     from fieldwise.io.products.objects import places  # GDAL is slow to import, and arrays do without
 

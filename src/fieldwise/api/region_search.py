@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from fieldwise.api import running
 from fieldwise.api.noise import Survey
 from fieldwise.errors import InputError
 from fieldwise.io import georeference
+from fieldwise.io.scenes.opening import Scene
 from fieldwise.io.staging import writing
+from fieldwise.models import checks
 from fieldwise.restoration.bands import typical
-from fieldwise.results import Array, Header, RegionBatch, RegionSummary
+from fieldwise.results import Array, Header, RegionBatch, RegionSummary, Segmentation
 from fieldwise.segmentation.regions.borders import Borders, Box
 from fieldwise.segmentation.regions.channels import Channels
 from fieldwise.segmentation.regions.mosaic import Mosaic, Strip
@@ -40,6 +43,11 @@ class Receivers:
     borders: Callable[[Borders], None] | None = None
 
 
+def check_options(detail: float, min_area: float) -> None:
+    if not 0 < detail < np.inf or not 0 <= min_area < np.inf:
+        raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
+
+
 def search(found: Survey, detail: float, min_area: float, engine: Engine, receivers: Receivers) -> RegionSummary:
     source = found.source
     with serial_blas(), SpooledTemporaryFile(SHELF_BYTES) as shelf:
@@ -53,13 +61,9 @@ def search(found: Survey, detail: float, min_area: float, engine: Engine, receiv
                 mosaic.add(tile.box, result)
         count, strips = mosaic.strips(tile_side(source.shape))
         if not count:
-            raise no_valid_pixel()
+            raise checks.no_valid_pixel()
         _hand_on(found, count, strips, engine, receivers)
     return RegionSummary(count, mosaic.nats, found.reported)
-
-
-def no_valid_pixel() -> InputError:
-    return InputError("No pixel is valid in every band: leave out the bands that are empty.")
 
 
 def _even_tiles(shape: tuple[int, int, int], side: int | None) -> list[Window]:
@@ -145,6 +149,20 @@ def described(
     for name, mean, spread in zip(_column_names(header.band_names, len(means)), means, spreads, strict=True):
         table |= {f"mean_{name}": mean, f"std_{name}": spread}
     return RegionBatch(polygons, table, crs, outlines)
+
+
+def gathered(scene: Scene, found: Survey, labels: Any, batches: list[RegionBatch], nats: float) -> Segmentation:
+    return Segmentation(
+        scene.labels_like_input(labels),
+        [polygon for batch in batches for polygon in batch.polygons],
+        nats,
+        found.reported,
+        {name: np.concatenate([batch.table[name] for batch in batches]) for name in batches[0].table},
+        batches[0].crs,
+        [outline for batch in batches for outline in batch.outlines],
+        scene.header,
+        running.preview(found.source),
+    )
 
 
 def _column_names(band_names: tuple[str | None, ...], bands: int) -> list[str]:

@@ -1,30 +1,20 @@
-"""Segmentation into many regions, or into one object and its background."""
+"""Segmentation into regions, in memory or from file to file."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import shapely
 
-from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
-from fieldwise.api.region_search import Receivers, described, no_valid_pixel, search
+from fieldwise.api.region_search import Receivers, check_options, gathered, search
+from fieldwise.api.snakes import snake_regions, snake_survey
 from fieldwise.errors import InputError
 from fieldwise.io.scenes.arrays import ArraySink
 from fieldwise.io.scenes.opening import Scene, open_scene
-from fieldwise.restoration.bands import typical
-from fieldwise.results import Contour, Law, Noise, PathLike, RegionBatch, RegionSummary, Segmentation
+from fieldwise.results import Noise, PathLike, RegionBatch, RegionSummary, Segmentation
 from fieldwise.segmentation.regions.borders import Borders
-from fieldwise.segmentation.snake.fitting import SnakeImage, fit_snake
-from fieldwise.segmentation.statistics import RegionStatistics
-from fieldwise.tiling.engine import Engine, serial_blas, tile_side
+from fieldwise.tiling.engine import Engine, tile_side
 from fieldwise.tiling.protocols import Progress
-from fieldwise.tiling.window import Window
-
-# The snake is fitted to the whole scene at once, in about 60 bytes a pixel.
-MOST_SNAKE_PIXELS = 2**26
-# The snake fits its own laws and needs only the noise's correlation, which a small sample gives.
-SNAKE_WINDOWS = 6
 
 
 def segment(
@@ -60,37 +50,6 @@ def segment(
         return _collected(scene, survey(scene, noise), detail, min_area, engine)
 
 
-def snake(
-    image: Any,
-    *,
-    start: Any = None,
-    law: Law = "steps",
-    contour: Contour = "polygon",
-    noise: Noise | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-) -> Segmentation:
-    """Outline one object, by the nonparametric statistical snake. Labels are 1 outside and 2 inside.
-
-    Each region's law is a step function. The steps, the nodes and their places minimise one stochastic complexity, so
-    the object may differ from its background in any way. After Martin, Refregier, Galland and Guerault (2006), IEEE
-    Transactions on Image Processing 15(9).
-
-    `start` is a first outline in pixels: a shapely polygon, or its `(x, y)` corners. Without one, the most distinct
-    patch is taken, and an image with no object gives one region. `contour="level-set"` allows several pieces and
-    holes. `law` may also be "gaussian", "gamma" or "poisson".
-
-    >>> disc = np.hypot(*(np.indices((128, 128)) - 60)) < 30
-    >>> result = snake(np.random.default_rng(0).normal(0, np.where(disc, 3, 1)))
-    >>> bool(np.mean((result.labels == 2) != disc) < 0.01)
-    True
-    """
-    if contour not in ("polygon", "level-set"):
-        raise InputError(f"Unknown contour {contour!r}: choose polygon or level-set.")
-    with open_scene(image, nodata, variable) as scene:
-        return _find_object(scene, _snake_survey(scene, noise), _outline(start, scene.shape), law, contour)
-
-
 def segment_file(
     image: Any,
     output: PathLike,
@@ -124,18 +83,13 @@ def segment_file(
         open_scene(image, nodata, variable) as scene,
         region_sinks(output, scene.header, scene.shape, cog=cog, overwrite=overwrite) as sinks,
     ):
-        found = _snake_survey(scene, noise) if snake else survey(scene, noise)
+        found = snake_survey(scene, noise) if snake else survey(scene, noise)
         if identified:
             identified(found.reported)
         if not snake:
             return search(found, detail, min_area, engine, Receivers(*sinks))
-        write_regions(result := _find_object(scene, found, None, "steps", "polygon"), *sinks)
+        write_regions(result := snake_regions(scene, found, None, "steps", "polygon"), *sinks)
         return RegionSummary(len(result.polygons), result.description_length, result.noise)
-
-
-def check_options(detail: float, min_area: float) -> None:
-    if not 0 < detail < np.inf or not 0 <= min_area < np.inf:
-        raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
 
 
 def _collected(scene: Scene, found: Survey, detail: float, min_area: float, engine: Engine) -> Segmentation:
@@ -150,55 +104,4 @@ def _collected(scene: Scene, found: Survey, detail: float, min_area: float, engi
         summary = search(found, detail, min_area, engine, Receivers(None, batches.append, strips.append))
         side = tile_side(scene.shape)
         labels = drawn(lambda window: strips[window.top // side].labels(window.box), scene.shape[1:], side, np.int32)
-    return _segmentation(scene, found, labels, batches, summary.description_length)
-
-
-def _snake_survey(scene: Scene, noise: Noise | None) -> Survey:
-    if scene.shape[1] * scene.shape[2] > MOST_SNAKE_PIXELS:
-        raise InputError(f"The snake takes up to {MOST_SNAKE_PIXELS:,} pixels: crop the scene around the object.")
-    return survey(scene, noise, SNAKE_WINDOWS)
-
-
-def _find_object(
-    scene: Scene, found: Survey, start: shapely.Polygon | None, law: Law, contour: Contour
-) -> Segmentation:
-    with serial_blas():
-        task, sink = SnakeImage.fit(found.sample, found.noise, law), ArraySink((1, *scene.shape[1:]), scene.dtype)
-        Engine().run(task, found.source, [sink])
-        if np.isnan(sink.values).all():
-            raise no_valid_pixel()
-        labels, outlines, nats = fit_snake(sink.values[0], task.weight, law, contour, start)
-    statistics = RegionStatistics(typical(found.sample).ravel(), found.noise.units)
-    sums = np.zeros((len(outlines) + 1, scene.shape[0], 4))
-    for window in Window.covering(labels.shape).tiles(tile_side(scene.shape)):
-        present, part = statistics.sums(labels[window.index], found.source.read(window))
-        sums[present] += part
-    batch = described(scene.header, range(1, len(sums)), outlines, *statistics.finish(sums[1:]))
-    return _segmentation(scene, found, labels, [batch], nats)
-
-
-def _outline(start: Any, shape: tuple[int, int, int]) -> shapely.Polygon | None:
-    if start is None:
-        return None
-    try:
-        outline = start if isinstance(start, shapely.Polygon) else shapely.Polygon(start)
-        area = shapely.intersection(shapely.make_valid(outline), shapely.box(0, 0, shape[2], shape[1])).area
-    except (TypeError, ValueError, shapely.GEOSException):
-        area = 0
-    if not area >= 1:
-        raise InputError("start must be a polygon on the image, in pixels, with x the column and y the row.")
-    return outline
-
-
-def _segmentation(scene: Scene, found: Survey, labels: Any, batches: list[RegionBatch], nats: float) -> Segmentation:
-    return Segmentation(
-        scene.labels_like_input(labels),
-        [polygon for batch in batches for polygon in batch.polygons],
-        nats,
-        found.reported,
-        {name: np.concatenate([batch.table[name] for batch in batches]) for name in batches[0].table},
-        batches[0].crs,
-        [outline for batch in batches for outline in batch.outlines],
-        scene.header,
-        running.preview(found.source),
-    )
+    return gathered(scene, found, labels, batches, summary.description_length)

@@ -1,7 +1,7 @@
 """Simulated fields and radar scenes, with their truth."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from fieldwise.models import checks, scenes, speckle
 from fieldwise.models.autoregressive.field import AutoregressiveField
 from fieldwise.models.doubly_stochastic.field import DoublyStochasticField
 from fieldwise.results import Array, Header, PathLike, Seed
+from fieldwise.tiling.sample import STRONGEST
 
 Model = Literal["farmland", "autoregressive", "doubly-stochastic"]
 # A simulation is made in memory, in up to about 100 bytes a pixel.
 MOST_PIXELS = 2**26
-MOST_LOOKS = 1000
+MOST_LOOKS, MOST_CORRELATION = 1000, 0.9
+USUAL_ROOTS = {"autoregressive": (0.9, 0.9), "doubly-stochastic": (0.5, 0.99)}
 # Under speckle, a field of unit variance stands for a backscatter that varies by this many dB about this level.
 SPREAD_DB, LEVEL_DB = 3.0, -10.0
 
@@ -58,28 +60,30 @@ def simulate(
     >>> made.image.shape, round(float(np.mean(made.image / made.truth)), 1)
     ((64, 80), 1.0)
     """
-    checks.choice("model", model, ("farmland", "autoregressive", "doubly-stochastic"))
+    checks.choice("model", model, get_args(Model))
     if np.prod(checks.checked_shape(shape, 2)) > MOST_PIXELS:
         raise InputError(f"A simulated scene has up to {MOST_PIXELS:,} pixels: choose a smaller size.")
+    checks.number("correlation", correlation, 0, MOST_CORRELATION)
+    checks.number("sigma", sigma, 0, STRONGEST)
+    if looks is not None and checks.number("looks", looks, 1, MOST_LOOKS) % 1:
+        raise InputError(f"looks must be a whole number, not {looks}.")
     if looks is None and model == "farmland" and not sigma:
         looks = 4
-    if not (looks is None or looks in range(1, MOST_LOOKS + 1)) or not (
-        0 <= correlation <= 0.9 and 0 <= sigma < np.inf
-    ):
-        raise InputError(
-            f"looks must be whole, from 1 to {MOST_LOOKS}; correlation from 0 to 0.9; and sigma 0 or more."
-        )
     if (sigma if looks else correlation) or (model == "farmland" and rho is not None):
         raise InputError("correlation goes with looks, sigma without them, and rho with a field: leave one out.")
-    rng = np.random.default_rng(rng)
+    try:
+        rng = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a whole number of 0 or more, or a numpy Generator, not {rng!r}.") from None
     if model == "farmland":
         truth = scenes.farmland(shape, rng=rng)
     else:
-        roots = np.broadcast_to(rho, 2).tolist() if rho is not None and np.size(rho) <= 2 else rho
+        roots: Any = USUAL_ROOTS[model] if rho is None else rho
+        roots = np.broadcast_to(roots, 2).tolist() if np.size(roots) in (1, 2) else roots
         if model == "autoregressive":
-            truth = AutoregressiveField(roots or (0.9, 0.9), multiplicity).sample(shape, rng=rng)
+            truth = AutoregressiveField(roots, multiplicity).sample(shape, rng=rng)
         else:
-            truth = DoublyStochasticField(roots or (0.5, 0.99), multiplicity).sample(shape, rng=rng)  # type: ignore[arg-type]
+            truth = DoublyStochasticField(roots, multiplicity).sample(shape, rng=rng)
         truth = 10 ** ((LEVEL_DB + SPREAD_DB * truth) / 10) if looks else truth
     image = (
         truth * speckle.simulate(shape, int(looks), correlation, rng=rng)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.models.gaussian import whitening
 from fieldwise.results import Array
 
@@ -97,7 +97,7 @@ def _neighbours(sample: Array) -> Array:
     """`(band, 2, pair)`: valid pixels beside each other or, if there are none, each valid pixel twice."""
     valid = measured(sample)
     if not valid.any():
-        raise InputError("No pixel is valid in every band: leave out the bands that are empty.")
+        raise checks.no_valid_pixel()
     places = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
     below, beside = (places[:, :-1], places[:, 1:]), (places[..., :-1], places[..., 1:])
     pairs = np.hstack([np.stack(pair).reshape(2, -1) for pair in (below, beside)])

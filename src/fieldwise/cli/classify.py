@@ -37,7 +37,8 @@ def classify(
     **keywords: Any,
 ) -> None:
     """Map a raster's classes, from training areas or by clustering."""
-    from fieldwise.api.classifying import Classifier, classify_file
+    from fieldwise.api.classifier import Classifier
+    from fieldwise.api.classifying import classify_file
 
     if training and classifier:
         raise InputError("A saved classifier needs no training: leave out --training or --classifier.")

@@ -1,4 +1,4 @@
-"""Checks of the arguments that the models share."""
+"""Checks of the arguments that the models and the tasks share."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -14,6 +14,13 @@ MOST_SAMPLE_VALUES = 2**31
 def positive(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < np.inf):
         raise InputError(f"{name} must be a number above zero, not {value!r}.")
+    return float(value)
+
+
+def number(name: str, value: Any, least: float, most: float = np.inf) -> float:
+    if not (isinstance(value, Real) and least <= float(value) <= most and float(value) < np.inf):
+        bounds = f"from {least:g} to {most:g}" if most < np.inf else f"of {least:g} or more"
+        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)
 
 
@@ -47,9 +54,13 @@ def centred(image: Any) -> Array:
 
 
 def choice(name: str, value: str, choices: tuple[str, ...]) -> str:
-    if value not in choices:
+    if not (isinstance(value, str) and value in choices):
         raise InputError(f"Unknown {name} {value!r}: choose {', '.join(choices)}.")
     return value
+
+
+def no_valid_pixel() -> InputError:
+    return InputError("No pixel is valid in every band: leave out the bands that are empty.")
 
 
 def per_axis(**arguments: Any) -> list[list[Any]]:

@@ -22,8 +22,14 @@ def to_intensity(values: Array, units: Units) -> Array:
     return values * np.abs(values) if units == "amplitude" else values
 
 
+def relative_intensity(values: Array, usual: Array, units: Units) -> Array:
+    """Intensity over that of the `usual` value. Dividing first keeps an amplitude's square within range."""
+    with np.errstate(over="ignore"):
+        return to_intensity(values - usual if units == "db" else values / usual, units)
+
+
 def bounded_intensity(values: Array, units: Units) -> Array:
-    """Likewise, where an untagged fill value in decibels must neither overflow nor vanish."""
+    """`to_intensity`, where an untagged fill value in decibels must neither overflow nor vanish."""
     return to_intensity(np.clip(values, -MOST_DB, MOST_DB) if units == "db" else values, units)
 
 

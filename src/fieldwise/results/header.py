@@ -1,5 +1,6 @@
 """What a raster says beside its pixels."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,6 +50,15 @@ class Header:
     """If it came with coordinates along its rows and columns: the names of the two, and those as an xarray Dataset."""
     classes: tuple[ClassEntry, ...] = ()
     """The legend of a label raster."""
+
+    @property
+    def placed(self) -> bool:
+        """Whether it says where on the ground its pixels lie."""
+        return bool(self.transform or self.gcps or self.rpcs)
+
+    def reorders(self, band_names: tuple[str | None, ...]) -> bool:
+        """Whether it has these bands in another order."""
+        return self.band_names != band_names and Counter(self.band_names) == Counter(band_names)
 
     def for_result(self, *band_names: str) -> "Header":
         """The same place on the ground, for bands of another kind."""

@@ -94,25 +94,26 @@ class Noise:
             matrix = np.atleast_2d(self.band_correlation)
             if not (np.all(matrix.diagonal() == 1) and np.all(np.abs(matrix) <= 1)):
                 raise InputError("band_correlation must have ones on its diagonal, and nothing larger.")
-        for name, (least, most) in RANGES.items():
-            value = getattr(self, name)
-            if value is None:
-                continue
-            value = np.asarray(value, float)
+        for name, given in self.numbers.items():
+            (least, most), value = RANGES[name], given if given.dtype.kind in "iuf" else np.nan
             if not np.all((value >= least) & (value <= most) & (np.isfinite(value) | (name == "looks"))):
                 bounds = f" from {least} to {most}" if most < np.inf else f" of {least} or more" * (least > -np.inf)
-                raise InputError(f"{name} must be a number{bounds}, not {value}.")
+                raise InputError(f"{name} must be a number{bounds}, not {getattr(self, name)!r}.")
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """The fields of `RANGES` that are set, as arrays."""
+        return {name: np.asarray(value) for name in RANGES if (value := getattr(self, name)) is not None}
 
     def for_bands(self, bands: int) -> Self:
         """The same noise with every number as an array over the bands."""
         spread: dict[str, Any] = {}
-        for name in RANGES:
-            if (value := getattr(self, name)) is not None:
-                try:
-                    spread[name] = np.broadcast_to(np.asarray(value, float), (bands, 2) if name in PER_AXIS else bands)
-                except ValueError:
-                    each = "pair" if name in PER_AXIS else "value"
-                    raise InputError(f"Give {name} as one {each}, or one for each of the {bands} bands.") from None
+        for name, value in self.numbers.items():
+            try:
+                spread[name] = np.broadcast_to(value.astype(float), (bands, 2) if name in PER_AXIS else bands)
+            except ValueError:
+                each = "pair" if name in PER_AXIS else "value"
+                raise InputError(f"Give {name} as one {each}, or one for each of the {bands} bands.") from None
         if self.band_correlation is not None and np.shape(self.band_correlation) != (bands, bands):
             raise InputError(f"Give band_correlation as a {bands} by {bands} matrix.")
         return replace(self, **spread)
@@ -121,14 +122,13 @@ class Noise:
         """The noise of one band of several, in plain floats."""
         numbers: dict[str, Any] = {
             name: tuple(value[index].tolist()) if name in PER_AXIS else float(value[index])
-            for name in RANGES
-            if (value := getattr(self, name)) is not None
+            for name, value in self.numbers.items()
         }
         return replace(self, band_correlation=None, level=self._level_of([index]), **numbers)
 
     def bands(self, chosen: Array) -> Self:
         """The noise of the bands that an array of booleans or of numbers chooses."""
-        numbers = {name: value[chosen] for name in RANGES if (value := getattr(self, name)) is not None}
+        numbers = {name: value[chosen] for name, value in self.numbers.items()}
         if self.band_correlation is not None:
             numbers["band_correlation"] = np.asarray(self.band_correlation)[np.ix_(chosen, chosen)]
         return replace(self, level=self._level_of(chosen), **numbers)
@@ -139,10 +139,9 @@ class Noise:
     def for_layers(self, bands: Array) -> Self:
         """For a series whose layers are these bands. Numbers given for each band are repeated for each date."""
         count = bands.max() + 1
-        given = {name: np.asarray(value) for name in RANGES if (value := getattr(self, name)) is not None}
         repeated: dict[str, Any] = {
             name: value[bands]
-            for name, value in given.items()
+            for name, value in self.numbers.items()
             if value.ndim == 1 + (name in PER_AXIS) and len(value) == count
         }
         return replace(self, **repeated)

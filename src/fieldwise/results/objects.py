@@ -76,6 +76,8 @@ class Catalogue:
 
 def checked(ranges: Ranges) -> dict[str, tuple[float, float]]:
     """The ranges with their open ends made infinite."""
+    if not isinstance(ranges, Mapping):
+        raise InputError(f"select must map columns to ranges, as in {{'length': (10, None)}}, not {ranges!r}.")
     closed = {}
     for name, ends in ranges.items():
         if name not in COLUMNS[1:]:

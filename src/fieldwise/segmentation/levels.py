@@ -139,10 +139,8 @@ class Levels:
 
     def intensity(self, bands: Array) -> Array:
         """Radar bands as intensity relative to their median, kept above zero."""
-        scale = broadcasting(self.scale, bands.ndim)
-        relative = bands - scale if self.noise.units == "db" else bands / np.where(scale, scale, 1)
-        with np.errstate(over="ignore"):
-            intensity = speckle.to_intensity(relative, self.noise.units or "intensity")
+        scale, units = broadcasting(self.scale, bands.ndim), self.noise.units or "intensity"
+        intensity = speckle.relative_intensity(bands, scale if units == "db" else np.where(scale, scale, 1), units)
         return np.asarray(np.clip(intensity, 0, MOST_CONTRAST) + DARKEST)
 
 

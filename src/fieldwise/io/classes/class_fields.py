@@ -49,7 +49,7 @@ def listed_classes(
     if classes is None:
         distinct = len(set(band_names) - {None}) == count
         return numbers, {n: _text(name) for n, name in enumerate(band_names, 1) if distinct}
-    texts = [_text(entry) for entry in classes]
+    texts = [_text(entry) for entry in classes] if np.iterable(classes) else []
     if len(texts) != count or len(set(texts) - {""}) != count:
         raise InputError(f"classes must list {count} different classes, one for each band of the probabilities.")
     if all(text.isdecimal() and int(text) for text in texts):

@@ -19,7 +19,7 @@ from fieldwise.tiling.window import Window
 from fieldwise.tiling.zero_border import without_zero_border
 
 ROLES = ("The phase", "the coherence", "the intensity")
-# The span of a wrapped phase, which holds that of a coherence.
+# The span of a wrapped phase. Nor is a coherence or an intensity ever one of the customary fill values.
 RADIANS = np.array([-np.pi, 2 * np.pi])
 
 
@@ -89,7 +89,7 @@ def open_interferogram(
             sources = [without_zero_border(Stacked([scene, weights]))]
         files = tuple(name for each in scenes.values() for name in each.header.files)
         header = replace(scene.header.for_result("height"), band_units=("m",), files=files)
-        yield Interferogram(Stacked([without_fill_values(Stacked(sources), RADIANS), *shading]), scene, header)
+        yield Interferogram(without_fill_values(Stacked([*sources, *shading]), RADIANS), scene, header)
 
 
 def _variables(variable: str | None, *images: Any) -> list[str | None]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import combinations
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -52,6 +53,8 @@ def open_scene(
     GDAL reads NetCDF, unless `cube` asks for its further dimensions and their coordinates. A `series` may have a
     fourth dimension, and files whose footprints differ.
     """
+    if not isinstance(nodata, Real | None):
+        raise InputError(f"nodata must be one number, not {nodata!r}.")
     paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
     if kind == "zarr" or (kind and (cube or "," in (variable or "") or _misread_by_gdal(paths[0]))):
@@ -90,6 +93,6 @@ def _misread_by_gdal(path: str) -> bool:
 def refuse_other_grids(scenes: dict[str, Scene]) -> None:
     """Scenes, by the names that users know them by, that are to be `Stacked`. One that is not placed need only fit."""
     for (name, one), (other_name, other) in combinations(scenes.items(), 2):
-        placed = all(scene.header.transform or scene.header.gcps or scene.header.rpcs for scene in (one, other))
+        placed = one.header.placed and other.header.placed
         if (placed or one.shape[1:] != other.shape[1:]) and (difference := grid_difference(one, other)):
             raise InputError(f"{name} and {other_name} differ in {difference}: resample them to one grid.")

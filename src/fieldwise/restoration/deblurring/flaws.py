@@ -60,7 +60,7 @@ class Flaws:
             steep = saturated & masks.dilated(image < self.ceiling - LAMP_DROP * self.span, 5)
             lamps = saturated & masks.dilated(steep & (averages.blur(saturated, 3) < LAMP_SHARE), 2 * RIM + 1)
             spoiled = (saturated & masks.dilated(~saturated, 2 * RIM + 1)) | masks.dilated(lamps, 3)
-        hot, (least, most) = np.zeros(image.shape, bool), _rises(np.clip(image, -1e30, 1e30))
+        hot, (least, most) = np.zeros(image.shape, bool), _rises(np.where(np.isinf(image), np.nan, image))
         for spikes, ridges in ((least, most), (-most, -least)):
             rows, cols = np.nonzero(spikes > self.least * level)
             hot[rows, cols] = self._alone(spikes[rows, cols], rows, cols, ridges)

@@ -85,8 +85,7 @@ class SpeckleFilter:
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         unit = speckle.in_units(self.scale, self.units).astype(tile.dtype)
         with np.errstate(over="ignore"):
-            relative = speckle.to_intensity(tile - unit if self.units == "db" else tile / unit, self.units)
-            intensity = relative.astype(np.float32, copy=False)
+            intensity = speckle.relative_intensity(tile, unit, self.units).astype(np.float32, copy=False)
         known = (intensity > MOST_NEGATIVE) & (intensity < BRIGHTEST)
         known &= ~stack([masks.solid(band <= 0) for band in intensity])
         estimate, std = speckle.from_intensity(*self._estimate(intensity, known, origin), self.units)

@@ -1,7 +1,7 @@
 """The series task: fitted once on a sample, then applied tile by tile."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fieldwise.restoration.bands import typical
 from fieldwise.restoration.scales import AdditiveScale
 from fieldwise.restoration.series.filling import GapFiller
 from fieldwise.restoration.series.footprints import FootprintDenoiser
-from fieldwise.results import RANGES, Array, Method, Noise
+from fieldwise.results import Array, Method, Noise
 
 # With fewer pixels in the sample, a layer's noise is better known from the band's other dates.
 LEAST_MEASURED = 2000
@@ -52,8 +52,9 @@ class SeriesRestorer:
         if self.filler and missing.any():
             mean, variance = self.filler(self.scale.forward(image))
             filled = self.scale.backward(mean, variance)
+            largest = np.finfo(image.dtype).max
             for result, values in zip((image, std), filled, strict=True):
-                np.copyto(result, values, "same_kind", missing)
+                np.copyto(result, np.clip(values, -largest, largest), "same_kind", missing)
         return image, std
 
 
@@ -61,9 +62,7 @@ def pooled(noise: Noise, sample: Array, bands: Array) -> Noise:
     """The noise, with that of each layer that the sample hardly shows taken from the band's other dates."""
     measured = np.isfinite(sample).sum(axis=(1, 2, 3))
     sure = measured >= min(LEAST_MEASURED, measured.max() / 2)
-    numbers: dict[str, Any] = {
-        name: np.array(getattr(noise, name)) for name in RANGES if getattr(noise, name) is not None
-    }
+    numbers = {name: values.copy() for name, values in noise.numbers.items()}
     for band in np.unique(bands[~sure]):
         witnesses = sure & (bands == band) if np.any(sure & (bands == band)) else sure
         for values in numbers.values():

@@ -96,7 +96,8 @@ class Brightness:
         """The bands' mean, in `spread`s from their medians or, for radar, relative to them. NaN if any is missing."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self.units:
-                bands = speckle.bounded_intensity(tile, self.units) / self.centres.astype(tile.dtype)
+                usual = speckle.in_units(self.centres, self.units).astype(tile.dtype)
+                bands = speckle.relative_intensity(tile, usual, self.units)
             else:
                 bands = (tile - self.centres.astype(tile.dtype)) / tile.dtype.type(self.spread)
             mean = bands[0] if len(bands) == 1 else bands.mean(axis=0)

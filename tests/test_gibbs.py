@@ -190,7 +190,7 @@ def test_any_image_is_fitted_or_refused(image, kind, method):
     ("call", "words"),
     [
         (lambda: PottsField(1, 0.5), "levels"),
-        (lambda: PottsField(2, np.nan), "finite"),
+        (lambda: PottsField(2, np.nan), "strength must be a number"),
         (lambda: SecondOrderField(2, pairs=(1, 2)), "four numbers"),
         (lambda: POTTS.sample((4, 4), temperature=0), "temperature"),
         (lambda: fit_gibbs(np.eye(9) / 2, AutoBinomialField), "quantise"),

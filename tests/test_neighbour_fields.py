@@ -62,4 +62,5 @@ def test_frames_are_stationary_from_the_first_and_give_back_their_model(rng):
     np.testing.assert_allclose(model.covariance(), stationary)
     np.testing.assert_allclose(np.cov(starts.T)[:, :2], np.vstack([stationary, model.covariance(1)]), atol=0.6)
     found = FrameToFrameField.fit(model.sample(20_000, rng=rng) + 5)
-    np.testing.assert_allclose([found.transition, found.drive], [model.transition, model.drive], atol=0.03)
+    np.testing.assert_allclose(found.transition, model.transition, atol=0.03)
+    np.testing.assert_allclose(found.drive @ found.drive.T, model.drive @ model.drive.T, rtol=0.03)

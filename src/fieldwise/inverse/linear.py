@@ -11,6 +11,7 @@ from fieldwise.errors import InputError
 from fieldwise.inverse.observations import Observations, numbers
 from fieldwise.inverse.solution import Solution
 from fieldwise.inverse.strength import Projection
+from fieldwise.models import checks
 from fieldwise.results import Array
 
 # The decomposition is dense and so is the covariance. At these sizes they take minutes and some gigabytes.
@@ -56,10 +57,11 @@ def solve_linear(
     >>> round(found.scale, 2), bool(np.std(found.parameters - truth) < 0.1)
     (0.01, True)
     """
-    if method not in ("tikhonov", "truncated"):
-        raise InputError(f"Unknown method {method!r}: choose tikhonov or truncated.")
+    checks.choice("method", method, ("tikhonov", "truncated"))
     if not (0 <= strength < np.inf if isinstance(strength, Real) else str(strength) in ("evidence", "gcv")):
         raise InputError(f'strength must be "evidence", "gcv" or a number of 0 or more, not {strength!r}.')
+    if not isinstance(strength, str):
+        checks.workable("strength", strength)
     seen = Observations.of(data, sigma)
     matrix = _checked(matrix, seen.data)
     white, target = seen.whitened(matrix), seen.whitened(seen.data)
@@ -97,7 +99,9 @@ def _checked(matrix: Any, data: Array) -> Array:
         )
     if not np.isfinite((dense := numbers(matrix, "matrix"))[np.isfinite(data)]).all():
         raise InputError("The matrix has missing or infinite entries: mark those rows' data as NaN.")
-    return np.nan_to_num(dense)
+    dense = np.where(np.isfinite(data)[:, None], dense, 0)
+    checks.workable("The matrix", dense)
+    return dense
 
 
 def _penalty(penalty: Any, size: int) -> Array | None:
@@ -106,6 +110,7 @@ def _penalty(penalty: Any, size: int) -> Array | None:
     operator = numbers(penalty, "penalty")
     if operator.ndim != 2 or operator.shape[1] != size or not (np.isfinite(operator).all() and operator.any()):
         raise InputError(f"penalty must be an order of differences under {size}, or a matrix of {size} columns.")
+    checks.workable("The penalty", operator)
     return operator
 
 

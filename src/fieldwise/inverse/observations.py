@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.results import Array
 
 
@@ -49,6 +50,10 @@ class Observations:
             sound = False
         if not sound:
             raise InputError("sigma must be positive: one number, one for each datum, or the data's covariance matrix.")
+        checks.workable("The largest datum", data.ravel()[known])
+        deviations = np.abs(root.diagonal() if root.ndim == 2 else root)
+        for end in (deviations.min(), deviations.max()):
+            checks.workable("sigma", end)
         return cls(data, known, root, sigma is not None)
 
     def whitened(self, rows: Array) -> Array:

@@ -1,6 +1,7 @@
 """What the solvers return."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,17 @@ class Solution:
     def covers(self, values: Any, level: float = 0.95, *, of: Any = slice(None)) -> bool:
         """Whether the confidence ellipsoid of all parameters, or of those that `of` indexes, holds these values."""
         chosen = np.atleast_1d(np.arange(len(self.parameters))[of])
-        if np.size(values) != len(chosen) or not 0 < level < 1:
+        if np.size(values) != len(chosen) or not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"Give {len(chosen)} values, and a level between 0 and 1.")
         bounded = np.isfinite(self.std[chosen])
         error, chosen = (np.ravel(values) - self.parameters[chosen])[bounded], chosen[bounded]
         std = self.std[chosen]
         if not len(chosen) or not std.all():
-            return bool(np.allclose(error, 0))
+            return bool(
+                np.allclose(
+                    self.parameters[chosen] + error, self.parameters[chosen], atol=1e-8 * np.abs(self.parameters).max()
+                )
+            )
         correlation = self.covariance[np.ix_(chosen, chosen)] / np.outer(std, std)
         distance = np.vdot(error / std, np.linalg.lstsq(correlation, error / std)[0]).real
         # A complex number counts twice, with half the variance each time.

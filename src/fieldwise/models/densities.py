@@ -1,6 +1,7 @@
 """The kernel estimate of a density, and its summary by the cluster-based model."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.models.mixture import SCORING_BLOCK, GaussianMixture
 from fieldwise.results import Array, Seed
 
@@ -16,6 +18,8 @@ from fieldwise.results import Array, Seed
 MOST_JUDGES = 500
 # The bandwidths searched, relative to Scott's rule, which suits one Gaussian and is too wide for anything else.
 SEARCH = (0.02, 2.0)
+# Outside these, rounding hides the kernel or the points.
+BANDWIDTHS = (1e-12, 1e12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,16 @@ class KernelDensity:
     covariance: Array
     """H, the covariance of the kernel."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", checks.finite("points", self.points).copy())
+        if self.points.ndim != 2 or not self.points.size:
+            raise InputError(f"Give points of shape (count, dimension), not {self.points.shape}.")
+        object.__setattr__(self, "covariance", self._kernel.covariances[0])
+
+    @cached_property
+    def _kernel(self) -> GaussianMixture:
+        return GaussianMixture(np.ones(1), np.zeros_like(self.points[:1]), np.asarray(self.covariance)[None])
+
     @classmethod
     def fit(cls, samples: Array, *, bandwidth: float | None = None, separable: bool = False) -> Self:
         """H is `bandwidth` squared times the covariance of the `(count, dimension)` samples, or its diagonal.
@@ -45,18 +59,15 @@ class KernelDensity:
         out with it, or rounded data would shrink the kernel to nothing.
         """
         spread = GaussianMixture.fit(samples, 1, separable=separable, passes=0).covariances[0]
-        unit = cls(np.array(samples, float), spread)
+        unit = cls(samples, spread)
         if bandwidth is None:
             bandwidth = _best_bandwidth(unit._whitened(unit.points))
-        if not 0 < bandwidth < np.inf:
-            raise InputError(f"bandwidth must be above zero, not {bandwidth}.")
+        bandwidth = checks.number("bandwidth", bandwidth, *BANDWIDTHS)
         return replace(unit, covariance=bandwidth**2 * spread)
 
     def score(self, samples: Array) -> Array:
-        """The log density of each sample, in nats."""
-        samples = np.asarray(samples, float)
-        if samples.shape[1:] != self.points.shape[1:]:
-            raise InputError(f"Give samples of shape (count, {self.points.shape[1]}), not {samples.shape}.")
+        """The log density of each sample, in nats, or NaN if any of it is missing."""
+        samples = self._kernel.checked(samples)
         centres = self._whitened(self.points)
         blocks = np.array_split(self._whitened(samples), 1 + len(samples) * len(centres) // SCORING_BLOCK)
         sums = np.concatenate([logsumexp(-cdist(block, centres, "sqeuclidean") / 2, axis=1) for block in blocks])
@@ -65,7 +76,7 @@ class KernelDensity:
     def sample(self, count: int, *, rng: Seed = None) -> Array:
         """Draw `(count, dimension)` samples."""
         rng = np.random.default_rng(rng)
-        jitter = rng.standard_normal((count, len(self.covariance))) @ np.linalg.cholesky(self.covariance).T
+        jitter = self._kernel.sample(count, rng=rng)
         return np.asarray(rng.choice(self.points, count) + jitter)
 
     def clustered(self, components: int, *, separable: bool = False) -> GaussianMixture:
@@ -73,7 +84,7 @@ class KernelDensity:
         return GaussianMixture.fit(self.points, components, separable=separable)
 
     def _whitened(self, samples: Array) -> Array:
-        return np.asarray((samples - self.points[0]) @ np.linalg.inv(np.linalg.cholesky(self.covariance)).T)
+        return np.asarray((samples - self.points[0]) @ self._kernel.whiteners[0].T)
 
 
 def _best_bandwidth(white: Array) -> float:

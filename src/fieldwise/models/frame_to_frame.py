@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 
 from fieldwise.errors import InputError
 from fieldwise.models import checks
 from fieldwise.results import Array, Seed
+
+# The span of frames after which any eigenvalue that rounding can tell from 1 has died out, as a power of two.
+MOST_DOUBLINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +30,28 @@ class FrameToFrameField:
 
     def __post_init__(self) -> None:
         for name in ("transition", "drive"):
-            object.__setattr__(self, name, checks.observed(getattr(self, name), 2).astype(float))
-        size = len(self.drive)
-        if self.transition.shape != (size, size) or np.isnan(self.transition.sum() + self.drive.sum()):
+            object.__setattr__(self, name, checks.finite(name, getattr(self, name), checks.LARGEST_VARIANCE).copy())
+        if self.drive.ndim != 2 or not self.drive.size or self.transition.shape != (len(self.drive),) * 2:
             raise InputError("transition must be a square matrix of numbers, and drive one with as many rows.")
         if np.abs(np.linalg.eigvals(self.transition)).max() >= 1:
-            raise InputError("This transition gives no stationary field: its eigenvalues must be under 1 in size.")
+            raise InputError(
+                "The transition gives no stationary field: keep its eigenvalues under 1 in size, or take the trend out "
+                "of a series before fitting it."
+            )
 
     @cached_property
     def _stationary(self) -> Array:
-        return np.asarray(linalg.solve_discrete_lyapunov(self.transition, self.drive @ self.drive.T))
+        """The sum of the drive's covariance over all earlier frames, by doubling, which suits elements in any units."""
+        total, power = self.drive @ self.drive.T, self.transition
+        for _ in range(MOST_DOUBLINGS):
+            if np.array_equal(total, total := total + power @ total @ power.T):
+                break
+            power = power @ power
+        return np.asarray(total)
 
     def covariance(self, lag: int = 0) -> Array:
         """Between a frame and the one `lag` before it."""
+        lag = checks.whole("lag", lag, -(2**62), 2**62)
         covariance = np.linalg.matrix_power(self.transition, abs(lag)) @ self._stationary
         return np.asarray(covariance if lag >= 0 else covariance.T)
 
@@ -62,11 +73,18 @@ class FrameToFrameField:
         if len(pairs) <= 2 * size:
             raise InputError(f"Frames of {size} elements need over {2 * size} whole pairs, and there are {len(pairs)}.")
         values -= values[whole].mean(axis=0)
-        transition = np.linalg.lstsq(values[pairs], values[pairs + 1])[0].T
+        ranges = np.ptp(values[whole], axis=0)
+        checks.workable("An element's range", ranges.min(where=ranges > 0, initial=1))
+        # Each element in its own units, or least squares would take the smaller ones for rounding.
+        units = np.where(ranges, ranges, np.inf)
+        transition = np.linalg.lstsq(values[pairs] / units, values[pairs + 1])[0].T / units
         residuals = values[pairs + 1] - values[pairs] @ transition.T
         return cls(transition, _root(residuals.T @ residuals / (len(pairs) - size)))
 
 
 def _root(covariance: Array) -> Array:
-    variances, axes = np.linalg.eigh(covariance)
-    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+    """A matrix R with R R' = covariance, even if that is singular."""
+    spreads = np.sqrt(covariance.diagonal())[:, None]
+    units = np.where(spreads, spreads, 1)
+    variances, axes = np.linalg.eigh(covariance / units / units.T)
+    return np.asarray(spreads * axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)

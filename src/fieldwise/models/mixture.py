@@ -1,14 +1,16 @@
 """The cluster-based probability model: one Gaussian for each cell of a clustered sample."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from fieldwise.errors import InputError
+from fieldwise.models import checks
 from fieldwise.results import Array, Seed
 
 # Whitened values held at once while scoring: 4 MB, which stays in cache.
@@ -17,6 +19,9 @@ SCORING_BLOCK = 2**19
 SPLIT_AXES = 8
 # Passes of reassignment after each round of splits. More gain little until the last round.
 PASSES_BETWEEN_SPLITS = 3
+MOST_PASSES = 10_000
+# The default floor, and the least that rounding leaves a covariance positive under, as shares of the samples' variance.
+USUAL_FLOOR, LEAST_FLOOR = 1e-6, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,15 @@ class GaussianMixture:
     means: Array
     covariances: Array
 
+    def __post_init__(self) -> None:
+        for name in ("weights", "means", "covariances"):
+            object.__setattr__(self, name, checks.finite(name, getattr(self, name), checks.LARGEST_VARIANCE))
+        shape = self.means.shape
+        if len(shape) != 2 or (self.weights.shape, self.covariances.shape) != (shape[:1], (*shape, shape[1])):
+            raise InputError("Give weights of shape (m,), means of (m, d) and covariances of (m, d, d).")
+        if not (self.means.size and np.all(self.weights > 0)):
+            raise InputError("A mixture needs at least one component and one dimension, and weights above zero.")
+
     @classmethod
     def fit(
         cls,
@@ -51,24 +65,30 @@ class GaussianMixture:
 
         `separable` keeps covariances diagonal. `zero_mean` tells cells apart by covariance alone.
         `floor` is a variance added to every cell, below which differences do not count; by default
-        it is a millionth of the sample's. `passes` of reassignment follow the last split.
+        it is a millionth of each coordinate's own. `passes` of reassignment follow the last split.
         """
-        samples = np.asarray(samples, float)
-        if samples.ndim != 2 or not samples.size or not np.isfinite(samples).all() or components < 1:
-            raise InputError("A mixture needs finite samples of shape (count, dimension) and at least one component.")
+        samples, units = checks.finite("samples", samples), np.ones(1)
+        if samples.ndim != 2 or not samples.size:
+            raise InputError(f"Give samples of shape (count, dimension), not {samples.shape}.")
+        components = checks.whole("components", components, 1, checks.MOST_SAMPLE_VALUES)
+        passes = checks.whole("passes", passes, 0, MOST_PASSES)
         if floor is None:
-            floor = 1e-6 * float(samples.var(axis=0).mean()) or 1e-12
-        clustering = _Clustering(samples, separable, zero_mean, floor)
+            units = _units(samples)
+            samples, floor = samples / units, USUAL_FLOOR
+        floor = checks.positive("floor", floor)
+        largest = np.max(np.square(samples).mean(axis=0) if zero_mean else samples.var(axis=0))
+        clustering = _Clustering(samples, separable, zero_mean, max(floor, LEAST_FLOOR * largest))
         cells = [np.arange(len(samples))]
         while (before := len(cells)) < components:
             cells = clustering.split(cells, min(components - before, (before + 1) // 2))
             cells = clustering.reassign(cells, PASSES_BETWEEN_SPLITS)
             if len(cells) <= before:
                 break
-        return clustering.mixture(clustering.reassign(cells, passes))
+        found = clustering.mixture(clustering.reassign(cells, passes))
+        return cls(found.weights, found.means * units, found.covariances * np.outer(units, units))
 
     def score(self, samples: Array) -> Array:
-        """The log density of each sample, in nats."""
+        """The log density of each sample, in nats, or NaN if any of it is missing."""
         return np.asarray(logsumexp(self.log_joint(samples), axis=1))
 
     def responsibilities(self, samples: Array) -> Array:
@@ -78,13 +98,13 @@ class GaussianMixture:
     def log_joint(self, samples: Array) -> Array:
         """log w_m + log N(x; mu_m, C_m), `(count, component)`."""
         constants = np.log(self.weights) - self.log_volumes - self.means.shape[1] / 2 * np.log(2 * np.pi)
-        return np.asarray(constants - self.distances(np.asarray(samples, float).T).T / 2)
+        return np.asarray(constants - self.distances(self.checked(samples).T).T / 2)
 
     def distances(self, points: Array) -> Array:
         """The squared Mahalanobis distances `(component, count)` of `(dimension, count)` points, in their precision."""
         components, dimension = self.means.shape
-        stacked = self._whiteners.reshape(-1, dimension).astype(points.dtype)
-        centres = (self._whiteners @ self.means[..., None]).reshape(-1, 1).astype(points.dtype)
+        stacked = self.whiteners.reshape(-1, dimension).astype(points.dtype)
+        centres = (self.whiteners @ self.means[..., None]).reshape(-1, 1).astype(points.dtype)
         distances = np.empty((components, points.shape[1]), points.dtype)
         step = max(1, SCORING_BLOCK // centres.size)
         for start in range(0, points.shape[1], step):
@@ -97,32 +117,60 @@ class GaussianMixture:
     @property
     def log_volumes(self) -> Array:
         """Half the log determinant of each covariance."""
-        return np.asarray(-np.log(self._whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1))
+        return np.asarray(-np.log(self.whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1))
 
     @cached_property
-    def _whiteners(self) -> Array:
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+    def whiteners(self) -> Array:
+        return np.asarray(np.linalg.inv(self._roots))
+
+    @cached_property
+    def _roots(self) -> Array:
+        with suppress(np.linalg.LinAlgError):
+            roots = np.linalg.cholesky(self.covariances)
+            spreads = np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))[..., None]
+            if np.all(np.abs(self.covariances - self.covariances.mT) <= USUAL_FLOOR * spreads * spreads.mT):
+                return np.asarray(roots)
+        raise InputError("Every covariance must be symmetric and positive definite.")
+
+    def checked(self, samples: Any) -> Array:
+        """`(count, dimension)` samples in double precision, NaN where missing."""
+        values = checks.real("samples", samples)
+        if values.shape[1:] != self.means.shape[1:]:
+            raise InputError(f"Give samples of shape (count, {self.means.shape[1]}), not {values.shape}.")
+        return values.astype(float, copy=False)
 
     def marginal(self, dimension: int) -> Self:
         """The law of the first `dimension` coordinates."""
+        dimension = checks.whole("dimension", dimension, 1, self.means.shape[1])
         return replace(self, means=self.means[:, :dimension], covariances=self.covariances[:, :dimension, :dimension])
 
     def sample(self, count: int, *, rng: Seed = None) -> Array:
         """Draw `(count, dimension)` samples."""
+        count = checks.whole("count", count, 0, checks.MOST_SAMPLE_VALUES // self.means.size)
         return self.sample_given(np.empty((count, 0)), rng=rng)
 
     def sample_given(self, known: Array, *, rng: Seed = None) -> Array:
         """For each row of first coordinates in `known`, draw the remaining ones."""
-        rng = np.random.default_rng(rng)
+        rng, known = np.random.default_rng(rng), checks.finite("known", known)
+        if known.ndim != 2 or known.shape[1] > self.means.shape[1]:
+            raise InputError(f"Give known as rows of up to {self.means.shape[1]} coordinates, not {known.shape}.")
         count, split = known.shape
         odds = self.marginal(split).log_joint(known) if split else np.log(self.weights)
         chosen = np.argmax(odds + rng.gumbel(size=(count, len(self.weights))), axis=1)
         drawn = rng.standard_normal((count, self.means.shape[1] - split))
-        for component, (mean, root) in enumerate(zip(self.means, np.linalg.cholesky(self.covariances), strict=True)):
+        for component, (mean, root) in enumerate(zip(self.means, self._roots, strict=True)):
             rows = chosen == component
             white = np.linalg.solve(root[:split, :split], (known[rows] - mean[:split]).T).T
             drawn[rows] = mean[split:] + np.hstack([white, drawn[rows]]) @ root[split:].T
         return drawn
+
+
+def _units(samples: Array) -> Array:
+    """Each coordinate's standard deviation or, if it is constant, its size."""
+    ranges = np.ptp(samples, axis=0)
+    sizes = np.where(ranges, ranges, np.where(samples[0], np.abs(samples[0]), 1))
+    checks.workable("A coordinate's range", sizes.min())
+    return np.where(ranges, samples.std(axis=0), sizes)
 
 
 @dataclass(frozen=True)

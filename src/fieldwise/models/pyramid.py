@@ -7,12 +7,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fieldwise.errors import InputError
-from fieldwise.models import wavelet
-from fieldwise.models.mixture import GaussianMixture
+from fieldwise.models import checks, wavelet
+from fieldwise.models.mixture import USUAL_FLOOR, GaussianMixture
 from fieldwise.results import Array, Seed
 
 # A place's context is the steps from its coarse pixel to the eight around it.
 CONTEXT = 8
+# No image in memory has a side that can be halved more often.
+MOST_LEVELS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,14 @@ class StochasticPyramid:
     @classmethod
     def fit(cls, image: Array, *, levels: int = 3, components: int = 8) -> Self:
         """Fit to a `(row, col)` image without missing pixels, whose sides are multiples of 2^levels."""
-        places, top = _analyse(image, levels)
-        mixtures = tuple(GaussianMixture.fit(level, components, zero_mean=True) for level in places)
+        places, top = _analyse(image, checks.whole("levels", levels, 1, MOST_LEVELS))
+        # One floor for all of a level's coordinates, since some may hold nothing but rounding.
+        mixtures = tuple(
+            GaussianMixture.fit(
+                level, components, zero_mean=True, floor=USUAL_FLOOR * (level.var(axis=0).mean() or USUAL_FLOOR)
+            )
+            for level in places
+        )
         return cls(mixtures, GaussianMixture.fit(top, components))
 
     def score(self, image: Array) -> float:
@@ -53,27 +61,32 @@ class StochasticPyramid:
 
     def sample(self, shape: tuple[int, int], *, rng: Seed = None) -> Array:
         """Draw an image, from the top level down."""
-        _check_shape(shape, len(self.levels))
+        _check_shape(checks.checked_shape(shape, 2), len(self.levels))
         rng = np.random.default_rng(rng)
         rows, cols = (side >> len(self.levels) for side in shape)
         image = self.top.sample(rows * cols, rng=rng).reshape(rows, cols)
         for mixture in reversed(self.levels):
             details = mixture.sample_given(_context(image), rng=rng).T.reshape(-1, *image.shape)
-            image = wavelet.rebuild(image, list(details), (2 * len(image), 2 * image.shape[1]))
+            centre, unit = image.mean(), np.ptp(image) + np.abs(details).max()
+            finer = wavelet.rebuild((image - centre) / unit, list(details / unit), (2 * len(image), 2 * image.shape[1]))
+            image = centre + unit * finer.astype(float)
         return image
 
 
 def _analyse(image: Array, levels: int) -> tuple[list[Array], Array]:
     """The context and details of every place at each level, and the pixels of the top."""
-    image = np.asarray(image)
+    image = checks.observed(image, 2).astype(float)
     _check_shape(image.shape, levels)
     if not np.isfinite(image).all():
         raise InputError("A stochastic pyramid needs an image without missing pixels: crop or fill it first.")
-    places = []
+    checks.workable("The image's range", np.ptp(image))
+    # Wavelets work in single precision, which must be spent on contrast.
+    places, centre, unit = [], image.mean(), np.ptp(image) or np.float64(1)
+    image = (image - centre) / unit
     for _ in range(levels):
         details, image = wavelet.details(image), wavelet.reduce(image)
-        places.append(np.column_stack([_context(image), *(band.ravel() for band in details)]))
-    return places, image.reshape(-1, 1)
+        places.append(unit * np.column_stack([_context(image), *(band.ravel() for band in details)]))
+    return places, centre + unit * image.reshape(-1, 1)
 
 
 def _context(approximation: Array) -> Array:
@@ -82,7 +95,5 @@ def _context(approximation: Array) -> Array:
 
 
 def _check_shape(shape: tuple[int, ...], levels: int) -> None:
-    if levels < 1 or len(shape) != 2 or any(side < 1 or side % 2**levels for side in shape):
-        raise InputError(
-            f"A pyramid needs one level or more, and two sides that are multiples of 2^levels, not {shape}."
-        )
+    if any(side % 2**levels for side in shape):
+        raise InputError(f"A pyramid of {levels} levels needs sides that are multiples of {2**levels}, not {shape}.")

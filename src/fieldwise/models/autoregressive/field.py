@@ -1,5 +1,6 @@
 """The autoregressive field with multiple roots."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -14,8 +15,6 @@ from fieldwise.models.autoregressive.root import Root, Roots, outer
 from fieldwise.results import Array, Restoration, Seed
 
 Filter = Callable[[Roots, Array, float], tuple[Array, Array]]
-# Noise weaker than this share of the field's variance is lost in rounding, and counts as this.
-LEAST_NOISE = 1e-12
 
 
 @dataclass(frozen=True, init=False)
@@ -126,27 +125,23 @@ class AutoregressiveField:
         self, noise_variance: float, method: Literal["smooth", "filter", "wiener", "cascade"] = "smooth"
     ) -> float:
         """That of the method of this name, far from any border, in closed form."""
-        noise = self._relative(noise_variance)
+        noise = checks.noise_share(noise_variance, self.variance)
         if checks.choice("method", method, ("smooth", "filter", "wiener", "cascade")) == "cascade":
             return self.variance * theory.best_cascade(self._roots, noise)[1]
         return self.variance * (theory.causal_error if method == "filter" else theory.smoothing_error)(
             self._roots, noise
         )
 
-    def _relative(self, noise_variance: float) -> float:
-        return max(checks.positive("noise_variance", noise_variance) / self.variance, LEAST_NOISE)
-
     def _restored(self, estimator: Filter, image: Any, noise_variance: float) -> Restoration:
         values = checks.observed(image, len(self.rho))
-        estimate, variance = estimator(self._roots, values, self._relative(noise_variance))
+        estimate, variance = estimator(self._roots, values, checks.noise_share(noise_variance, self.variance))
         std = np.sqrt(variance, out=variance)
         std *= self.variance**0.5
         return checks.restoration_of(image, values, estimate, std, noise_variance)
 
     def _product(self, factor: Callable[[Root, Any], Array], arguments: tuple[Any, ...]) -> Array:
-        if len(arguments) != len(self.rho):
-            raise InputError(f"Give one argument for each of the field's {len(self.rho)} axes.")
-        return np.asarray(self.variance * np.prod(np.broadcast_arrays(*map(factor, self._roots, arguments)), axis=0))
+        places = checks.places(arguments, len(self.rho))
+        return np.asarray(self.variance * math.prod(map(factor, self._roots, places)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from fieldwise.errors import InputError
 from fieldwise.models.autoregressive import theory
-from fieldwise.models.autoregressive.root import Root, Roots
+from fieldwise.models.autoregressive.root import Root, Roots, outer
 from fieldwise.models.autoregressive.smoothing import Smoother, along, eigenvectors, wiener_gain
 from fieldwise.results import Array
 
@@ -123,7 +123,7 @@ def _added_by_gaps(roots: Roots, missing: Array, noise: float) -> Array:
     sides = [min(BLOCK_STEPS if axis == longest else across, n) for axis, n in enumerate(missing.shape)]
     complete = kalman(roots, np.zeros(sides), noise, longest, causal=False)[1]
     # A block knows its middle best.
-    weight = np.prod(np.meshgrid(*(np.hanning(side + 2)[1:-1] ** 2 for side in sides), indexing="ij"), axis=0)
+    weight = outer(np.hanning(side + 2)[1:-1] ** 2 for side in sides)
     starts = [
         np.unique(np.append(np.arange(0, n - side, 1 + side // 2), n - side))
         for n, side in zip(missing.shape, sides, strict=True)

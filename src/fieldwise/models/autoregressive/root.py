@@ -8,19 +8,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import comb
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, optimize
 
 from fieldwise.errors import InputError
-from fieldwise.models.checks import positive
+from fieldwise.models.checks import positive, whole
 from fieldwise.models.kalman import StateSpace
 from fieldwise.results import Array
 
 MOST_MULTIPLICITY = 8
 MOST_ROOT = 1 - 1e-6
+# Every correlation is zero long before this lag, whose powers do not yet overflow.
+MOST_LAG = 1e12
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,7 @@ class Root:
     def __post_init__(self) -> None:
         if not (isinstance(self.rho, Real) and 0 <= self.rho <= MOST_ROOT):
             raise InputError(f"rho must be at least 0 and under 1, not {self.rho!r}.")
-        if not (isinstance(self.multiplicity, Integral) and 1 <= self.multiplicity <= MOST_MULTIPLICITY):
-            raise InputError(
-                f"multiplicity must be a whole number from 1 to {MOST_MULTIPLICITY}, not {self.multiplicity!r}."
-            )
+        whole("multiplicity", self.multiplicity, 1, MOST_MULTIPLICITY)
 
     @classmethod
     def with_interval(cls, interval: float, multiplicity: int) -> Self:
@@ -67,7 +66,7 @@ class Root:
         return float(self.start[0, 0] ** 2 * (1 - self.rho**2) ** (2 * self.multiplicity - 1))
 
     def correlation(self, lags: Any) -> Array:
-        lags = np.abs(np.asarray(lags, float))
+        lags = np.minimum(np.abs(np.asarray(lags, float)), MOST_LAG)
         total, binomial = np.zeros_like(lags), np.ones_like(lags)
         for n, link in enumerate((self.start @ self.start[-1])[::-1]):
             total += binomial * link * (1 - self.rho**2) ** n

@@ -19,6 +19,8 @@ WINDOW_SHARE, POOLING_SHARE = 1 / 4, 1 / 10
 LEAST_SIDE, MOST_SIDE = 8, 32
 # Gaps are filled with their own estimate this many times.
 FILLING_ROUNDS = 12
+# Windows work in single precision, which holds the squares of this many deviations of the noise.
+MOST_DEVIATIONS = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +56,11 @@ class DoublyStochasticField:
     mean_spread: float = 0.0
 
     def __post_init__(self) -> None:
-        if np.shape(self.rho) != (2,) or self._ends.rho[0] > self._ends.rho[1]:
+        if checks.finite("rho", self.rho).shape != (2,) or self._ends.rho[0] > self._ends.rho[1]:
             raise InputError(f"rho must be the least root and the greatest, such as (0.5, 0.99), not {self.rho!r}.")
-        AutoregressiveField.from_interval(self.interval)
-        if not (0 <= self.variance_spread <= 5 and 0 <= self.mean_spread < np.inf):
-            raise InputError("variance_spread must be from 0 to 5, and mean_spread 0 or more.")
+        AutoregressiveField.from_interval(checks.positive("interval", self.interval))
+        checks.number("variance_spread", self.variance_spread, 0, 5)
+        checks.number("mean_spread", self.mean_spread, 0, checks.LARGEST)
 
     @property
     def _ends(self) -> AutoregressiveField:
@@ -72,7 +74,7 @@ class DoublyStochasticField:
     def sample(self, shape: tuple[int, int], *, parameters: Parameters | None = None, rng: Seed = None) -> Array:
         """With these parameters, or with new ones. Each pixel has exactly their mean and variance."""
         rng, shape = np.random.default_rng(rng), checks.checked_shape(shape, 2)  # type: ignore[assignment]
-        given = _checked(parameters, shape) if parameters else self.sample_parameters(shape, rng=rng)
+        given = self.sample_parameters(shape, rng=rng) if parameters is None else _checked(parameters, shape)
         down, across = self._ends.multiplicity
         field = _coloured(rng.standard_normal((shape[0] + down - 1, shape[1] + across - 1)), given.rho[0], down)
         return np.asarray(given.mean + np.sqrt(given.variance) * _coloured(field.T, given.rho[1].T, across).T)
@@ -80,25 +82,26 @@ class DoublyStochasticField:
     def track(self, image: Any, noise_variance: float, method: Literal["window", "gradient"] = "window") -> Parameters:
         """Estimate the parameters, by the likelihood in a sliding window or by pseudo-gradient steps."""
         checks.choice("method", method, ("window", "gradient"))
-        values, unit = checks.observed(image, 2), checks.positive("noise_variance", noise_variance) ** 0.5
+        values, unit = checks.observed(image, 2), _noise_unit(noise_variance, self.variance)
         windows, known = self._windows(values.shape), np.isfinite(values)
         mean = _local_mean(values, self.interval / 3) * (self.mean_spread > 0)
         # Stand-ins with noise of their own keep the edges of gaps from passing for detail.
         stand_ins = _local_mean(values, 1) + unit * np.random.default_rng(0).standard_normal(values.shape)
-        power = np.square(windows.coefficients((np.where(known, values, stand_ins) - mean) / unit))
-        family, width = self._family(windows.side, noise_variance), POOLING_SHARE * self.interval / windows.step
+        power = np.square(windows.coefficients(_in_units(np.where(known, values, stand_ins) - mean, unit)))
+        family, width = self._family(windows.side, unit**2), POOLING_SHARE * self.interval / windows.step
         if method == "window":
             quantiles = tracking.by_window(family, power, width, (windows.side / windows.step) ** 2)
         else:
             quantiles = tracking.by_gradient(family, power, width)
         even = np.ones(power.shape[:2], np.float32)
-        maps = np.array([windows.blended_levels(plane, even) for plane in np.moveaxis(quantiles, -1, 0)])
+        maps = np.array([windows.blended_levels(plane, even) for plane in np.moveaxis(quantiles, -1, 0)], float)
         return self._parameters(maps, mean)
 
     def smooth(self, image: Any, noise_variance: float, *, parameters: Parameters | None = None) -> Restoration:
         """The Wiener filter of each window's parameters, which are tracked unless they are given."""
         values, noise_variance = checks.observed(image, 2), checks.positive("noise_variance", noise_variance)
-        given = _checked(parameters, values.shape) if parameters else self.track(values, noise_variance)
+        given = self.track(values, noise_variance) if parameters is None else _checked(parameters, values.shape)
+        unit = _noise_unit(noise_variance, given.variance.max())
         windows, known = self._windows(values.shape, wider=2), np.isfinite(values)
         centres = np.ix_(
             *(np.clip(c, 0, n - 1).astype(int) for c, n in zip(windows.centres, values.shape, strict=True))
@@ -109,16 +112,17 @@ class DoublyStochasticField:
         )
         family = tracking.Family.of(rhos, self._ends.multiplicity, np.ones(len(rhos)), windows.side)
         quantiles = (np.stack([down, across, down], axis=-1) - rhos[0]) / max(np.ptp(rhos), 1e-12)
-        signal = family.powers(quantiles) * (given.variance[centres] / noise_variance).astype(np.float32)[..., None]
+        signal = family.powers(quantiles) * (given.variance[centres] / unit**2).astype(np.float32)[..., None]
         gain = signal / (signal + 1)
         even = np.ones(gain.shape[:2], np.float32)
-        detail = estimate = np.where(known, values, _local_mean(values, 1)) - given.mean
+        detail = estimate = _in_units(np.where(known, values, _local_mean(values, 1)) - given.mean, unit)
         for _ in range(1 if known.all() else FILLING_ROUNDS):
             estimate = windows.blended(gain * windows.coefficients(np.where(known, detail, estimate)), even)
-        variance = noise_variance * windows.blended_levels(gain.mean(axis=-1), even)
+        variance = unit**2 * windows.blended_levels(gain.mean(axis=-1), even).astype(float)
         if not known.all():
             variance = variance + _unexplained(known, given, self._ends.multiplicity)
-        return checks.restoration_of(image, values, estimate + given.mean, np.sqrt(variance), noise_variance)
+        estimate = given.mean + unit * estimate.astype(float)
+        return checks.restoration_of(image, values, estimate, np.sqrt(variance), noise_variance)
 
     def _windows(self, shape: tuple[int, ...], wider: int = 1) -> Windows:
         side = wider * 4 * round(float(np.clip(WINDOW_SHARE * self.interval, LEAST_SIDE, MOST_SIDE / wider)) / 4)
@@ -134,13 +138,27 @@ class DoublyStochasticField:
 
 
 def _checked(given: Parameters, shape: tuple[int, ...]) -> Parameters:
+    if not isinstance(given, Parameters):
+        raise InputError("parameters must be a Parameters, as from .track or .sample_parameters.")
+    rho, mean = checks.finite("rho", given.rho), checks.finite("mean", given.mean)
+    variance = checks.finite("variance", given.variance, checks.LARGEST_VARIANCE)
     try:
-        rho, variance, mean = map(np.broadcast_to, (given.rho, given.variance, given.mean), ((2, *shape), shape, shape))
+        rho, variance, mean = map(np.broadcast_to, (rho, variance, mean), ((2, *shape), shape, shape))
     except ValueError:
         raise InputError(f"The parameters do not have the image's shape {shape}.") from None
-    if not (np.all((rho >= 0) & (rho < 1)) and np.all(variance > 0) and np.isfinite(mean + variance).all()):
-        raise InputError("The parameters need roots from 0 to under 1, variances above zero and finite means.")
+    if not (np.all((rho >= 0) & (rho < 1)) and np.all(variance > 0)):
+        raise InputError("The parameters need roots from 0 to under 1, and variances above zero.")
     return Parameters(rho, variance, mean)
+
+
+def _noise_unit(noise_variance: float, variance: float) -> float:
+    return float(np.sqrt(variance * checks.noise_share(noise_variance, variance)))
+
+
+def _in_units(deviations: Array, unit: float) -> Array:
+    if float(np.abs(deviations).max()) > MOST_DEVIATIONS * unit:
+        raise InputError("The image is far too large for these variances: mark fill values as missing, or check units.")
+    return np.asarray(np.divide(deviations, unit, dtype=float))
 
 
 def _coloured(noise: Array, rho: Array, multiplicity: int) -> Array:

@@ -8,12 +8,15 @@ import numpy as np
 from scipy import special
 
 from fieldwise.errors import InputError
+from fieldwise.models.checks import coefficients, whole
 from fieldwise.models.gibbs import sweeps
-from fieldwise.models.gibbs.family import DiscreteField, Family, finite, neighbour_sums, pair_products, whole
-from fieldwise.models.neighbour_fields.neighbourhoods import Offset, checked_offsets
+from fieldwise.models.gibbs.family import DiscreteField, Family, neighbour_sums, pair_products
+from fieldwise.models.neighbour_fields.neighbourhoods import Offset, checked_weights
 from fieldwise.results import Array
 
 MOST_LEVELS = 2**16
+# The smallest sample is drawn on a torus of twice this side.
+MOST_REACH = 256
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,13 @@ class AutoBinomialField(DiscreteField):
     bias: float = 0.0
 
     def __post_init__(self) -> None:
-        if len(checked_offsets(self.weights)[0]) != 2:
-            raise InputError("Offsets must be a row and a column, such as (0, 1).")
+        offsets = np.array(list(checked_weights(self.weights)))
+        if offsets.shape[1] != 2 or np.abs(offsets).max() > MOST_REACH:
+            raise InputError(f"Offsets must be a row and a column, such as (0, 1), each up to {MOST_REACH} in size.")
         self.natural()
 
     def natural(self) -> tuple[Family, Array]:
-        theta = finite("The bias and the weights", [self.bias, *self.weights.values()])
+        theta = coefficients("The bias", [self.bias, *self.weights.values()])
         return BinomialFamily(self.levels, list(self.weights)), theta
 
 

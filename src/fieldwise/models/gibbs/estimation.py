@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fieldwise.errors import InputError
+from fieldwise.models.checks import choice, whole
 from fieldwise.models.gibbs import conditional, monte_carlo
-from fieldwise.models.gibbs.family import whole
 from fieldwise.models.gibbs.lattice import KINDS, Lattice
 from fieldwise.results import Array, Seed
 
@@ -53,8 +53,7 @@ def fit_gibbs(
     >>> round(fit_gibbs(labels, PottsField).model.strength, 1)
     0.8
     """
-    if method not in get_args(Estimator):
-        raise InputError(f"Unknown method {method!r}: choose {', '.join(get_args(Estimator))}.")
+    choice("method", method, get_args(Estimator))
     lattice = Lattice.of(image, kind, order, levels)
     groups = conditional.codings(lattice) if method == "coding" else [lattice.inner]
     theta, covariance = conditional.estimate(lattice, groups)
@@ -78,11 +77,11 @@ def choose_gibbs(
     ('PottsField', 2)
     """
     candidates, refusal = [], InputError("There is nothing to choose from: give at least one kind and one order.")
-    for kind, order in product(kinds, orders):
+    for kind, order in product(_listed(kinds), _listed(orders)):
         try:
             candidates.append((Lattice.of(image, kind, order, levels), order))
         except InputError as error:
-            if kind not in KINDS:
+            if not any(kind is each for each in KINDS):
                 raise
             refusal = error
     if not candidates:
@@ -93,6 +92,10 @@ def choose_gibbs(
         for lattice, order in candidates
     ]
     return sorted(fits, key=lambda fit: -fit.log_evidence)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) else [given]
 
 
 def _summary(lattice: Lattice, order: int, theta: Array, covariance: Array) -> GibbsFit:

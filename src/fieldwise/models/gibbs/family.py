@@ -1,13 +1,11 @@
 """A Gibbs field as an exponential family, p(x) ~ exp(theta . statistics(x)): all that the estimators need of one."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import checked_shape, positive
+from fieldwise.models.checks import checked_shape, positive, whole
 from fieldwise.models.neighbour_fields.neighbourhoods import Offset
 from fieldwise.results import Array, Seed
 
@@ -84,19 +82,6 @@ class DiscreteField(ABC):
         for _ in range(whole("sweeps", sweeps, 0, 10**7)):
             family.sweep(state, free, theta, generator)
         return state[:rows, :cols]
-
-
-def whole(name: str, value: Any, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
-
-
-def finite(name: str, values: Any) -> Array:
-    numbers = np.asarray(values)
-    if numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
-        raise InputError(f"{name} must be finite numbers, not {values!r}.")
-    return numbers.astype(float)
 
 
 def neighbour(state: Array, offset: Any) -> Array:

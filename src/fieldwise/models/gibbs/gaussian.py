@@ -7,12 +7,9 @@ from scipy import special
 
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import Family, neighbour_sums, pair_products
-from fieldwise.models.neighbour_fields.neighbourhoods import Offset, grid, transform
+from fieldwise.models.neighbour_fields.neighbourhoods import Offset
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 from fieldwise.results import Array
-
-# Weights that give no stationary field are shrunk until its spectrum peaks at this many times the innovations'.
-HIGHEST_PEAK = 1e4
 
 
 class GaussianFamily(Family):
@@ -61,10 +58,8 @@ class GaussianFamily(Family):
 
     def feasible(self, theta: Array) -> Array:
         precision = max(theta[0], 1e-3)
-        peak = 2 * transform(dict(zip(self.offsets, theta[2:] / precision, strict=True)), grid(2)).real.max()
-        return np.concatenate(
-            [[precision, theta[1]], theta[2:] * (1 if peak < 1 - 1e-9 else (1 - 1 / HIGHEST_PEAK) / peak)]
-        )
+        weights = GaussMarkovField.shrunk(self.offsets, theta[2:] / precision)
+        return np.concatenate([[precision, theta[1]], precision * weights])
 
     def named(self, theta: Array) -> dict[Any, float]:
         weights = dict(zip(self.offsets, (theta[2:] / theta[0]).tolist(), strict=True))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
+from fieldwise.models.checks import coefficients, finite, whole
 from fieldwise.models.gibbs import sweeps
-from fieldwise.models.gibbs.family import DiscreteField, Family, finite, neighbour, whole
+from fieldwise.models.gibbs.family import DiscreteField, Family, neighbour
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
 from fieldwise.results import Array
 
@@ -39,7 +40,7 @@ class PottsField(DiscreteField):
         self.natural()
 
     def natural(self) -> tuple[Family, Array]:
-        return PottsFamily(self.levels, self.order), finite("strength", [self.strength])
+        return PottsFamily(self.levels, self.order), coefficients("strength", [self.strength])
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,12 @@ class SecondOrderField(DiscreteField):
     square: float = 0.0
 
     def __post_init__(self) -> None:
-        if np.shape(self.pairs) != (4,) or np.shape(self.triples) != (4,):
+        if finite("pairs", self.pairs).shape != (4,) or finite("triples", self.triples).shape != (4,):
             raise InputError("pairs and triples must be four numbers each.")
         self.natural()
 
     def natural(self) -> tuple[Family, Array]:
-        theta = finite("The parameters", [self.single, *self.pairs, *self.triples, self.square])
+        theta = coefficients("A parameter", [self.single, *self.pairs, *self.triples, self.square])
         return SecondOrderFamily(self.levels, 2, identifiable=False), theta
 
 

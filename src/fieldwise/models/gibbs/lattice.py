@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.models.checks import centred, observed
+from fieldwise.models.checks import centred, observed, whole
 from fieldwise.models.gibbs.binomial import MOST_LEVELS, AutoBinomialField, BinomialFamily
-from fieldwise.models.gibbs.family import Family, neighbour_sums, whole
+from fieldwise.models.gibbs.family import Family, neighbour_sums
 from fieldwise.models.gibbs.gaussian import GaussianFamily
 from fieldwise.models.gibbs.labels import MOST_LABELS, PottsFamily, PottsField, SecondOrderFamily, SecondOrderField
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
@@ -33,7 +33,7 @@ class Lattice:
         values = observed(image, 2)
         if values.size > MOST_PIXELS:
             raise InputError(f"A Gibbs field is fitted to up to {MOST_PIXELS:,} pixels at once: give a crop.")
-        if kind not in KINDS:
+        if not any(kind is each for each in KINDS):
             raise InputError(f"Unknown field {kind!r}: choose {', '.join(each.__name__ for each in KINDS)}.")
         offsets, known, deviations = half_neighbourhood(order), np.isfinite(values), centred(values)
         rounded = bool(np.all(values[known] % 1 == 0))

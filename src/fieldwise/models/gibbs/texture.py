@@ -6,9 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from fieldwise.models import masks
-from fieldwise.models.checks import observed
+from fieldwise.models.checks import observed, whole
 from fieldwise.models.gibbs import conditional
-from fieldwise.models.gibbs.family import whole
 from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 from fieldwise.results import Array

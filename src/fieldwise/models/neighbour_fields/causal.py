@@ -10,16 +10,11 @@ from fieldwise.models.checks import centred
 from fieldwise.models.neighbour_fields.neighbourhoods import (
     NeighbourField,
     Offset,
-    checked_offsets,
-    grid,
-    half_neighbourhood,
     shifted,
-    transform,
 )
 from fieldwise.results import Array
 
-# A grid of frequencies gives a stable recursion's mean log gain, which is zero, to about this.
-STABILITY_TOLERANCE = 2e-3
+# A larger image is thinned to this many, which fix a weight to three decimals.
 MOST_EQUATIONS = 2**20
 
 
@@ -33,34 +28,34 @@ class CausalField(NeighbourField):
     0.3
     """
 
-    def spectrum(self, shape: tuple[int, ...]) -> Array:
-        return np.asarray(self.innovation_variance / np.abs(1 - transform(self.weights, shape)) ** 2)
-
-    def _is_stationary(self) -> bool:
-        """By Jensen's formula, the recursion is stable if the mean log of its gain is zero."""
-        _refuse_later(self.weights)
-        gain = np.abs(1 - transform(self.weights, grid(self.ndim)))
-        return bool(gain.min() > 1e-14 and np.log(gain).mean() < STABILITY_TOLERANCE and sum(self.weights.values()) < 1)
+    EXPONENT = 2
 
     @classmethod
     def fit(cls, image: Any, neighbours: int | Iterable[Offset] = 2) -> Self:
         """By least squares, for an order of neighbourhood or for these offsets. The mean is taken out."""
         values = centred(image)
-        offsets = half_neighbourhood(neighbours, values.ndim) if isinstance(neighbours, int) else neighbours
-        offsets = checked_offsets(offsets)
-        _refuse_later(offsets)
+        offsets = cls._offsets(neighbours, values.ndim)
         views = shifted(values, [(0,) * values.ndim, *(tuple(-n for n in offset) for offset in offsets)])
         table = np.column_stack([view.flat[:: 1 + view.size // MOST_EQUATIONS] for view in views])
         table = table[np.isfinite(table).all(axis=1)]
         if len(table) <= 2 * len(offsets):
             raise InputError("Too few pixels have all their neighbours: give a larger image, or fewer offsets.")
-        weights = np.linalg.lstsq(table[:, 1:], table[:, 0])[0]
+        weights = cls.shrunk(offsets, np.linalg.lstsq(table[:, 1:], table[:, 0])[0])
         variance = np.square(table[:, 0] - table[:, 1:] @ weights).sum() / (len(table) - len(offsets))
         return cls(dict(zip(offsets, weights.tolist(), strict=True)), float(variance))
 
+    @staticmethod
+    def _gain(response: Array) -> Array:
+        return np.asarray(np.abs(1 - response))
 
-def _refuse_later(offsets: Iterable[Offset]) -> None:
-    if later := [offset for offset in offsets if offset < (0,) * len(offset)]:
-        raise InputError(
-            f"The offset {later[0]} points to a later pixel: its first number that is not 0 must be positive."
-        )
+    @staticmethod
+    def _is_stable(gain: Array) -> bool:
+        """By Jensen's formula, if the mean log of the gain is zero. A grid shows that to one over its side."""
+        return bool(gain.min() > 1e-14 and np.log(gain).mean() < 1 / max(gain.shape))
+
+    @staticmethod
+    def _check_offsets(offsets: list[Offset]) -> None:
+        if later := [offset for offset in offsets if offset < (0,) * len(offset)]:
+            raise InputError(
+                f"The offset {later[0]} points to a later pixel: its first number that is not 0 must be positive."
+            )

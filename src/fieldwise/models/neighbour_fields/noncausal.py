@@ -1,7 +1,7 @@
 """Gaussian fields in which a pixel is a weighted sum of its neighbours on all sides, plus noise."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from fieldwise.models.checks import centred
 from fieldwise.models.neighbour_fields.neighbourhoods import (
     NeighbourField,
     Offset,
-    checked_offsets,
     grid,
-    half_neighbourhood,
     shifted,
     transform,
 )
@@ -23,17 +21,6 @@ from fieldwise.results import Array
 class NonCausalField(NeighbourField):
     """Each weight belongs to an offset and to its opposite. The spectrum is a power of 1 - 2 sum w cos(f . offset)."""
 
-    EXPONENT: ClassVar[int]
-
-    def spectrum(self, shape: tuple[int, ...]) -> Array:
-        return np.asarray(self.innovation_variance / self._symbol(shape) ** self.EXPONENT)
-
-    def _symbol(self, shape: tuple[int, ...]) -> Array:
-        return np.asarray(1 - 2 * transform(self.weights, shape).real)
-
-    def _is_stationary(self) -> bool:
-        return bool(self._symbol(grid(self.ndim)).min() > 1e-12)
-
     @classmethod
     def fit(cls, image: Any, neighbours: int | Iterable[Offset] = 1) -> Self:
         """By Whittle's likelihood, for an order of neighbourhood or for one of each opposite pair of offsets.
@@ -41,10 +28,7 @@ class NonCausalField(NeighbourField):
         The mean is taken out, and missing pixels are left out of the covariances.
         """
         values = centred(image)
-        offsets = half_neighbourhood(neighbours, values.ndim) if isinstance(neighbours, int) else neighbours
-        offsets = checked_offsets(offsets)
-        if len({max(offset, tuple(-n for n in offset)) for offset in offsets}) < len(offsets):
-            raise InputError("An offset and its opposite share one weight: give only one of them.")
+        offsets = cls._offsets(neighbours, values.ndim)
         moments = _moments(values, offsets, cls.EXPONENT)
         cosines = np.array([2 * transform({offset: 1}, grid(values.ndim)).real.ravel() for offset in offsets])
 
@@ -63,8 +47,21 @@ class NonCausalField(NeighbourField):
             (level, gradient), logs = variance(weights), cls.EXPONENT * cosines / (1 - weights @ cosines)
             return gradient / level + logs.mean(axis=1), np.atleast_2d(np.cov(logs))
 
-        weights = minimise(cost, slopes, np.zeros(len(offsets)))
+        weights = cls.shrunk(offsets, minimise(cost, slopes, np.zeros(len(offsets))))
         return cls(dict(zip(offsets, weights.tolist(), strict=True)), variance(weights)[0])
+
+    @staticmethod
+    def _gain(response: Array) -> Array:
+        return np.asarray(1 - 2 * response.real)
+
+    @staticmethod
+    def _is_stable(gain: Array) -> bool:
+        return bool(gain.min() > 1e-12)
+
+    @staticmethod
+    def _check_offsets(offsets: list[Offset]) -> None:
+        if len({max(offset, tuple(-n for n in offset)) for offset in offsets}) < len(offsets):
+            raise InputError("An offset and its opposite share one weight: give only one of them.")
 
 
 class GaussMarkovField(NonCausalField):

@@ -144,9 +144,9 @@ def test_a_steep_trend_is_one_region(rng, side, span, bowl):
     assert segment(span * trend + rng.normal(size=trend.shape)).labels.max() == 1
 
 
-@pytest.mark.parametrize("gaps", ["scattered", "stripes"])
-def test_regions_reach_across_narrow_gaps(rng, fields, gaps):
-    truth, clean = fields
+@pytest.mark.parametrize(("gaps", "seed"), [("scattered", 7), ("stripes", 1), ("stripes", 7), ("stripes", 22)])
+def test_regions_reach_across_narrow_gaps(fields, gaps, seed):
+    (truth, clean), rng = fields, np.random.default_rng(seed)
     missing = rng.random(SHAPE) < 0.35 if gaps == "scattered" else (ROWS + COLS // 9) % 32 < 6
     labels = segment(np.where(missing, np.nan, clean * rng.gamma(4, 0.25, SHAPE))).labels
     assert labels.max() == 9

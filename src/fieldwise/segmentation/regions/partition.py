@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from fieldwise.results import Array
-from fieldwise.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN, merging_costs, region_costs
+from fieldwise.segmentation.grid.kernels import GAMMA, GAUSSIAN, merging_costs, region_costs
 from fieldwise.segmentation.grid.outlines import Outlines
 from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, label_sums, running_sums
 from fieldwise.segmentation.levels import in_noise_units
@@ -16,6 +15,7 @@ from fieldwise.segmentation.regions.interiors import Interiors
 from fieldwise.segmentation.regions.merging import merge
 from fieldwise.segmentation.regions.recutting import recut
 from fieldwise.segmentation.regions.rules import RegionRules
+from fieldwise.segmentation.regions.trends import bare_trend_saving, remove_trends
 
 Seams = Sequence[tuple[int, int]]
 """The sides of a tile that others lie beyond, each as an axis (0 for x) and a place along it."""
@@ -24,10 +24,8 @@ Seams = Sequence[tuple[int, int]]
 BASIN_LIMITS = (0.25, 0.7, 2, 5)
 # A node is added if it saves this share of its cost at once, since it saves more once its neighbours have moved.
 INSERTION_SHARE = 0.6
-# A trend fitted within regions is uncertain by this share of its range.
-TREND_ERROR = 0.06
-# Fewer regions than this may be nothing but a faint trend, which is charged as a cubic.
-FEW_REGIONS, TREND_TERMS = 20, 9
+# Fewer regions than this may be nothing but a faint trend.
+FEW_REGIONS = 20
 
 
 @dataclass(frozen=True)
@@ -91,24 +89,24 @@ def partition(
         if plan.recuts:
             grid = PolygonGrid.along(recut(labels, observed[0], grid), grid.running, weighted)
         rules = RegionRules(min_area, texture, trend_error)
-        rules.merge(grid, plan.merging, _uncounted(grid, min_area, seams))
+        rules.merge(grid, plan.merging, uncounted(grid, min_area, seams))
         if not plan.recuts:
             grid.insert(INSERTION_SHARE * grid.segment_cost)
     for _ in range(2):
         grid.polish()
-        rules.merge(grid, 1, _uncounted(grid, min_area, seams))
+        rules.merge(grid, 1, uncounted(grid, min_area, seams))
     grid.prune(grain_credit * grid.segment_cost)
     # The search is generous, so what it found must still beat the plainest account of the scene, at the true weights.
     nats = laws_nats(grid.sums[1:], true) + grid.description_length()
     alone = laws_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
     if len(grid.sums) <= FEW_REGIONS:
-        alone -= _bare_trend_saving(observed, weights, true)
+        alone -= bare_trend_saving(observed, weights, true)
     if alone < nats:
         return Outlines.trace(pieces(valid)), alone + _pixels_nats(observed, weights, true)
     return grid.outlines, nats + _pixels_nats(observed, weights, true)
 
 
-def _uncounted(grid: PolygonGrid, min_area: float, seams: Seams) -> Array:
+def uncounted(grid: PolygonGrid, min_area: float, seams: Seams) -> Array:
     """The pixels that each region has beyond its weight, with enough to spare those on a seam."""
     reaching, outlines = np.zeros(len(grid.sums), bool), grid.outlines
     for axis, place in seams:
@@ -121,38 +119,6 @@ def _first_regions(pilot: Array, valid: Array, laws: Array) -> Array:
     sums = label_sums(labels, pilot)
     numbers = merge(sums, neighbours(labels), lambda sums, near: merging_costs(sums, near.pairs, laws), BASIN_LIMITS)
     return np.asarray(numbers.astype(np.int32)[labels])
-
-
-def remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> float:
-    """Take the first stack's trends out of all, in place. Returns the nats a pixel that their error can explain."""
-    error = 0.0
-    for n, (means, (family, weight)) in enumerate(zip(interiors.means(stacks[0]), laws, strict=True)):
-        trend = None if family == COUNTS else interiors.trend(np.log(means) if family == GAMMA else means)
-        if trend is not None:
-            for stack in stacks:
-                stack[n] = stack[n] / np.exp(trend) if family == GAMMA else stack[n] - trend
-            error += weight * (TREND_ERROR * np.ptp(trend)) ** 2 / 2
-    return error
-
-
-def _bare_trend_saving(observed: Array, weights: Array, laws: Array) -> float:
-    """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
-    saving, valid = 0.0, weights > 0
-    if whole := Interiors.of(valid.astype(np.int32)):
-        for image, means, (family, weight) in zip(observed, whole.means(observed), laws, strict=True):
-            if family != COUNTS and (trend := whole.trend(np.log(means) if family == GAMMA else means)) is not None:
-                mean, values, trend = (
-                    partial(np.average, weights=weights[valid]),
-                    image[valid],
-                    trend[valid].astype(float),
-                )
-                trend -= mean(trend)
-                if family == GAMMA:
-                    each = np.log(mean(values.astype(float)) / mean(values / np.exp(trend)))
-                else:
-                    each = mean(trend * (values - trend / 2))
-                saving += weight * each * weights.sum() - TREND_TERMS * np.log(len(values)) / 2
-    return max(saving, 0)
 
 
 def laws_nats(sums: Array, laws: Array) -> float:

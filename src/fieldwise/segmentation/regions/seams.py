@@ -12,8 +12,9 @@ from fieldwise.segmentation.levels import in_noise_units
 from fieldwise.segmentation.regions.borders import Borders, Box
 from fieldwise.segmentation.regions.interiors import Interiors
 from fieldwise.segmentation.regions.merging import renumbered, totals
-from fieldwise.segmentation.regions.partition import FAR, INSERTION_SHARE, MIDDLE, laws_nats, remove_trends
+from fieldwise.segmentation.regions.partition import FAR, INSERTION_SHARE, MIDDLE, laws_nats
 from fieldwise.segmentation.regions.rules import RegionRules
+from fieldwise.segmentation.regions.trends import remove_trends
 
 # The window holds the edges that end on the seam, within these bounds on its reach.
 LEAST_REACH, MOST_REACH = 48, 256

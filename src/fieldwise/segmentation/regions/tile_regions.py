@@ -11,12 +11,16 @@ from fieldwise.segmentation.grid.polygon_grid import PolygonGrid, running_sums
 from fieldwise.segmentation.regions.borders import Borders
 from fieldwise.segmentation.regions.channels import Channels
 from fieldwise.segmentation.regions.merging import renumbered
-from fieldwise.segmentation.regions.partition import Seams, partition
+from fieldwise.segmentation.regions.partition import Seams, partition, uncounted
+from fieldwise.segmentation.regions.rules import RegionRules
 
 # Gaps narrower than this are bridged. The widest of Landsat 7's stripes are 14 pixels.
 BRIDGED = 15
 # Fewer than this share of pixels in narrow gaps cut nothing apart, and are simply outlined.
 LEAST_GAPS = 0.02
+# Stand-ins blend the two sides of an edge, and can make a region there. So measured pixels alone must repay this share
+# of each border's cost. Asking for all of it would lose faint fields too.
+LEAST_PROOF = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,5 +57,6 @@ def regions(
         cut = renumbered(outlines.labels(valid.shape) * valid)
         grid = PolygonGrid.along(cut, running_sums(observed, weights), channels.laws * (1, detail))
         grid.polish()
+        RegionRules(min_area, 0, 0).merge(grid, LEAST_PROOF / channels.grain_credit, uncounted(grid, min_area, seams))
         outlines = grid.outlines
     return TileRegions(Borders.of(outlines, *origin), outlines.areas()[1:], nats)

@@ -67,6 +67,12 @@ def test_a_flood_over_most_of_the_scene_is_still_the_change(rng, bands):
     assert mistakes(detect_change(*np.stack([pair(rng, db) for _ in range(bands)], axis=1)), db) < 0.02
 
 
+def test_a_flood_stays_whole_where_it_darkens_the_ground_half_as_much(rng):
+    db = steps(flood=-16, field=0)
+    db[20:70, 90:120] = -8
+    assert mistakes(detect_change(*pair(rng, db)), db) < 0.06
+
+
 def test_a_faint_field_is_found_at_one_look(rng):
     db = np.zeros((320, 320))
     db[60:190, 100:220] = 3

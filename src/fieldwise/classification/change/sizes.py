@@ -33,6 +33,8 @@ SAME_CLASS = 1.5
 FAINT = 3.0
 # A change of which the sample holds no population must exceed this many standard deviations.
 RARE = 5.0
+# Beyond this share of a threshold that is higher still, a difference is forgiven this share of its shortfall.
+SUSPECT, BENEFIT = 0.6, 0.9
 # The spread of speckle's finest average, over that of its difference from the next.
 NOISE_PER_DETAIL = 1.7
 # Where the dates are identical, differences under this share of the scene's contrast are rounding.
@@ -105,7 +107,20 @@ class Sizes:
         """Those of no change and of each class. Stronger noise weakens them, and raises thresholds that it nears."""
         halves, level = np.array([0, *self.thresholds], np.float32)[:, None, None], np.maximum(level, 1)
         halves = np.copysign(np.maximum(np.abs(halves), level * np.minimum(np.abs(halves), self.clear)), halves)
-        return np.asarray((signal - halves) * (halves * (2 / self.variance) / np.square(level)))
+        scores = (signal - halves) * halves
+        for n, threshold in enumerate(self.thresholds, 1):
+            if abs(threshold) > self.clear:
+                scores[n] += _benefit_of_doubt(signal, halves[n])
+        return np.asarray(scores * (2 / self.variance / np.square(level)))
+
+
+def _benefit_of_doubt(signal: Array, threshold: Array) -> Array:
+    """What cancels most of the score against a strong class, just short of its threshold, and none at no change.
+
+    A flood darkens dark fields by less than bright ones. Such ground is left to its neighbours, or it would be mottled.
+    """
+    reached = signal * threshold
+    return np.asarray(BENEFIT * np.maximum(np.minimum(reached * (1 / SUSPECT - 1), np.square(threshold) - reached), 0))
 
 
 def _white(finest: float, scale: Scale) -> float:

@@ -27,5 +27,20 @@ def textures(rng):
     return np.choose(WITH_RIVER - 1, [grains[2] / 3 - 6, *(grain / grain.std() for grain in grains)])
 
 
+def mosaic(rng):
+    """The image, truth and training of patches a few pixels wide. Class 2 looks much like a mixture of the others."""
+
+    def relief(count, width):
+        heights = ndimage.gaussian_filter(rng.normal(size=(count, 192, 192)), (0, width, width))
+        return heights / heights.std()
+
+    truth = 1 + np.argmax(relief(3, 2) + 0.7 * relief(3, 14), axis=0)
+    centres = np.zeros_like(truth)
+    for label in (1, 2, 3):
+        centres.flat[rng.choice(np.flatnonzero(ndimage.minimum_filter(truth == label, 7)), 8)] = label
+    image = np.array([[-1, 0, 1], [0, 0.7, 0]])[:, truth - 1] + 0.55 * relief(2, 0.8) + 0.3 * relief(2, 4)
+    return image, truth, ndimage.maximum_filter(centres, 7)
+
+
 def error(result, truth=WITH_RIVER):
     return np.mean(np.asarray(result.labels) != truth)

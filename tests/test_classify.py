@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, radar, textures
+from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, mosaic, radar, textures
 from scipy import ndimage, special, stats
 
 from fieldwise import classify, regularise
@@ -43,6 +43,15 @@ def test_texture_tells_classes_apart_and_the_river_survives(rng):
     assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
     assert confidence[~right].mean() < confidence[right].mean() - 0.1
     assert np.median(confidence[RIVER]) > 0.9
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_mosaic_keeps_its_small_patches_and_owns_up_to_its_errors(seed):
+    image, truth, training = mosaic(np.random.default_rng(seed))
+    result = classify(image, training)
+    assert error(result, truth) < 0.3
+    assert 1 - result.probability.max(axis=0).mean() == pytest.approx(error(result, truth), abs=0.07)
+    assert error(classify(image, result.classifier, tile=100), result.labels) < 0.001
 
 
 @pytest.mark.parametrize("scene", [radar, textures])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from fieldwise.classification import self_training, surroundings
+from fieldwise.classification import mosaics, self_training, surroundings
 from fieldwise.classification.examples import Chip, Examples, Ground
 from fieldwise.classification.fusion import Trial
 from fieldwise.classification.inputs import GRAIN_POWER, Inputs, mosaic
@@ -54,6 +54,7 @@ def learn(inputs: Inputs, sample: Array, ground: Ground, examples: Examples, num
     worst = np.max(np.bincount(examples.classes, wrong) / (np.bincount(examples.classes) + FEW))
     only_noisy = trial.whole.weights[-1].max() > TRUSTED
     if wrong.mean() > max(GOOD_ENOUGH, CURED * alone * only_noisy) or worst > LOST_CLASS:
+        model = replace(model, doubt=float(wrong[chosen].mean()))
         return _with_context(model, _tolerance(evidence, some), ground, some, chosen, points)
     model = replace(model, strength=strength, doubt=float(wrong.mean()))
     if alone < OVERLAPPING:
@@ -76,7 +77,9 @@ def _with_context(
     borders = _disagreement([(odds[:, 1:], odds[:, :-1]) for one in maps for odds in (one, one.swapaxes(1, 2))])
     noise_share = min(_disagreement([(held_out[0], held_out[1])]) / max(borders, 1e-9), 1)
     weight = 1 / (1 + MOST_SMOOTHING * noise_share**2)
-    context = replace(context, weight=weight, tolerance=np.maximum(tolerance, LEAST_TOLERANCE * weight))
+    lag = model.doubt - float(np.mean(held_out[0].argmax(axis=0) != examples.classes))
+    degree = mosaics.degree([w.views[0] for w in scenery], [w.features[0] for w in scenery], inputs.grain, lag)
+    context = replace(context, weight=weight, tolerance=np.maximum(tolerance, LEAST_TOLERANCE * weight), mosaic=degree)
     # The coarse map now deals with the noise that neighbours share.
     model = replace(model, strength=model.strength / inputs.grain**GRAIN_POWER, context=context)
     return self_training.on_surroundings(model, scenery, here, points, examples.classes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fieldwise.classification import surroundings
+from fieldwise.classification import mosaics, surroundings
 from fieldwise.classification.fusion import Fusion
 from fieldwise.classification.inputs import Inputs
 from fieldwise.classification.verdict import normalised, tempered, verdict
@@ -21,6 +21,8 @@ LEAST_LOG_ODDS = -30
 ODDS_TEMPERATURE = 2
 # The coarse map multiplies its class's odds by this for each independent vote that it pools, away from borders.
 TRUST, BORDER = 1.0, gaussian(2)
+# In a mosaic, the weight of the log of the pixels' votes on the coarse grid, and their share of the probability.
+VOTES_WEIGHT, VOTES_SHARE = 8.0, 0.25
 LINEAR = np.array([0.5, 1, 0.5])
 
 
@@ -34,6 +36,8 @@ class Context:
     """Of its evidence against the prior. It is less where the evidence is patchy, and so more is smoothed away."""
     tolerance: Array
     """`(class, class)`: how far a pixel may be one class where the coarse map has another, from 0 to 1."""
+    mosaic: float = 0.0
+    """How far the land is in patches too small for their surroundings, from 0 to 1."""
 
     def odds(self, features: list[Array]) -> Array:
         """Log posterior odds against each place's best class, from its surroundings alone."""
@@ -48,6 +52,16 @@ class Context:
         support = np.stack([smooth(band, BORDER) for band in np.nan_to_num(belief)])
         return normalised(np.exp(odds / ODDS_TEMPERATURE) * (1 + np.float32(TRUST / self.weight) * support))
 
+    def map(self, features: list[Array], evidence: Array, ties: Array) -> tuple[Array, Array]:
+        """The belief and the probability. In a mosaic, the pixels' own `evidence` has a vote in both."""
+        odds = self.odds(features)
+        if not self.mosaic:
+            belief = self.belief(odds, ties)
+            return belief, self.probability(odds, belief)
+        votes, share = mosaics.votes(evidence, self.log_shares), VOTES_SHARE * self.mosaic
+        belief = self.belief(odds + VOTES_WEIGHT * self.mosaic / self.weight * np.log(votes), ties)
+        return belief, (1 - share) * self.probability(odds, belief) + share * votes
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -57,7 +71,7 @@ class Model:
     pixels: Fusion
     strength: float
     doubt: float = 0.0
-    """The share of held-out training that pixels alone got wrong, if they are used alone."""
+    """The share of held-out training that pixels alone got wrong."""
     context: Context | None = None
     # One pixel of the texture's coarsest level.
     alignment = 8
@@ -73,9 +87,10 @@ class Model:
         if not (context := self.context):
             belief = potts.marginals(evidence, self.strength, ties)
             return verdict(belief, tempered(belief, self.inputs.grain, self.doubt), self.numbers)
-        odds = context.odds(surroundings.describe(self.inputs, views))
-        coarse = context.belief(odds, self.inputs.coarse_ties(views[0]))
-        coarse, probability = (_doubled(part, tile.shape[1:]) for part in (coarse, context.probability(odds, coarse)))
+        features, coarse_ties = surroundings.describe(self.inputs, views), self.inputs.coarse_ties(views[0])
+        coarse, probability = (
+            _doubled(part, tile.shape[1:]) for part in context.map(features, evidence[:, ::2, ::2], coarse_ties)
+        )
         allowed = np.tensordot(context.tolerance.astype(np.float32), coarse, 1)
         belief = potts.marginals(evidence + np.log(allowed), self.strength, ties)
         # A feature that the coarse map does not show is as probable as its own pixels make it.

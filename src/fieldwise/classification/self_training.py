@@ -53,6 +53,9 @@ def on_surroundings(
         places, both, weights = _adopt(labels, classes)
         around = _joined(described, [window.features for window in scenery], places)
         context = replace(context, fusion=context.fusion.refitted(around, both, weights))
+    if context.mosaic:
+        # The places adopted there are mixtures, and would teach the pixels the coarse map's mistakes.
+        return replace(model, context=context)
     own = _joined(points, [window.views for window in scenery], places)
     return replace(model, pixels=model.pixels.refitted(own, both, weights), context=context)
 

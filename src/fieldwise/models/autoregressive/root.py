@@ -12,7 +12,8 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy  # Its optimisers are slow to load, and load on first use.
+from scipy import linalg
 
 from fieldwise.errors import InputError
 from fieldwise.models.checks import positive, whole
@@ -42,13 +43,15 @@ class Root:
 
         if not 0.5 <= positive("interval", interval) <= 1e5:
             raise InputError(f"interval must be from 0.5 to 100,000 pixels, not {interval}.")
-        return cls(optimize.brentq(excess, 0, MOST_ROOT, xtol=1e-15), multiplicity)
+        return cls(scipy.optimize.brentq(excess, 0, MOST_ROOT, xtol=1e-15), multiplicity)
 
     @cached_property
     def interval(self) -> float:
         """The lag at which the correlation has fallen to 1/e."""
         farthest = 4 * self.multiplicity / (1 - self.rho)
-        return float(optimize.brentq(lambda lag: self.correlation(lag) - 1 / np.e, 0, farthest)) if self.rho else 0.0
+        return (
+            float(scipy.optimize.brentq(lambda lag: self.correlation(lag) - 1 / np.e, 0, farthest)) if self.rho else 0.0
+        )
 
     @property
     def polynomial(self) -> Array:

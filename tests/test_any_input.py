@@ -202,6 +202,7 @@ BAD_OPTIONS = [
     (partial(fw.denoise, IMAGE), {"method": "best", "tile": 0, "jobs": 0, "noise": 4, "variable": "x", "nodata": "0"}),
     (partial(fw.deblur, IMAGE, 1), {"kernel_error": 2}),
     (HEIGHT, {"height_of_ambiguity": np.inf, "looks": np.nan, "incidence": 90, "spacing": 1e-4}),
+    (partial(fw.segment, IMAGE), {"detail": 0, "min_area": -1}),
     (partial(fw.find_objects, IMAGE), {"criterion": "size", "select": "area", "largest": 2.5}),
     (partial(fw.classify, IMAGE), {"classes": 2.5}),
     (partial(fw.regularise, [IMAGE, IMAGE]), {"strength": -1, "classes": 2}),

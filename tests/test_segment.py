@@ -108,9 +108,6 @@ def test_detail_and_min_area(rng):
     counts = [len(segment(image, detail=detail).polygons) for detail in (0.3, 1, 3)]
     assert counts[0] < counts[1] < counts[2]
     assert segment(image, detail=3, min_area=3000).table["pixels"].min() >= 3000
-    for options in ({"detail": 0}, {"min_area": -1}, {"detail": np.nan}):
-        with pytest.raises(FieldwiseError, match="detail"):
-            segment(image, **options)
 
 
 def test_table_holds_each_regions_statistics(rng, fields):

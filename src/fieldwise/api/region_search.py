@@ -12,7 +12,6 @@ import numpy as np
 
 from fieldwise.api import running
 from fieldwise.api.noise import Survey
-from fieldwise.errors import InputError
 from fieldwise.io import georeference
 from fieldwise.io.scenes.opening import Scene
 from fieldwise.io.staging import writing
@@ -44,8 +43,8 @@ class Receivers:
 
 
 def check_options(detail: float, min_area: float) -> None:
-    if not 0 < detail < np.inf or not 0 <= min_area < np.inf:
-        raise InputError(f"detail must be above zero and min_area not below it, not {detail} and {min_area}.")
+    checks.positive("detail", detail)
+    checks.number("min_area", min_area, 0)
 
 
 def search(found: Survey, detail: float, min_area: float, engine: Engine, receivers: Receivers) -> RegionSummary:

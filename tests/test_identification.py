@@ -157,3 +157,12 @@ def test_a_scene_that_is_mostly_at_the_noise_floor_is_still_radar(rng):
 def test_complex_samples_have_no_other_units():
     with pytest.raises(InputError, match="read as intensity"):
         estimate_noise(np.ones((30, 30), complex), noise=Noise(units="amplitude"))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "speckle", "poisson"])
+def test_an_object_that_crosses_most_blocks_of_a_chip_does_not_change_the_kind(kind):
+    for rng in map(np.random.default_rng, range(8)):
+        disc = np.hypot(*(np.indices((64, 64)) - rng.uniform(26, 38))) < rng.uniform(13, 22)
+        mean = np.where(disc, rng.uniform(20, 50), 10)
+        noisy = {"gaussian": rng.normal(mean, 1.6), "speckle": rng.gamma(4, mean / 4), "poisson": rng.poisson(mean)}
+        assert estimate_noise(noisy[kind]).kind == kind

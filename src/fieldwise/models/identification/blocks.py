@@ -31,6 +31,8 @@ EVIDENT = 0.25
 LEAST_VARIED = 0.2
 # Noise alone seldom repeats an extreme, so a block with this share of its pixels there is clipped.
 MOST_CLIPPED = 0.02
+# An edge runs through a block whose slow variation, beside its fine detail, is this many times that of flat ones.
+MOST_SLOW = 4
 
 
 def cut(windows: Array) -> Array:
@@ -140,6 +142,11 @@ class Blocks:
         """If possible, only blocks that do not pile up at either end of the range, where noise is cut off."""
         ends = (self.pixels == np.nanmin(self.pixels)) | (self.pixels == np.nanmax(self.pixels))
         return self.preferring(ends.mean(axis=(1, 2)) < MOST_CLIPPED)
+
+    def without_edges(self) -> "Blocks":
+        """If possible, only blocks whose slow variation is in the usual proportion to their fine detail."""
+        slow = self.power[:, (FREQUENCY > 0) & (FREQUENCY < 3)].mean(axis=1) / self.roughness
+        return self.preferring(slow < MOST_SLOW * np.quantile(slow, 0.15))
 
     @cached_property
     def flattest(self) -> "Blocks":

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.models.identification.blocks import EVIDENT, FREQUENCY, Blocks, floor_share
+from fieldwise.models.identification.blocks import AMPLE_BLOCKS, EVIDENT, FREQUENCY, Blocks, floor_share
 from fieldwise.models.speckle import DB_PER_NEPER
 from fieldwise.results import Array, Kind, Units
 
@@ -81,6 +81,8 @@ class Evidence:
     def of(cls, blocks: Blocks) -> Self:
         integers = holds_integers(blocks)
         blocks = Blocks(blocks.pixels[:: -(-len(blocks) // MOST_BLOCKS)]).unclipped()
+        # In a small image, the outline of one object can cross most blocks, and outvote the floor.
+        blocks = blocks.without_edges() if len(blocks) < 2 * AMPLE_BLOCKS else blocks
         # Radar at its noise floor dips under zero, with speckle's skew; only the ground above the floor shows the law.
         dipping = np.any(blocks.pixels <= 0, axis=(1, 2))
         if dipping.any() and not integers and np.median(blocks.skews[dipping]) > RADAR_SKEW:

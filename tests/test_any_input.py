@@ -174,6 +174,12 @@ def test_a_result_is_drawn_and_saved_as_its_file_form_writes_it(task, shape, rng
     np.testing.assert_array_equal(read(tmp_path / "saved.tif"), read(tmp_path / "written.tif"))
 
 
+@pytest.mark.parametrize("task", FILE_FORMS)
+def test_a_file_form_needs_its_output(task, rng):
+    with pytest.raises(TypeError, match="PathLike"):
+        FILE_FORMS[task](rng.gamma(4, 1, SHAPE), None)
+
+
 @pytest.mark.parametrize(
     ("image", "cause"),
     [

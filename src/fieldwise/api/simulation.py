@@ -1,6 +1,7 @@
 """Simulated fields and radar scenes, with their truth."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -33,7 +34,8 @@ class Simulation:
         from fieldwise.io.formats import saving
 
         outputs = [
-            saving.RasterOutput(name, (1, len(self.image), self.image.shape[1]), self.header) for name in (path, truth)
+            saving.RasterOutput(name, (1, len(self.image), self.image.shape[1]), self.header)
+            for name in (Path(path), truth)
         ]
         with saving.raster_sinks(outputs, cog=cog, overwrite=overwrite) as sinks:
             saving.copy_rasters([self.image, self.truth], sinks)

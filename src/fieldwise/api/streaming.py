@@ -24,6 +24,7 @@ class StreamingFilter:
 
     Where the scene holds still, frames are averaged; where it changes, the past is dropped at once. The noise is
     identified on the first frame, as far as `noise` leaves it open. Unlike `denoise_series`, it uses no later frame.
+    Frames have an order, so one thread at a time may give them.
 
     >>> stream, rng = StreamingFilter(), np.random.default_rng(0)
     >>> errors = [np.std(stream.update(rng.normal(0, 1, (64, 64))).image) for _ in range(8)]

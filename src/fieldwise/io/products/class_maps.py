@@ -1,6 +1,7 @@
 """A map of classes and its probabilities, as files."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def class_outputs(
     names = tuple(entry.name for entry in legend)
     stack = replace(header.for_result(*names), variable="probability", axes=(Axis("class", names),))
     return [
-        RasterOutput(labels, (1, rows, cols), replace(header.for_result("class"), classes=legend), dtype),
+        RasterOutput(Path(labels), (1, rows, cols), replace(header.for_result("class"), classes=legend), dtype),
         RasterOutput(probability, (len(legend), rows, cols), stack),
     ]
 

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 
 from fieldwise.io.formats.saving import RasterOutput, copy_rasters, raster_sinks
 from fieldwise.io.scenes.opening import open_scene
@@ -13,7 +14,7 @@ def restoration_outputs(
     image: PathLike, std: PathLike | None, shape: tuple[int, int, int], header: Header
 ) -> list[RasterOutput]:
     return [
-        RasterOutput(image, shape, header, "float64" if header.needs_double else "float32"),
+        RasterOutput(Path(image), shape, header, "float64" if header.needs_double else "float32"),
         RasterOutput(std, shape, replace(header, picture_dtype=None, band_colours=(), needs_double=False)),
     ]
 

@@ -14,6 +14,9 @@ from matplotlib import pyplot
 
 import fieldwise as fw
 from fieldwise import FieldwiseError, Noise
+from fieldwise.io.scenes.arrays import ArraySource
+from fieldwise.tiling.sample import SIDE, draw_windows
+from fieldwise.tiling.window import Window
 
 # The rest take their input as one of these does.
 DISTINCT = [task for task in TASKS if task not in ("auto", "series", "long deblur", "level set", "compact objects")]
@@ -137,10 +140,38 @@ def test_a_customary_fill_value_is_data_among_values_like_it(rng):
     assert np.isfinite(fw.denoise(depths).image).all()
 
 
+def unsampled(image):
+    """A view of a window that the sample passes over."""
+    corners = draw_windows(ArraySource(image))[1].tolist()
+    return next(image[t.index] for t in Window.covering(image.shape).tiles(SIDE) if [t.top, t.left] not in corners)
+
+
 def test_a_fill_value_that_the_sample_misses_is_still_missing(rng):
     image = rng.normal(0, 1, (640, 640)).astype(np.float32)
-    image[-64:, -64:] = -9999
+    unsampled(image)[:] = -9999
     np.testing.assert_array_equal(np.isnan(fw.denoise(image, "fast").image), image == -9999)
+
+
+@pytest.mark.parametrize("form", [np.asarray, partial(da.from_array, chunks=320)])
+def test_a_trench_that_the_sample_misses_keeps_its_depths(rng, form):
+    heights = rng.normal(100, 3, (640, 640)).astype(np.int16)
+    window = unsampled(heights)
+    window[20:40, 20:40], window[50:54, 50:54] = np.arange(-1009, -989), -999
+    missing = np.isnan(np.asarray(fw.denoise(form(heights), "fast").image))
+    assert heights[missing].tolist() == [-999] * 16
+
+
+@pytest.mark.parametrize("nodata", [np.nan, -32768])
+def test_no_fill_value_is_guessed_beside_the_one_given(rng, tmp_path, nodata):
+    image, other = dates("gaussian", rng)
+    image[3, 3] = -999
+    paths = [write(tmp_path / f"{n}.tif", date) for n, date in enumerate((image, other))]
+    assert np.isnan(fw.denoise(image, "fast").image[3, 3])
+    for given in (image, paths[0], xr.DataArray(image).chunk(32)):
+        assert np.isfinite(fw.denoise(given, "fast", nodata=nodata).image).all()
+    assert np.isfinite(fw.denoise_series(paths, method="fast", nodata=nodata).image).all()
+    assert np.isfinite(fw.StreamingFilter(nodata=nodata).update(image).image).all()
+    assert fw.classify(image, nodata=nodata).labels.all()
 
 
 def test_calls_from_many_threads_agree(rng):

@@ -17,10 +17,9 @@ from fieldwise.classification.learning import learn
 from fieldwise.errors import InputError
 from fieldwise.io.classes.legends import legend
 from fieldwise.io.classes.marks import MOST_CLASSES, Marks, open_marks
-from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids, without_untagged_fill
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
-from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
@@ -116,7 +115,7 @@ def open_inputs(
 
 def _measured(scene: Scene, noise: Noise | None) -> Source:
     """The scene without its fill. The laws are learned, so the noise matters only for a radar's border of zeros."""
-    source = without_fill_values(scene, draw_sample(scene))
+    source = without_untagged_fill(scene, draw_sample(scene))
     if (noise is None or (isinstance(noise, Noise) and not noise.kind)) and without_zero_border(source) is source:
         return source
     return survey(scene, noise).source

@@ -17,14 +17,13 @@ from fieldwise.errors import InputError
 from fieldwise.io.classes.class_fields import listed_classes
 from fieldwise.io.classes.legends import legend
 from fieldwise.io.classes.marks import MOST_CLASSES, SCAN_SIDE
-from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids, without_untagged_fill
 from fieldwise.io.staging import staged, writing
 from fieldwise.models import checks
 from fieldwise.models.potts import MOST_STRENGTH
 from fieldwise.results import Axis, ClassEntry, Header, Noise, PathLike
 from fieldwise.results.classification import Accuracy, Classification
 from fieldwise.tiling.engine import LEAST_TILE_SIDE, Engine, serial_blas
-from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Progress, Source, Task
 from fieldwise.tiling.sample import draw_sample
 from fieldwise.tiling.stacked import Stacked
@@ -159,7 +158,7 @@ def regularise(
             scenes["the image"] = stack.enter_context(open_scene(image))
         refuse_other_grids(scenes)
         scene = scenes["The probabilities"]
-        source = Stacked([without_fill_values(each, draw_sample(each)) for each in scenes.values()])
+        source = Stacked([without_untagged_fill(each, draw_sample(each)) for each in scenes.values()])
         if not 2 <= scene.shape[0] <= MOST_CLASSES:
             raise InputError(
                 f"Give (class, row, col) probabilities of 2 to {MOST_CLASSES} classes, not {scene.shape[0]}."

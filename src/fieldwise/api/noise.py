@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.io.scenes.opening import Scene, open_scene
+from fieldwise.io.scenes.opening import Scene, open_scene, without_untagged_fill
 from fieldwise.models.identification.noise import identify
 from fieldwise.restoration.bands import typical
 from fieldwise.restoration.swath import across_swath
 from fieldwise.results import Array, Header, Noise
 from fieldwise.tiling.engine import serial_blas
-from fieldwise.tiling.fill_values import among, without_fill_values
+from fieldwise.tiling.fill_values import among
 from fieldwise.tiling.protocols import Source
 from fieldwise.tiling.sample import MOST_WINDOWS, draw_windows
 from fieldwise.tiling.zero_border import without_zero_border
@@ -33,7 +33,7 @@ def estimate_noise(
 
     `image` is `(row, col)` or `(band, row, col)`: a numpy, masked or xarray array, a path, or a list of paths that
     are bands of one scene. Fields set in `noise` are kept, and the rest estimated. `nodata` replaces the input's own
-    value for missing pixels, and `variable` chooses one from a NetCDF file.
+    value for missing pixels and the customary ones, and `variable` chooses one from a NetCDF file.
 
     >>> found = estimate_noise(np.random.default_rng(0).gamma(4, 0.01, (256, 256)))
     >>> found.kind, found.units, round(found.looks)
@@ -76,7 +76,7 @@ def survey(scene: Scene, given: Noise | None, windows: int = MOST_WINDOWS) -> Su
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample, corners = draw_windows(scene, windows)
-    source = without_fill_values(scene, sample)
+    source = without_untagged_fill(scene, sample)
     if among(sample).any():
         sample, corners = draw_windows(source, windows)
     # A map belongs to the scene that it was measured on.

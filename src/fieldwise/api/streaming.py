@@ -7,11 +7,10 @@ import numpy as np
 from fieldwise.api import running
 from fieldwise.api.noise import Survey, survey
 from fieldwise.errors import InputError
-from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.scenes.opening import Scene, open_scene, refuse_other_grids, without_untagged_fill
 from fieldwise.restoration.series.stream import Stream
 from fieldwise.results import Noise, Restoration
 from fieldwise.tiling.engine import serial_blas
-from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.window import Window
 from fieldwise.tiling.zero_border import without_zero_border
 
@@ -48,7 +47,7 @@ class StreamingFilter:
                 found = survey(scene, self._given)
                 if found.noise.noisy.sum() > first.noise.noisy.sum():
                     _, first, stream = self._start(scene, found)
-            source = without_fill_values(scene, first.sample)
+            source = without_untagged_fill(scene, first.sample)
             source = without_zero_border(source) if first.noise.units else source
             image, std = stream.update(source.read(Window.covering(scene.shape)))
             preview = running.preview(source, [image, std])

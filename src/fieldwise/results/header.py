@@ -37,6 +37,8 @@ class Header:
     tags: dict[str, str] = field(default_factory=dict)
     complex: bool = False
     """Whether the stored samples are complex."""
+    nodata_given: bool = False
+    """Whether the user said which value marks missing pixels, so that no other is guessed."""
     needs_double: bool = False
     """Whether single precision would round a result by more than its error."""
     picture_dtype: str | None = None

@@ -34,5 +34,18 @@ def among(values: Array, fills: Array = FILLS) -> Array:
 
 
 def _masked(fills: Array, values: Array, window: Window) -> Array:
-    values[among(values, fills)] = np.nan
+    """A sample may also miss a trench that passes through one of them, so one beside a value like it is kept."""
+    for band in values:
+        found = among(band, fills)
+        for fill in np.unique(band[found]):
+            alike = (band <= fill / FAR if fill < 0 else band >= fill / FAR) & np.isfinite(band) & ~found
+            band[(band == fill) & ~_beside(alike)] = np.nan
     return values
+
+
+def _beside(mask: Array) -> Array:
+    if not mask.any():
+        return mask
+    from scipy import ndimage
+
+    return np.asarray(ndimage.maximum_filter(mask, 3))

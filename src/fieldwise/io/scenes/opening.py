@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import combinations
 from numbers import Real
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any, Literal, Protocol
 from fieldwise.errors import InputError
 from fieldwise.io.grids import grid_difference
 from fieldwise.io.scenes.arrays import ArraySource
-from fieldwise.results import Axis, Header, Noise, PathLike
+from fieldwise.results import Array, Axis, Header, Noise, PathLike
+from fieldwise.tiling.fill_values import without_fill_values
 from fieldwise.tiling.protocols import Source
 
 
@@ -55,6 +57,17 @@ def open_scene(
     """
     if not isinstance(nodata, Real | None):
         raise InputError(f"nodata must be one number, not {nodata!r}.")
+    with _opened(image, nodata, variable, series, cube) as scene:
+        scene.header = replace(scene.header, nodata_given=nodata is not None)
+        yield scene
+
+
+def without_untagged_fill(scene: Scene, sample: Array) -> Source:
+    return scene if scene.header.nodata_given else without_fill_values(scene, sample)
+
+
+@contextmanager
+def _opened(image: Any, nodata: float | None, variable: str | None, series: bool, cube: bool) -> Iterator[Scene]:
     paths, most_dims, cube = paths_of(image), 4 if series else 3, cube or series
     kind = cube_format(paths[0]) if len(paths) == 1 else None
     if kind == "zarr" or (kind and (cube or "," in (variable or "") or _misread_by_gdal(paths[0]))):

@@ -70,6 +70,8 @@ def test_a_refusal_is_one_line(tmp_path, scene, arguments):
         ("series", 2, "out.nc"),
         ("change", 2, "out.tif"),
         ("change", 2, "out.gpkg"),
+        ("change", 2, "out.geojson"),
+        ("simulate", 0, "out.tif"),
         ("segment", 1, "out.fgb"),
         ("objects", 1, "out.shp"),
         ("objects", 2, "out.csv"),
@@ -82,6 +84,24 @@ def test_only_our_own_output_is_replaced(tmp_path, rng, verb, inputs, name):
     (tmp_path / name).write_bytes(last)
     assert "did not write it" in str(CliRunner().invoke(app, command).exception)
     assert (tmp_path / name).read_bytes() == last
+
+
+@pytest.mark.parametrize(
+    ("verb", "option", "name"),
+    [
+        ("denoise", "--std", "more.tif"),
+        ("classify", "--probability", "more.nc"),
+        ("classify", "--save-classifier", "more.json"),
+        ("simulate", "--truth", "more.tif"),
+    ],
+)
+def test_only_our_own_further_output_is_replaced(tmp_path, rng, verb, option, name):
+    inputs = ["--size", 32] if verb == "simulate" else [write(tmp_path / "in.tif", radar(rng, 64)[1])]
+    command = list(map(str, [verb, *inputs, tmp_path / "out.tif", option, tmp_path / name, "--overwrite"]))
+    assert [CliRunner().invoke(app, command).exception for _ in range(2)] == [None, None]
+    (tmp_path / name).write_text('{"my": "notes"}')
+    assert "did not write it" in str(CliRunner().invoke(app, command).exception)
+    assert (tmp_path / name).read_text() == '{"my": "notes"}'
 
 
 def test_help_loads_no_numerical_library():

@@ -110,8 +110,9 @@ def test_our_own_output_is_replaced_with_its_stale_sidecars(tmp_path, scene, nam
     assert not np.array_equal(read(tmp_path / name), first)
 
 
-def test_a_world_file_that_another_raster_shares_is_kept(tmp_path, scene):
-    for name in ("out.tif", "out.jpg", "out.wld"):
+@pytest.mark.parametrize("other", ["out.jpg", "out.bmp"])
+def test_a_world_file_that_another_raster_shares_is_kept(tmp_path, scene, other):
+    for name in ("out.tif", other, "out.wld"):
         (tmp_path / name).write_text("earlier")
     denoise_file(scene, tmp_path / "out.tif", "fast", overwrite=True)
     assert (tmp_path / "out.wld").exists()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 from fieldwise.cli import options
+from fieldwise.cli.messages import messages
 
 if TYPE_CHECKING:
     from fieldwise.results import Header
@@ -20,7 +21,8 @@ def info(
     """Say what noise a raster has, band by band."""
     from fieldwise.api.noise import describe
 
-    found = describe(inputs, **keywords)
+    with messages(quiet=True):
+        found = describe(inputs, **keywords)
     (bands, rows, cols), names, place = found.shape, found.header.band_names, _georeferencing(found.header)
     if as_json:
         scene = {"bands": bands, "rows": rows, "columns": cols, "band_names": names, "georeferencing": place}

@@ -12,6 +12,8 @@ from typer import Argument, Option
 from fieldwise.errors import InputError, OutputExistsError
 
 Verb = Callable[..., None]
+# The verbs' parameters that name a file to write.
+OUTPUTS = ("output", "std", "probability", "truth", "save_classifier")
 
 Inputs = Annotated[
     list[str], Argument(metavar="IN...", help="A raster, several on one grid as its bands, or a folder of scenes.")
@@ -80,8 +82,11 @@ def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
         def command(**given: Any) -> None:
             for group in groups:
                 given |= group(**{name: given.pop(name) for name in inspect.signature(group).parameters})
-            if "output" in given:
-                _refuse_foreign(Path(given["output"]))
+            for name in OUTPUTS:
+                if given.get(name):
+                    _refuse_foreign(
+                        Path(given[name]), "name a new file last" if name == "output" else "name a new file"
+                    )
             verb(**given)
 
         parameters = [p for function in (verb, *groups) for p in inspect.signature(function).parameters.values()]
@@ -93,15 +98,13 @@ def shared(*groups: Callable[..., dict[str, Any]]) -> Callable[[Verb], Verb]:
     return decorate
 
 
-def _refuse_foreign(output: Path) -> None:
+def _refuse_foreign(output: Path, remedy: str) -> None:
     """A wildcard puts the last scene where OUT belongs, so only our own files are replaced, and empty ones."""
     if os.path.isfile(output) and output.stat().st_size:  # noqa: PTH113 (Path.is_file raises on a closed folder)
         from fieldwise.io.products.authorship import wrote
 
         if not wrote(output):
-            raise OutputExistsError(
-                f"{output} exists and fieldwise did not write it, so it is kept: name a new file last."
-            )
+            raise OutputExistsError(f"{output} exists and fieldwise did not write it, so it is kept: {remedy}.")
 
 
 def numbers(name: str, text: str) -> list[float]:

@@ -10,6 +10,7 @@ from fieldwise.cli.messages import messages
 from fieldwise.errors import InputError
 
 
+@options.shared()
 def simulate(
     output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .png, .zarr or .nc.")],
     model: Annotated[Literal["farmland", "autoregressive", "doubly-stochastic"], Option()] = "farmland",
@@ -27,17 +28,17 @@ def simulate(
     """Write a random field or a speckled scene."""
     from fieldwise.api import simulation
 
-    made = simulation.simulate(
-        model,
-        _pair("size", re.sub("[xX]", ",", size)),
-        rho=None if rho is None else _pair("rho", rho),
-        multiplicity=_pair("multiplicity", multiplicity),
-        looks=looks,
-        correlation=correlation,
-        sigma=sigma,
-        rng=seed,
-    )
     with messages(quiet=True):
+        made = simulation.simulate(
+            model,
+            _pair("size", re.sub("[xX]", ",", size)),
+            rho=None if rho is None else _pair("rho", rho),
+            multiplicity=_pair("multiplicity", multiplicity),
+            looks=looks,
+            correlation=correlation,
+            sigma=sigma,
+            rng=seed,
+        )
         made.save(output, truth=truth, cog=cog, overwrite=overwrite)
 
 

@@ -84,13 +84,14 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _placements(path: Path) -> list[Path]:
-    """The world files and RPCs of a raster that exists, unless another of its name may share them."""
+    """The world files and RPCs of a raster that exists, unless another file of its name may own them."""
     if not is_scene(path) or not path.exists():
         return []
     namesakes = list(path.parent.glob(f"{glob.escape(path.stem)}[._]*"))
-    if any(other != path and other.stem == path.stem and is_scene(other) for other in namesakes):
-        return []
-    return [other for other in namesakes if other.name.removeprefix(path.stem).lower() in PLACEMENTS]
+    found = [other for other in namesakes if other.name.removeprefix(path.stem).lower() in PLACEMENTS]
+    # GDAL reads too many formats to tell a raster by its ending. A .prj only goes with a world file.
+    others = {other for other in namesakes if other.stem == path.stem and other.suffix.lower() != ".prj"}
+    return [] if others - {path, *found} else found
 
 
 def _companions(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """A fitted classifier as JSON: numbers and names only, so that opening one runs no code."""
 
 import json
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,14 @@ PARTS = {
 def write(path: Path, content: dict[str, Any]) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION, **content}, default=_encoded, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
+
+
+def is_classifier(path: Path) -> bool:
+    """Of any version, by how `write` begins it."""
+    beginning = json.dumps({"format": FORMAT}).removesuffix("}").encode()
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(beginning)) == beginning
+    return False
 
 
 def read(path: PathLike) -> dict[str, Any]:

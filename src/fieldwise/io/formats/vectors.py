@@ -114,6 +114,13 @@ def field_names(path: Path) -> tuple[str, ...]:
     return tuple(pyogrio.read_info(path, 0)["fields"]) if _layers(path) else ()
 
 
+def is_blank(path: Path) -> bool:
+    """Whether it has neither fields nor features. GeoJSON keeps its fields only in its features."""
+    import pyogrio
+
+    return len(_layers(path)) == 1 and not field_names(path) and pyogrio.read_info(path)["features"] == 0
+
+
 def _layers(path: Path) -> list[str]:
     import pyogrio
 

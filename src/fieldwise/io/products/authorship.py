@@ -12,6 +12,14 @@ from fieldwise.results.objects import COLUMNS
 
 
 def wrote(path: Path) -> bool:
+    if _wrote_result(path):
+        return True
+    from fieldwise.io.classes.classifier_file import is_classifier
+
+    return is_classifier(path)
+
+
+def _wrote_result(path: Path) -> bool:
     """A raster names its software. A table has no place for that, and is known by its columns."""
     if cube_format(path):
         from fieldwise.io.formats.cube_writing import wrote_cube
@@ -20,8 +28,8 @@ def wrote(path: Path) -> bool:
     if vectors.vector_driver(path):
         from fieldwise.io.products import patches, regions
 
-        fields = vectors.field_names(path)
-        return any(fields[: len(ours)] == ours for ours in (regions.FIELDS, patches.FIELDS, tuple(COLUMNS[:5])))
+        fields, tables = vectors.field_names(path), (regions.FIELDS, patches.FIELDS, tuple(COLUMNS[:5]))
+        return any(fields[: len(ours)] == ours for ours in tables) or vectors.is_blank(path)
     if path.suffix.lower() == ".csv":
         with path.open("rb") as file:
             return file.readline(1000).rstrip() == ",".join(COLUMNS).encode()

@@ -135,6 +135,9 @@ def test_geojson_may_hold_a_feature_without_a_shape(tmp_path, scene):
         "x,y,kind\n500025,4999995,forêt\n",
         "\ufeffLatitude;Longitude;Class\r\n45,153432;3,000318;forêt\r\n;;\r\n",
         "id\tclass\tlng\tlat\n7\tforêt\t3.000318\t45.153432",
+        "y,lon,lat,class\n2019,3.000318,45.153432,forêt",
+        "X,Y,longitude,latitude,class\n3.000318,45.153432,3.000318,45.153432,forêt",
+        'WKT,lon,lat,class\n"POINT (500025 4999995)",3,45,forêt',
         'WKT,class\n"POINT (500025 4999995)",forêt',
     ],
 )

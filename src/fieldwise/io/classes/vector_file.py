@@ -14,13 +14,12 @@ from fieldwise.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.io.gdal import gdal_reason
 from fieldwise.results import Array
 
-LONGITUDES = ("lon", "long", "lng", "longitude")
-# The headings under which a table holds its points. GDAL finds a column of WKT by itself.
-TABLE_OPTIONS = {
-    "X_POSSIBLE_NAMES": ",".join([*LONGITUDES, "x", "easting"]),
-    "Y_POSSIBLE_NAMES": "lat,latitude,y,northing",
-    "KEEP_GEOM_COLUMNS": "NO",
-}
+# The headings under which a table holds its points, and their coordinate system. The first pair that it has is taken.
+COORDINATES = (
+    (("lon", "long", "lng", "longitude"), ("lat", "latitude"), "EPSG:4326"),
+    (("easting",), ("northing",), None),
+    (("x",), ("y",), None),
+)
 
 
 def read_features(path: str, layer: str | None, option: str) -> tuple[Array, Any, dict[str, Array]]:
@@ -66,9 +65,10 @@ def _drawn(path: str) -> int:
 
 def _table(path: str) -> tuple[Array, Any, dict[str, Array]]:
     """Longitudes are taken as WGS 84, and other coordinates as the scene's own."""
-    about, _, shapes, columns = pyogrio.raw.read(path, force_2d=True, encoding="utf-8", **TABLE_OPTIONS)
-    if shapes is None:
-        raise InputError(f"{path} shows no coordinates: head its columns lon and lat, or x and y, on the first line.")
+    options, crs = _coordinates(path)
+    about, _, shapes, columns = pyogrio.raw.read(
+        path, force_2d=True, encoding="utf-8", KEEP_GEOM_COLUMNS="NO", **options
+    )
     table, shapes = dict(zip(about["fields"], columns, strict=True)), shapely.from_wkb(shapes, on_invalid="fix")
     for row in np.flatnonzero(shapely.is_missing(shapes)):
         if cells := [column[row] for column in columns if column[row] and column[row].strip()]:
@@ -76,5 +76,16 @@ def _table(path: str) -> tuple[Array, Any, dict[str, Array]]:
                 f"Row {row + 2} of {path} ({', '.join(cells)[:40]}) has no coordinates in plain numbers: "
                 "correct it or remove it."
             )
-    headings = {name.lower() for name in pyogrio.read_info(path, encoding="utf-8")["fields"] if name not in table}
-    return shapes, about["crs"] or ("EPSG:4326" if headings & set(LONGITUDES) else None), table
+    return shapes, crs or about["crs"], table
+
+
+def _coordinates(path: str) -> tuple[dict[str, str], str | None]:
+    """GDAL's options for one pair of a table's columns, and the system that they imply. It finds WKT by itself."""
+    about = pyogrio.read_info(path, encoding="utf-8")
+    if about["geometry_type"]:
+        return {}, None
+    headings = {name.lower() for name in about["fields"]}
+    for across, up, crs in COORDINATES:
+        if headings.intersection(across) and headings.intersection(up):
+            return {"X_POSSIBLE_NAMES": ",".join(across), "Y_POSSIBLE_NAMES": ",".join(up)}, crs
+    raise InputError(f"{path} shows no coordinates: head its columns lon and lat, or x and y, on the first line.")

@@ -166,3 +166,11 @@ def test_an_object_that_crosses_most_blocks_of_a_chip_does_not_change_the_kind(k
         mean = np.where(disc, rng.uniform(20, 50), 10)
         noisy = {"gaussian": rng.normal(mean, 1.6), "speckle": rng.gamma(4, mean / 4), "poisson": rng.poisson(mean)}
         assert estimate_noise(noisy[kind]).kind == kind
+
+
+@pytest.mark.parametrize(("dates", "bands"), [(8, 4), (9, 2)])
+def test_a_band_whose_noise_is_correlated_on_every_date_is_not_taken_for_white(rng, dates, bands):
+    stack = rng.normal(size=(dates, bands, 96, 96))
+    resampled = ndimage.gaussian_filter(stack[:, bands // 2 :], (0, 0, 0.7, 0.7))
+    stack[:, bands // 2 :] = resampled / resampled.std()
+    assert estimate_noise(stack.reshape(-1, 96, 96)).sigma == pytest.approx(1, abs=0.15)

@@ -1,7 +1,8 @@
 """Identify an image's noise from a sample of its pixels."""
 
+import math
 from dataclasses import replace
-from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fieldwise.models.identification.law import Evidence, has_gaussian_floor, po
 from fieldwise.models.identification.level import Level, measure
 from fieldwise.results import RANGES, Array, Noise
 
-# Bands that vote on the law. More change no verdict.
+# Bands that vote on the law, and on whether the noise of many is white. More change no verdict.
 VOTING_BANDS = 8
 # An image with no more distinct values than this is a mask, a dither or a map, unless it holds photon counts.
 FEW_VALUES = 12
@@ -93,19 +94,26 @@ def _gaussian_bands(
     """Correlation comes from how a product was made, so in only a few of its bands it is texture."""
     tight = (len(bands) >= MANY_BANDS) & (own_shares < TIGHT_SHARE)
 
-    @cache
-    def measured(n: int, white: bool = False, textured: bool = False) -> Noise:
+    def measured(n: int, *, white: bool = False, textured: bool = False) -> Noise:
         return _gaussian(bands[n], given.band(n), bounds[n], shared[n] or textured, tight[n], white)
 
-    def correlated(numbers: range) -> list[int]:
-        return [n for n in numbers if np.any(np.asarray(measured(n).correlation))]
-
     every = range(len(bands))
-    if len(bands) > MANY_BANDS and not correlated(every[:: len(bands) // VOTING_BANDS]):
+    if len(bands) > MANY_BANDS and not any(_is_correlated(measured(n)) for n in _voters(len(bands))):
         return [measured(n, white=True) for n in every]
-    suspects = correlated(every)
-    few = len(suspects) < len(bands) / 3
-    return [measured(n, textured=True) if few and n in suspects else measured(n) for n in every]
+    found = [measured(n) for n in every]
+    if sum(map(_is_correlated, found)) >= len(bands) / 3:
+        return found
+    return [measured(n, textured=True) if _is_correlated(noise) else noise for n, noise in enumerate(found)]
+
+
+def _is_correlated(noise: Noise) -> bool:
+    return bool(np.any(np.asarray(noise.correlation)))
+
+
+def _voters(bands: int) -> list[int]:
+    """Bands spread over a stack. The step is prime to their number, or it could meet one band on every date."""
+    step = next(step for step in count(bands // VOTING_BANDS) if math.gcd(step, bands) == 1)
+    return [n * step % bands for n in range(VOTING_BANDS)]
 
 
 def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool, white: bool) -> Noise:

@@ -39,7 +39,8 @@ class DoublyStochasticField:
 
     Each root wanders evenly over the range `rho`. The log of the variance has the standard deviation
     `variance_spread` about that of `variance`, and the mean has `mean_spread` about zero. The correlation of each
-    parameter falls to 1/e over `interval` pixels. After Vasil'ev and Andriyanov (2020).
+    parameter falls to 1/e over `interval` pixels.
+    After Vasiliev and Andriyanov, "Synthesis and analysis of doubly stochastic models of images".
 
     >>> model = DoublyStochasticField(rho=(0.5, 0.99), multiplicity=2, interval=64)
     >>> truth = model.sample((256, 256), rng=0)

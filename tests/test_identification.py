@@ -174,3 +174,12 @@ def test_a_band_whose_noise_is_correlated_on_every_date_is_not_taken_for_white(r
     resampled = ndimage.gaussian_filter(stack[:, bands // 2 :], (0, 0, 0.7, 0.7))
     stack[:, bands // 2 :] = resampled / resampled.std()
     assert estimate_noise(stack.reshape(-1, 96, 96)).sigma == pytest.approx(1, abs=0.15)
+
+
+def test_texture_on_bright_ground_is_not_noise_that_grows():
+    level, kinds = np.linspace(40, 200, 256), []
+    for rng in map(np.random.default_rng, range(6)):
+        texture = ndimage.gaussian_filter(rng.standard_normal((256, 256)), 0.8)
+        texture *= np.kron(rng.lognormal(0, 0.3, (16, 16)), np.ones((16, 16)))
+        kinds.append(estimate_noise(level + level**2 / 125 * texture + rng.normal(0, 25, texture.shape)).kind)
+    assert kinds.count("gaussian") >= 3

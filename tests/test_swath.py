@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from helpers import db, picture, radar, rms
+from scipy import ndimage
 
 from fieldwise import Noise, denoise, estimate_noise, segment
 
@@ -41,3 +42,8 @@ def test_regions_are_found_on_the_quiet_side_and_not_invented_on_the_noisy_one(r
 def test_texture_that_grows_across_a_scene_is_not_noise(rng):
     patchy = np.kron(rng.lognormal(0, 1, (24, 24)), np.ones((16, 16)))
     assert estimate_noise((1 + 10 * ACROSS) * patchy * rng.standard_normal(ACROSS.shape)).level is None
+
+
+def test_even_texture_that_grows_under_steady_noise_is_not_followed(rng):
+    texture = ndimage.gaussian_filter(rng.standard_normal(ACROSS.shape), 0.7)
+    assert estimate_noise(5 * ACROSS * texture + rng.standard_normal(ACROSS.shape)).level is None

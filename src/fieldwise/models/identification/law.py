@@ -18,6 +18,8 @@ from fieldwise.results import Array, Kind, Units
 MOST_BLOCKS = 512
 # Floor shares that differ by less than this are a tie, which the skew decides.
 TIE = 0.08
+# A third of a block's frequencies are this high or higher, and texture shows least in them.
+FINEST = 14
 # Speckle weaker than this, as a standard deviation of the log, passes for additive noise.
 LEAST_SPECKLE = 0.09
 # The texture of optical scenes reaches this, so speckle under it needs more proof.
@@ -62,6 +64,8 @@ class Evidence:
     """The floor share under this law, as are the next two."""
     poisson: float
     speckle: float
+    finest_lead: float
+    """How far the floor share of the finest detail is greater under the first of these laws than under the others."""
     logarithmic: float
     """The floor share of the log, the steadier sign of speckle."""
     median: float
@@ -102,7 +106,7 @@ class Evidence:
             )
         if offset and poisson > _poisson_share(blocks, 0) + 1.5 * TIE:
             dispersion = 0
-        shares = gaussian, poisson, speckle, logarithmic
+        shares = gaussian, poisson, speckle, _finest_lead(blocks, offset), logarithmic
         return cls(
             *shares, median, std, skew, skew_error, log_std, log_skew, integers, dispersion, _correlation(blocks)
         )
@@ -134,6 +138,8 @@ class Evidence:
             return "gaussian"
         if self._in_decibels():
             return "speckle"
+        if self._texture_follows_brightness():
+            return "gaussian"
         speckle = self.speckle if self._may_be_speckle() else -np.inf
         independent = self.correlation < (CORRELATED if speckle > -np.inf else 2 * CORRELATED)
         poisson = self.poisson if self.counts or (independent and self.poisson > EVIDENT) else -np.inf
@@ -172,6 +178,11 @@ class Evidence:
         if not oversampled:
             bound = float(np.interp(self.logarithmic, EVEN_GROUND, (bound, max(bound, PLAIN_AMPLITUDE_BOUND))))
         return "amplitude" if -self.log_skew / self.log_std > bound else "intensity"
+
+    def _texture_follows_brightness(self) -> bool:
+        """Bright ground often has more texture, which mimics noise that grows, except at the finest detail."""
+        near = max(self.poisson, self.speckle) < self.gaussian + 1.5 * TIE
+        return near and self.finest_lead > TIE and self.correlation < 2 * CORRELATED and not self.counts
 
     def _may_be_speckle(self) -> bool:
         if self.log_std < LEAST_SPECKLE or (self.integer_valued and self.std < ROUNDING):
@@ -220,6 +231,14 @@ def poisson_offset(blocks: Blocks) -> tuple[float, float]:
 def _poisson_share(blocks: Blocks, offset: float) -> float:
     counts = blocks.means - offset
     return floor_share(blocks.roughness / np.maximum(counts, 1e-6 * np.abs(counts).max() + 1e-150))
+
+
+def _finest_lead(blocks: Blocks, offset: float) -> float:
+    finest = np.maximum(blocks.power[:, FREQUENCY >= FINEST].mean(axis=1), 1e-9 * blocks.variances)
+    counts, level = (
+        np.maximum(means, 1e-3 * np.sqrt(blocks.variances)) for means in (blocks.means - offset, blocks.means)
+    )
+    return floor_share(finest) - max(floor_share(finest / counts), floor_share(finest / level**2))
 
 
 def _moments(blocks: Blocks) -> tuple[float, float, float]:

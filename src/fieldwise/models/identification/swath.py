@@ -16,6 +16,8 @@ LEAST_RANGE = 1.25
 LEAST_SHARE, LEAST_GAIN, KNOT_COST = 0.5, 0.15, 0.002
 # Neighbours' noise is often correlated, so differences are taken this far apart.
 LAG = 2
+# Noise grows alike at every frequency, and texture least at the finest, which must follow this share of the map.
+LEAST_FINE_SLOPE = 0.85
 
 
 def relative_level(windows: Array, corners: Array, shape: tuple[int, ...]) -> Array | None:
@@ -23,32 +25,41 @@ def relative_level(windows: Array, corners: Array, shape: tuple[int, ...]) -> Ar
 
     `windows` are one band's, on a scale where noise adds, and `corners` their first rows and columns.
     """
-    logs, places = _energies(windows, corners)
-    if len(logs) < LEAST_BLOCKS or (steady := floor_share(np.exp(logs))) > 1 - 2 * LEAST_GAIN:
+    energies = _energies(windows, LAG)
+    if np.count_nonzero(whole := energies > 0) < LEAST_BLOCKS:
         return None
-    places, best, chosen = places / shape, max(LEAST_SHARE, steady + LEAST_GAIN), None
-    for knots in KNOTS:
-        coefficients = _floor(design := _design(places, knots), logs, knots)
-        if (score := floor_share(np.exp(logs - (floor := design @ coefficients))) - KNOT_COST * sum(knots)) > best:
-            grid = np.indices((GRID, GRID)).reshape(2, -1).T / (GRID - 1)
-            # Where there is no data, as beyond a swath's edge, the map must not run away.
-            held = np.clip(_design(grid, knots) @ coefficients, floor.min() - FLOOR_WIDTH, floor.max() + FLOOR_WIDTH)
-            best, chosen = score, (held - np.median(floor)) / 2
-    if chosen is None or np.ptp(chosen) < np.log(LEAST_RANGE):
+    logs = np.log(energies[whole] / np.median(energies[whole]), dtype=float)
+    if (steady := floor_share(np.exp(logs))) > 1 - 2 * LEAST_GAIN:
         return None
-    return np.asarray(np.exp(chosen)).reshape(GRID, GRID)
+    centres = corners[:, None, None] + SIDE * (np.indices(whole.shape[1:]).transpose(1, 2, 0) + 0.5)
+    designs = {knots: _design(centres[whole] / shape, knots) for knots in KNOTS}
+    fits = {knots: _floor(design, logs, knots) for knots, design in designs.items()}
+    scores = {k: floor_share(np.exp(logs - designs[k] @ fits[k])) - KNOT_COST * sum(k) for k in KNOTS}
+    knots = max(KNOTS, key=scores.__getitem__)
+    if scores[knots] <= max(LEAST_SHARE, steady + LEAST_GAIN):
+        return None
+    floor, grid = designs[knots] @ fits[knots], np.indices((GRID, GRID)).reshape(2, -1).T / (GRID - 1)
+    # Where there is no data, as beyond a swath's edge, the map must not run away.
+    held = np.clip(_design(grid, knots) @ fits[knots], floor.min() - FLOOR_WIDTH, floor.max() + FLOOR_WIDTH)
+    level, fine_shares = np.exp((held - np.median(floor)) / 2), _energies(windows, 1)[whole] / energies[whole]
+    if level.max() < LEAST_RANGE * level.min() or _fine_slope(floor, logs, fine_shares) < LEAST_FINE_SLOPE:
+        return None
+    return np.asarray(level).reshape(GRID, GRID)
 
 
-def _energies(windows: Array, corners: Array) -> tuple[Array, Array]:
-    """The log energy of each whole block's fine detail, and the block's centre."""
+def _energies(windows: Array, lag: int) -> Array:
+    """The energy of the detail in each block of each window, NaN where a pixel is missing."""
     count = windows.shape[1] // SIDE
     blocks = windows.reshape(len(windows), count, SIDE, count, SIDE)
-    down = blocks[:, :, LAG:] - blocks[:, :, :-LAG]
-    detail = down[..., LAG:] - down[..., :-LAG]
-    energies = np.einsum("wrick,wrick->wrc", detail, detail)
-    centres = corners[:, None, None] + SIDE * (np.indices((count, count)).transpose(1, 2, 0) + 0.5)
-    logs = np.log(energies[energies > 0], dtype=float)
-    return logs - (np.median(logs) if len(logs) else 0), centres[energies > 0]
+    down = blocks[:, :, lag:] - blocks[:, :, :-lag]
+    detail = down[..., lag:] - down[..., :-lag]
+    return np.asarray(np.einsum("wrick,wrick->wrc", detail, detail))
+
+
+def _fine_slope(floor: Array, logs: Array, fine_shares: Array) -> float:
+    """How the log energy of the finest detail grows with the floor, in the blocks that lie on it."""
+    nearness = np.exp(-0.125 * np.minimum(np.abs(logs - floor) / FLOOR_WIDTH, 10) ** 2)
+    return 1 + float(np.polyfit(floor, np.log(fine_shares + 1e-6), 1, w=nearness)[0])
 
 
 def _design(places: Array, knots: tuple[int, int]) -> Array:

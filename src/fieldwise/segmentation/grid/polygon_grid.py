@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.models.compiled import kernel
 from fieldwise.results import Array
 from fieldwise.segmentation.grid import kernels
 from fieldwise.segmentation.grid.kernels import Graph, Index
@@ -22,8 +23,17 @@ def running_sums(channels: Array, weights: Array) -> Array:
     running = np.zeros((weights.shape[0], weights.shape[1] + 1, 1 + len(channels)), np.float32)
     for n, channel in enumerate([np.float32(1), *channels]):
         weighted = np.where(weights, channel, 0) if weights.dtype == bool else np.nan_to_num(weights * channel)
-        running[:, 1:, n] = np.cumsum(weighted, axis=1, dtype=float)
+        _accumulate(weighted.astype(np.float32, copy=False), running, n)
     return running
+
+
+@kernel
+def _accumulate(values: Array, running: Array, channel: int) -> None:
+    for row in range(values.shape[0]):
+        total = 0.0
+        for col in range(values.shape[1]):
+            total += values[row, col]
+            running[row, col + 1, channel] = total
 
 
 def label_sums(labels: Array, channels: Array, least: int = 0) -> Array:

@@ -6,13 +6,17 @@ from fieldwise.models.compiled import kernel, subroutine
 from fieldwise.results import Array
 from fieldwise.segmentation.regions.merging import Adjacency, renumbered
 
+# Steeper than any ground, and still finite, as kernels need.
+WALL = np.float32(2**126)
+
 
 def basins(channels: Array, valid: Array) -> Array:
     """Labels from 1, or 0 where not valid. Each basin is connected through pixels' sides."""
     across, down = (np.pad(np.square(np.diff(channels, axis=axis)).sum(axis=0), 1) for axis in (2, 1))
     across, down = across[1:-1].astype(np.float32), down[:, 1:-1].astype(np.float32)
     steepness = across[:, :-1] + across[:, 1:] + down[:-1] + down[1:]
-    return renumbered(_descend(steepness, across, down, valid).reshape(valid.shape))
+    walled = np.pad(np.where(valid, np.minimum(steepness, WALL / 4), WALL), 1, constant_values=WALL)
+    return renumbered(_descend(walled, across, down).reshape(valid.shape))
 
 
 def neighbours(labels: Array) -> Adjacency:
@@ -38,24 +42,32 @@ def _touching(labels: Array) -> Array:
 
 
 @kernel
-def _descend(steepness: Array, across: Array, down: Array, valid: Array) -> Array:
-    """One more than the flat index of the pixel where each pixel's path downhill ends."""
-    rows, cols = valid.shape
+def _descend(walled: Array, across: Array, down: Array) -> Array:
+    """One more than the flat index of the pixel where each pixel's path downhill ends.
+
+    `walled` is the steepness, with a WALL around it and where pixels are missing.
+    """
+    rows, cols = len(across), down.shape[1]
     parents = np.zeros(rows * cols + 1, np.int32)
     for row in range(rows):
+        first = 1 + row * cols
+        above, line, below, out = walled[row], walled[row + 1], walled[row + 2], parents[first:]
         for col in range(cols):
-            if not valid[row, col]:
-                continue
-            own, best, least = steepness[row, col], 1 + row * cols + col, np.float32(3e38)
-            for r, c in ((row - 1, col), (row, col - 1), (row, col + 1), (row + 1, col)):
-                if 0 <= r < rows and 0 <= c < cols and valid[r, c]:
-                    # A pixel beside an edge goes with the side that it resembles. Level ground drains up and left.
-                    step = across[row, max(c, col)] if r == row else down[max(r, row), col]
-                    lower = steepness[r, c] < own or (steepness[r, c] == own and r + c < row + col and step == 0)
-                    if lower and step <= own / 2 and steepness[r, c] + 2 * step < least:
-                        best, least = 1 + r * cols + c, steepness[r, c] + 2 * step
-            parents[1 + row * cols + col] = best
+            own = line[col + 1]
+            up = _way_down(own, above[col + 1], down[row, col], True)
+            left = _way_down(own, line[col], across[row, col], True)
+            right = _way_down(own, line[col + 2], across[row, col + 1], False)
+            least = min(up, left, right, _way_down(own, below[col + 1], down[row + 1, col], False))
+            offset = -cols if up == least else -1 if left == least else 1 if right == least else cols
+            out[col] = (first + col + offset * (least < WALL)) * (own < WALL)
     return _roots(parents)
+
+
+@subroutine
+def _way_down(own: float, other: float, step: float, drains: bool) -> float:
+    """A pixel beside an edge goes with the side that it resembles. Level ground `drains` up and left."""
+    lower = (other < own) | (drains & (other == own) & (step == 0))
+    return other + (step + step) if lower & (step + step <= own) else WALL  # type: ignore[return-value]
 
 
 def pieces(labels: Array) -> Array:

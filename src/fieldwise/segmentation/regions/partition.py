@@ -130,7 +130,7 @@ def _pixels_nats(observed: Array, weights: Array, laws: Array) -> float:
     total, valid = 0.0, weights > 0
     for image, (family, weight) in zip(observed, laws, strict=True):
         if family == GAUSSIAN:
-            total += weight * (weights * np.square(image)).sum(dtype=float, where=valid) / 2
+            total += weight * (weights * np.square(image))[valid].sum(dtype=float) / 2
         elif family == GAMMA:
-            total -= weight * (weights * np.log(image)).sum(dtype=float, where=valid)
+            total -= weight * (weights * np.log(image))[valid].sum(dtype=float)
     return float(total)

@@ -256,3 +256,9 @@ def test_training_is_gathered_from_a_large_scene_in_small_reads():
     assert (numbers.tolist(), np.bincount(examples.classes).tolist()) == ([1, 2], [gathering.MOST_PIXELS] * 2)
     assert len(np.unique(ground.rows // 500 * 6 + ground.cols // 500)) == 36
     assert image.pixels_read < 0.05 * 3000**2
+
+
+def test_a_table_row_with_an_unquoted_comma_is_refused(scene, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,class\n1,2,Water,\n3,4,Forest, mixed\n")
+    with pytest.raises(InputError, match=r"Row 3 .* more cells than headings"):
+        marked(tmp_path / "a.csv", scene)

@@ -66,6 +66,7 @@ def _drawn(path: str) -> int:
 def _table(path: str) -> tuple[Array, Any, dict[str, Array]]:
     """Longitudes are taken as WGS 84, and other coordinates as the scene's own."""
     options, crs = _coordinates(path)
+    _refuse_long_rows(path)
     about, _, shapes, columns = pyogrio.raw.read(
         path, force_2d=True, encoding="utf-8", KEEP_GEOM_COLUMNS="NO", **options
     )
@@ -77,6 +78,19 @@ def _table(path: str) -> tuple[Array, Any, dict[str, Array]]:
                 "correct it or remove it."
             )
     return shapes, crs or about["crs"], table
+
+
+def _refuse_long_rows(path: str) -> None:
+    """GDAL drops the cells beyond the last heading, so an unquoted comma would cut a name short or shift the rest."""
+    text = Path(path).read_text("utf-8-sig")
+    delimiter = max(",;\t|", key=text.partition("\n")[0].count)
+    # Lines with quotes were written by a program, which quotes all that it must.
+    headings, *rows = ([] if '"' in line else line.split(delimiter) for line in text.split("\n"))
+    for number, row in enumerate(rows if headings else (), 2):
+        if any(cell.strip() for cell in row[len(headings) :]):
+            raise InputError(
+                f"Row {number} of {path} has more cells than headings: quote any that holds {delimiter!r}."
+            )
 
 
 def _coordinates(path: str) -> tuple[dict[str, str], str | None]:

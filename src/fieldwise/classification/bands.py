@@ -103,9 +103,10 @@ def _neighbours(sample: Array) -> Array:
     pairs = np.hstack([np.stack(pair).reshape(2, -1) for pair in (below, beside)])
     pairs = pairs[:, :: 1 + 2 * (int(valid.sum()) // MOST_PIXELS)]
     pairs = pairs[:, pairs.min(axis=0) >= 0]
-    values = np.asarray(sample.reshape(len(sample), -1)[:, pairs if pairs.size else [places[valid]] * 2], float)
+    values = np.asarray(sample.reshape(len(sample), -1).take(pairs if pairs.size else [places[valid]] * 2, 1), float)
     # A pixel at the very bottom or top in every band is likely a fill value, which would set the scale of the rest.
-    inner = values[..., ~((values == values.min()).all(axis=0) | (values == values.max()).all(axis=0)).any(axis=0)]
+    extreme = (values == values.min()).all(axis=0) | (values == values.max()).all(axis=0)
+    inner = values.compress(~extreme.any(axis=0), axis=-1)
     return inner if np.count_nonzero((inner[:, 0] != inner[:, 1]).any(axis=0)) > LEAST_PAIRS else values
 
 

@@ -19,8 +19,10 @@ FAR = 4
 
 def without_fill_values(source: Source, usual: Array) -> Source:
     """Mask those that lie far beyond the `usual` values. A sample may have missed them, so they need not be in it."""
-    others = usual[np.isfinite(usual) & ~among(usual)]
-    least, most = others.min(initial=np.inf), others.max(initial=-np.inf)
+    least, most = np.inf, -np.inf
+    for band in np.atleast_2d(usual):  # One at a time stays in the cache.
+        others = band[np.isfinite(band) & ~among(band)]
+        least, most = others.min(initial=least), others.max(initial=most)
     fills = FILLS[np.where(FILLS < 0, FAR * least > FILLS, FAR * most < FILLS)]
     return Masked(source, partial(_masked, fills)) if least < most and len(fills) else source
 
@@ -35,8 +37,9 @@ def among(values: Array, fills: Array = FILLS) -> Array:
 
 def _masked(fills: Array, values: Array, window: Window) -> Array:
     """A sample may also miss a trench that passes through one of them, so one beside a value like it is kept."""
-    for band in values:
-        found = among(band, fills)
+    candidates = among(values, fills)
+    for number in np.flatnonzero(candidates.any(axis=(1, 2))):
+        band, found = values[number], candidates[number]
         for fill in np.unique(band[found]):
             alike = (band <= fill / FAR if fill < 0 else band >= fill / FAR) & np.isfinite(band) & ~found
             band[(band == fill) & ~_beside(alike)] = np.nan

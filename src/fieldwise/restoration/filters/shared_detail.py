@@ -30,7 +30,8 @@ def shared_detail(estimates: Array, residuals: Array) -> Array:
     guides = min(GUIDES, len(estimates))
     smoothed = [estimates[:guides], *(smooth(estimates[:guides], gaussian(width)) for width in WIDTHS)]
     features = _to_cells(np.concatenate([finer - coarser for finer, coarser in pairwise(smoothed)]))
-    normal = _pooled(np.matmul(features, features.mT, dtype=float))
+    # In double precision, which keeps the ridge beside strong edges. A row of cells at a time stays in the cache.
+    normal = _pooled(np.array([row @ row.mT for row in (cells.astype(float) for cells in features)]))
     right = _pooled(features @ _to_cells(residuals).mT)
     gains = np.zeros_like(right)
     owner = np.tile(np.arange(guides), len(WIDTHS))

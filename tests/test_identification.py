@@ -183,3 +183,12 @@ def test_texture_on_bright_ground_is_not_noise_that_grows():
         texture *= np.kron(rng.lognormal(0, 0.3, (16, 16)), np.ones((16, 16)))
         kinds.append(estimate_noise(level + level**2 / 125 * texture + rng.normal(0, 25, texture.shape)).kind)
     assert kinds.count("gaussian") >= 3
+
+
+def test_fine_texture_over_white_noise_is_not_correlated_noise():
+    sigmas = []
+    for rng in map(np.random.default_rng, range(5)):
+        texture = ndimage.gaussian_filter(rng.standard_normal((256, 256)), 0.7)
+        texture *= np.kron(rng.uniform(0.5, 1.5, (16, 16)), np.ones((16, 16)))
+        sigmas.append(estimate_noise(3 * texture + rng.standard_normal(texture.shape)).sigma)
+    assert np.median(sigmas) == pytest.approx(1, abs=0.2)

@@ -20,6 +20,8 @@ MOST_BLOCKS = 512
 TIE = 0.08
 # A third of a block's frequencies are this high or higher, and texture shows least in them.
 FINEST = 14
+# Under noise alone, their floor share seldom exceeds that of the middle frequencies by this much.
+MIDDLE, FINEST_ALONE = (3, 10), 0.35
 # Speckle weaker than this, as a standard deviation of the log, passes for additive noise.
 LEAST_SPECKLE = 0.09
 # The texture of optical scenes reaches this, so speckle under it needs more proof.
@@ -181,7 +183,7 @@ class Evidence:
 
     def _texture_follows_brightness(self) -> bool:
         """Bright ground often has more texture, which mimics noise that grows, except at the finest detail."""
-        near = max(self.poisson, self.speckle) < self.gaussian + 1.5 * TIE
+        near = max(self.poisson, self.speckle) < self.gaussian + TIE + self.finest_lead / 4
         return near and self.finest_lead > TIE and self.correlation < 2 * CORRELATED and not self.counts
 
     def _may_be_speckle(self) -> bool:
@@ -219,6 +221,16 @@ def has_gaussian_floor(blocks: Blocks) -> bool:
     return share > 0.8 * EVIDENT and bool(kurtosis < 3 + 0.9 * share)
 
 
+def has_floor_under_texture(blocks: Blocks) -> bool:
+    """Whether only the finest detail is level. Correlated noise would lay a floor under the middle frequencies too."""
+    middle = _energies(blocks, (FREQUENCY >= MIDDLE[0]) & (FREQUENCY < MIDDLE[1]))
+    return floor_share(_energies(blocks, FREQUENCY >= FINEST)) > floor_share(middle) + FINEST_ALONE
+
+
+def _energies(blocks: Blocks, frequencies: Array) -> Array:
+    return np.asarray(np.maximum(blocks.power[:, frequencies].mean(axis=1), 1e-9 * blocks.variances))
+
+
 def poisson_offset(blocks: Blocks) -> tuple[float, float]:
     """The value of no counts that levels the noise floor best, and the floor share that it gives."""
     darkest, bright = np.quantile(blocks.means, [0.005, 0.95])
@@ -234,7 +246,7 @@ def _poisson_share(blocks: Blocks, offset: float) -> float:
 
 
 def _finest_lead(blocks: Blocks, offset: float) -> float:
-    finest = np.maximum(blocks.power[:, FREQUENCY >= FINEST].mean(axis=1), 1e-9 * blocks.variances)
+    finest = _energies(blocks, FREQUENCY >= FINEST)
     counts, level = (
         np.maximum(means, 1e-3 * np.sqrt(blocks.variances)) for means in (blocks.means - offset, blocks.means)
     )

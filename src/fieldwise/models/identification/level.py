@@ -20,8 +20,8 @@ CORRELATIONS, FALLOFFS = np.array(
 ).T
 # A fitted correlation under this is the scene's texture showing through white noise.
 LEAST_CORRELATION = 0.1
-# Correlated noise has four more parameters than white, and must cut the misfit to this share.
-BETTER_FIT = 0.7
+# Correlated noise has four more parameters than white, and must cut the misfit to this share, or beside texture to that.
+BETTER_FIT, MUCH_BETTER_FIT = 0.7, 0.4
 # A scene's power falls with one of these powers of frequency. With no noise floor in sight, it is given the
 # benefit of the doubt: a slow fall counts more of the fine detail as scene. Beside correlated noise only the
 # steep fall can be told apart.
@@ -41,10 +41,11 @@ class Level:
     misfit: float = 0.0
 
 
-def measure(blocks: Blocks, correlation: PerAxis | None, *, may_be_correlated: bool) -> Level:
+def measure(blocks: Blocks, correlation: PerAxis | None, *, may_be_correlated: bool, wary: bool = False) -> Level:
     """Fit a separable noise spectrum plus a scene whose power falls with frequency.
 
-    A known `correlation` is held fixed. Correlated noise looks like texture, so the caller says whether to try it.
+    A known `correlation` is held fixed. Correlated noise looks like texture, so the caller says whether to try it,
+    and whether to be `wary` of it.
     """
     blocks = blocks.levelled()
     share = floor_share(blocks.roughness)
@@ -56,7 +57,8 @@ def measure(blocks: Blocks, correlation: PerAxis | None, *, may_be_correlated: b
     if correlation is not None or not may_be_correlated:
         return white
     level = _fit(power, np.arange(len(CORRELATIONS)), np.arange(len(CORRELATIONS)), SCENE_EXPONENTS[:1])
-    return level if max(level.correlation) >= LEAST_CORRELATION and level.misfit < BETTER_FIT * white.misfit else white
+    better = level.misfit < (MUCH_BETTER_FIT if wary else BETTER_FIT) * white.misfit
+    return level if better and max(level.correlation) >= LEAST_CORRELATION else white
 
 
 def _flat_spectrum(blocks: Blocks, share: float) -> Array:

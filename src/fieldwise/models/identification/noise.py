@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.models import speckle
 from fieldwise.models.identification.between_bands import COPIES, FineDetail
 from fieldwise.models.identification.blocks import EVIDENT, Blocks, floor_share
-from fieldwise.models.identification.law import Evidence, has_gaussian_floor, poisson_offset
+from fieldwise.models.identification.law import Evidence, has_floor_under_texture, has_gaussian_floor, poisson_offset
 from fieldwise.models.identification.level import Level, measure
 from fieldwise.results import RANGES, Array, Noise
 
@@ -124,7 +124,8 @@ def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, t
     elif blocks:
         blocks = blocks.unclipped()
         may_be_correlated = not (shared or white) and has_gaussian_floor(blocks)
-        level = measure(blocks, given.correlation, may_be_correlated=may_be_correlated)
+        wary = may_be_correlated and has_floor_under_texture(blocks)
+        level = measure(blocks, given.correlation, may_be_correlated=may_be_correlated, wary=wary)
         if given.correlation is None and max(level.correlation) > MOST_ADDITIVE_CORRELATION:
             level = measure(blocks, None, may_be_correlated=False)
         if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):

@@ -18,10 +18,10 @@ from fieldwise.results import Array, Kind, Units
 MOST_BLOCKS = 512
 # Floor shares that differ by less than this are a tie, which the skew decides.
 TIE = 0.08
-# A third of a block's frequencies are this high or higher, and texture shows least in them.
-FINEST = 14
-# Under noise alone, their floor share seldom exceeds that of the middle frequencies by this much.
-MIDDLE, FINEST_ALONE = (3, 10), 0.35
+# Texture shows least in the highest third of a block's frequencies, and most in the middle ones.
+FINEST, MIDDLE = FREQUENCY >= 14, (FREQUENCY >= 3) & (FREQUENCY < 10)
+# Under noise alone, the floor share of the first seldom exceeds that of the second by this much.
+FINEST_ALONE = 0.35
 # Speckle weaker than this, as a standard deviation of the log, passes for additive noise.
 LEAST_SPECKLE = 0.09
 # The texture of optical scenes reaches this, so speckle under it needs more proof.
@@ -223,8 +223,8 @@ def has_gaussian_floor(blocks: Blocks) -> bool:
 
 def has_floor_under_texture(blocks: Blocks) -> bool:
     """Whether only the finest detail is level. Correlated noise would lay a floor under the middle frequencies too."""
-    middle = _energies(blocks, (FREQUENCY >= MIDDLE[0]) & (FREQUENCY < MIDDLE[1]))
-    return floor_share(_energies(blocks, FREQUENCY >= FINEST)) > floor_share(middle) + FINEST_ALONE
+    middle = _energies(blocks, MIDDLE)
+    return floor_share(_energies(blocks, FINEST)) > floor_share(middle) + FINEST_ALONE
 
 
 def _energies(blocks: Blocks, frequencies: Array) -> Array:
@@ -246,7 +246,7 @@ def _poisson_share(blocks: Blocks, offset: float) -> float:
 
 
 def _finest_lead(blocks: Blocks, offset: float) -> float:
-    finest = _energies(blocks, FREQUENCY >= FINEST)
+    finest = _energies(blocks, FINEST)
     counts, level = (
         np.maximum(means, 1e-3 * np.sqrt(blocks.variances)) for means in (blocks.means - offset, blocks.means)
     )

@@ -20,8 +20,10 @@ CORRELATIONS, FALLOFFS = np.array(
 ).T
 # A fitted correlation under this is the scene's texture showing through white noise.
 LEAST_CORRELATION = 0.1
-# Correlated noise has four more parameters than white, and must cut the misfit to this share, or beside texture to that.
-BETTER_FIT, MUCH_BETTER_FIT = 0.7, 0.4
+# Correlated noise has four more parameters than white, and must cut the misfit to this share.
+BETTER_FIT = 0.7
+# Fine texture over white noise can do that too, but seldom cuts it to this.
+MUCH_BETTER_FIT = 0.4
 # A scene's power falls with one of these powers of frequency. With no noise floor in sight, it is given the
 # benefit of the doubt: a slow fall counts more of the fine detail as scene. Beside correlated noise only the
 # steep fall can be told apart.

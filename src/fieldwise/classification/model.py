@@ -49,7 +49,7 @@ class Context:
 
     def probability(self, odds: Array, belief: Array) -> Array:
         """Beliefs are nearly all 0 or 1. The odds know which places are doubtful, and borders always are."""
-        support = np.stack([smooth(band, BORDER) for band in np.nan_to_num(belief)])
+        support = smooth(np.nan_to_num(belief), BORDER)
         return normalised(np.exp(odds / ODDS_TEMPERATURE) * (1 + np.float32(TRUST / self.weight) * support))
 
     def map(self, features: list[Array], evidence: Array, ties: Array) -> tuple[Array, Array]:

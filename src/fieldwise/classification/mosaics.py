@@ -42,5 +42,5 @@ def degree(components: list[Array], field_means: list[Array], noise: float, lag:
 def votes(evidence: Array, log_shares: Array) -> Array:
     """The mean probability that nearby pixels give each class. A mixture's votes go to its parts."""
     own = np.nan_to_num(softmax(evidence + (SHARES_POWER * log_shares).astype(np.float32)[:, None, None], axis=0))
-    sums = np.stack([smooth(band, NEARBY) for band in own])
+    sums = smooth(own, NEARBY)
     return np.asarray(sums / np.maximum(sums.sum(axis=0), 1e-9) + np.float32(LEAST_VOTE))

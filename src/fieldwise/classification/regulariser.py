@@ -66,7 +66,7 @@ class Regulariser:
         evidence, ties = self._evidence_and_ties(tile)
         belief = potts.marginals(evidence, self.strength, ties)
         # As far as neighbours make the same mistakes, their agreement proves nothing, and the given doubt stays.
-        nearby = normalised(np.stack([smooth(band, NEARBY) for band in np.exp(np.nan_to_num(evidence, nan=-20))]))
+        nearby = normalised(smooth(np.exp(np.nan_to_num(evidence, nan=-20)), NEARBY))
         return verdict(belief, (1 - self.shared) * belief + self.shared * nearby, self.numbers)
 
     def _tuned(self, sample: Array) -> Self:

@@ -71,7 +71,7 @@ def _adopt(labels: list[Array], classes: Array) -> tuple[list[Array], Array, Arr
 
 def _sure_labels(belief: Array, components: Array) -> Array:
     """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class."""
-    around = np.stack([smooth(band, AROUND) for band in np.nan_to_num(belief)])
+    around = smooth(np.nan_to_num(belief), AROUND)
     lively = np.isfinite(belief[0])
     for shift in product((1, -1), (0, 1)):
         lively &= components[0] != np.roll(components[0], *shift)

@@ -118,7 +118,7 @@ class SpeckleFilter:
         law = Law(*np.split(self.law.at(origin, logs.shape[1:]), len(Law._fields)))
         pilot_std, step_std = law.log_std, law.power_std
         pilot = logs - pilot_std * self.pilot.noise(logs / pilot_std, origin)
-        smoothing = stack([smooth(band, PILOT_SMOOTHING) for band in pilot]) - pilot
+        smoothing = smooth(pilot, PILOT_SMOOTHING) - pilot
         pilot += np.clip(smoothing, -MOST_SMOOTHING * pilot_std, MOST_SMOOTHING * pilot_std) - law.log_mean
         working = pilot + _score(logs - pilot, law) * known
         noise, variance = self.scoring(working / step_std, origin)

@@ -77,7 +77,7 @@ class Channels:
         observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot
-        shares = np.stack([smooth(count, STEP_SMOOTHING) for count in np.nan_to_num(observed[: len(self.steps) + 1])])
+        shares = smooth(np.nan_to_num(observed[: len(self.steps) + 1]), STEP_SMOOTHING)
         shares /= np.maximum(shares.sum(axis=0), 1e-6)
         return observed, np.concatenate([shares, pilot[1:]])
 

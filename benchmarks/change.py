@@ -9,7 +9,7 @@ from skimage import filters
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 SIDE, FIELDS, CORRELATION = 1024, 160, 0.5
 PLACES = np.stack(np.indices((SIDE, SIDE)), axis=-1)

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 SIDE, DRAWS = 512, 2
 

@@ -10,7 +10,8 @@ from skimage import data
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 METHODS = ("auto", "fast")
 # None of these trained the prior.

@@ -12,7 +12,8 @@ import rasterio
 from denoise import METHODS, error_db, row
 from everything import seconds
 
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 LOOKS = 4
 

@@ -11,7 +11,8 @@ import recipes
 from scipy import ndimage, spatial
 
 import fieldwise as fw
-from fieldwise.models import phase, speckle
+from fieldwise.models import phase
+from fieldwise.noise import speckle
 
 CLASSES, DATES, PARCEL_AREA = 5, 6, 2500
 Inputs = tuple[np.ndarray, ...]

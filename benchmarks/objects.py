@@ -10,7 +10,7 @@ from skimage import draw
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 SHAPE, SCENES = (512, 512), 4
 

@@ -10,7 +10,7 @@ from skimage import filters, metrics, segmentation
 from threadpoolctl import threadpool_limits
 
 import fieldwise as fw
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 SIDE, FIELDS = 512, 50
 PLACES = np.stack(np.indices((SIDE, SIDE)), axis=-1)

@@ -5,7 +5,8 @@ from denoise import cpu_seconds, error_db, row
 from recipes import quegan
 
 import fieldwise as fw
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 
 def growing_fields(dates: int, side: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 ROWS, COLS = 17_000, 25_000
 STRIP, LOOKS, CORRELATION = 1000, 4, 0.45

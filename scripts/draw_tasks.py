@@ -8,7 +8,8 @@ from matplotlib.colors import ListedColormap
 from scipy import ndimage
 
 import fieldwise as fw
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 SHAPE = (320, 320)
 rng = np.random.default_rng(3)

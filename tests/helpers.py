@@ -3,7 +3,8 @@
 import numpy as np
 import rasterio
 
-from fieldwise.models import scenes, speckle
+from fieldwise.models import scenes
+from fieldwise.noise import speckle
 
 GRID = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
 FROM_INTENSITY = {"intensity": np.asarray, "amplitude": np.sqrt, "db": lambda intensity: 10 * np.log10(intensity)}

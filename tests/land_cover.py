@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 ROWS, COLS = np.indices((128, 128))
 QUARTERS = 1 + 2 * (ROWS >= 64) + (COLS >= 64)

@@ -14,9 +14,9 @@ from matplotlib import pyplot
 
 import fieldwise as fw
 from fieldwise import FieldwiseError, Noise
-from fieldwise.io.scenes.arrays import ArraySource
-from fieldwise.tiling.sample import SIDE, draw_windows
-from fieldwise.tiling.window import Window
+from fieldwise.core.window import Window
+from fieldwise.engine.sample import SIDE, draw_windows
+from fieldwise.io.readers.arrays import ArraySource
 
 # The rest take their input as one of these does.
 DISTINCT = [task for task in TASKS if task not in ("auto", "series", "long deblur", "level set", "compact objects")]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import linalg, signal
 
 from fieldwise import AutoregressiveField
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
 from fieldwise.models.autoregressive import filters
 
 # Correlation interval, noise variance, the optimal error at multiplicities 1 to 3, and the cascade's loss at 1 and 2.

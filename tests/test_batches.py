@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import fieldwise as fw
 from fieldwise.cli import app
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
 
 
 def run(*arguments):

@@ -13,12 +13,12 @@ from scipy import ndimage
 from typer.testing import CliRunner
 
 from fieldwise import FieldwiseError, detect_change, detect_change_file
-from fieldwise.classification.change.detector import ChangeDetector
 from fieldwise.cli import app
-from fieldwise.io.products.changes import change_sinks
-from fieldwise.models import speckle
-from fieldwise.results import Header
-from fieldwise.tiling.window import Window
+from fieldwise.core.header import Header
+from fieldwise.core.window import Window
+from fieldwise.noise import speckle
+from fieldwise.tasks.change.detector import ChangeDetector
+from fieldwise.tasks.change.outputs import change_sinks
 
 
 def pair(rng, db, looks=4):

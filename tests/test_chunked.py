@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from rasterio.control import GroundControlPoint
 
 from fieldwise import Noise, denoise, denoise_file
-from fieldwise.errors import InputError, OutputExistsError, ReadError
+from fieldwise.core.errors import InputError, OutputExistsError, ReadError
 
 
 @pytest.fixture

@@ -19,12 +19,12 @@ from rasterio.rpc import RPC
 from typer.testing import CliRunner
 
 from fieldwise import Classifier, classify, classify_file
-from fieldwise.api import training as gathering
 from fieldwise.cli import app
-from fieldwise.errors import FieldwiseError, InputError, OutputExistsError, ReadError
-from fieldwise.io.classes.marks import Marks, open_marks
-from fieldwise.io.scenes.opening import open_scene
-from fieldwise.tiling.window import Window
+from fieldwise.core.errors import FieldwiseError, InputError, OutputExistsError, ReadError
+from fieldwise.core.window import Window
+from fieldwise.io.labels.marks import Marks, open_marks
+from fieldwise.io.readers.opening import open_scene
+from fieldwise.tasks.classification import training as gathering
 
 SQUARES = [shapely.box(left, top, left + 14, top + 14) for top, left in CORNERS]
 NUMBERS = np.repeat([1, 2, 3, 4], 2)
@@ -253,7 +253,7 @@ def test_training_is_gathered_from_a_large_scene_in_small_reads():
 
     image = Endless()
     ground, examples, numbers = gathering.gather(Marks("labels", Endless()), image, 1)
-    assert (numbers.tolist(), np.bincount(examples.classes).tolist()) == ([1, 2], [gathering.MOST_PIXELS] * 2)
+    assert (numbers.tolist(), np.bincount(examples.classes).tolist()) == ([1, 2], [gathering.MAX_PIXELS] * 2)
     assert len(np.unique(ground.rows // 500 * 6 + ground.cols // 500)) == 36
     assert image.pixels_read < 0.05 * 3000**2
 

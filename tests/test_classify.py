@@ -7,8 +7,8 @@ from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error,
 from scipy import ndimage, special, stats
 
 from fieldwise import classify, regularise
-from fieldwise.classification.laws import FREEDOM, ClassLaws
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.tasks.classification.laws import FREEDOM, ClassLaws
 
 
 def test_class_laws_are_mixtures_of_student_laws(rng):

@@ -10,10 +10,10 @@ from distributed import LocalCluster
 from helpers import radar, read, write
 
 from fieldwise import denoise, denoise_file
-from fieldwise.errors import ClusterError
-from fieldwise.io.scenes.opening import open_scene
-from fieldwise.tiling import cluster as cluster_module
-from fieldwise.tiling.engine import Engine
+from fieldwise.core.errors import ClusterError
+from fieldwise.engine import cluster as cluster_module
+from fieldwise.engine.runner import Engine
+from fieldwise.io.readers.opening import open_scene
 
 
 @pytest.fixture(scope="module")

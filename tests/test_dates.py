@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import pytest
 
-from fieldwise.errors import FieldwiseError
+from fieldwise.core.errors import FieldwiseError
 from fieldwise.io.times.dates import as_times, from_names
 
 WANTED = [datetime.date(2024, 3, 2), datetime.date(2024, 3, 14)]

@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 from fieldwise import FieldwiseError, Noise, deblur, deblur_file, denoise
 from fieldwise.cli import app
-from fieldwise.io.blur_kernels import read_kernel
-from fieldwise.models import speckle
-from fieldwise.restoration.deblurring.blur import Blur, Frequencies
-from fieldwise.restoration.deblurring.frame import Frame
-from fieldwise.restoration.deblurring.spectra import Spectra
+from fieldwise.noise import speckle
+from fieldwise.tasks.deblurring.blur import Blur, Frequencies
+from fieldwise.tasks.deblurring.frame import Frame
+from fieldwise.tasks.deblurring.kernel_file import read_kernel
+from fieldwise.tasks.deblurring.spectra import Spectra
 
 # A hook, which no flip or shift leaves the same.
 SHAKE = np.zeros((9, 11))

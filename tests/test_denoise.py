@@ -6,7 +6,7 @@ from helpers import FROM_INTENSITY, db, picture, radar, rms
 from scipy import ndimage
 
 from fieldwise import Noise, denoise
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 
 def best_blur_error(noisy, clean):

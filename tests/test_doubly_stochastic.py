@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from fieldwise import AutoregressiveField, DoublyStochasticField, denoise
-from fieldwise.models.doubly_stochastic.field import Parameters
 from fieldwise.models.doubly_stochastic.windows import Windows
+from fieldwise.tasks.fields.doubly_stochastic import Parameters
 
 
 def optimum(noisy, rho, noise):

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, special, stats
 
-from fieldwise.models import separable, wavelet
+from fieldwise.core import separable
 from fieldwise.models.patch_prior import load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum, correlation_kernel
-from fieldwise.restoration.filters import patch_filter, patch_kernels, similar_patches
-from fieldwise.restoration.filters.effort import Effort
+from fieldwise.tasks.denoising.filters import patch_filter, patch_kernels, similar_patches
+from fieldwise.tasks.denoising.filters.effort import Effort
+from fieldwise.transforms import wavelet
 
 sides = st.integers(1, 40)
 

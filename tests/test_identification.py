@@ -6,8 +6,8 @@ from helpers import FROM_INTENSITY, picture, radar
 from scipy import ndimage
 
 from fieldwise import Noise, estimate_noise
-from fieldwise.errors import InputError
-from fieldwise.models import speckle
+from fieldwise.core.errors import InputError
+from fieldwise.noise import speckle
 
 
 @pytest.mark.parametrize("units", FROM_INTENSITY)

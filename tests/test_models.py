@@ -5,10 +5,10 @@ import pytest
 from scipy import ndimage, special, stats
 
 from fieldwise import GaussianMixture, KernelDensity, StochasticPyramid
-from fieldwise.errors import InputError
-from fieldwise.models import speckle
+from fieldwise.core.errors import InputError
 from fieldwise.models.patch_prior import load_prior, patch_basis
 from fieldwise.models.texture import texture_features
+from fieldwise.noise import speckle
 
 TRUTH = GaussianMixture(
     np.array([0.3, 0.7]),

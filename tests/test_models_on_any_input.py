@@ -8,9 +8,9 @@ import pytest
 from scipy import ndimage
 
 import fieldwise as fw
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
 from fieldwise.inverse import solve_linear, solve_nonlinear
-from fieldwise.models.doubly_stochastic.field import Parameters
+from fieldwise.tasks.fields.doubly_stochastic import Parameters
 
 RNG = np.random.default_rng(0)
 # Whole numbers that every dtype holds, so that all of them must give one answer.

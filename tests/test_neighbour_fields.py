@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
 from fieldwise.models.frame_to_frame import FrameToFrameField
 from fieldwise.models.neighbour_fields.causal import CausalField
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField, SimultaneousField

@@ -16,10 +16,10 @@ from typer.testing import CliRunner
 
 from fieldwise import FieldwiseError, find_objects, find_objects_file
 from fieldwise.cli import app
-from fieldwise.models import speckle
-from fieldwise.segmentation.objects.choice import best_nodes
-from fieldwise.segmentation.objects.shapes import DROP, SIDES, Shapes
-from fieldwise.segmentation.objects.tree import ComponentTree
+from fieldwise.noise import speckle
+from fieldwise.tasks.objects.choice import best_nodes
+from fieldwise.tasks.objects.shapes import DROP, SIDES, Shapes
+from fieldwise.tasks.objects.tree import ComponentTree
 
 ROWS, COLS = np.indices((256, 256))
 

@@ -31,9 +31,9 @@ def assert_placed(result, to_map, tolerance):
 @pytest.mark.parametrize("batched", [False, True])
 def test_vector_formats(tmp_path, noisy, name, batched, monkeypatch):
     if batched:
-        monkeypatch.setattr("fieldwise.io.formats.vectors.BATCH_VERTICES", 5)
-        monkeypatch.setattr("fieldwise.segmentation.regions.mosaic.BATCH", 1)
-        monkeypatch.setattr("fieldwise.api.region_search.SHELF_BYTES", 1)
+        monkeypatch.setattr("fieldwise.io.writers.vectors.BATCH_VERTICES", 5)
+        monkeypatch.setattr("fieldwise.tasks.segmentation.regions.mosaic.BATCH", 1)
+        monkeypatch.setattr("fieldwise.tasks.segmentation.search.SHELF_BYTES", 1)
     result = segment(write(tmp_path / "in.tif", noisy), tile=48)
     assert segment_file(tmp_path / "in.tif", tmp_path / name, tile=48).count == len(result.polygons)
     meta, _, shapes, columns = pyogrio.raw.read(tmp_path / name)

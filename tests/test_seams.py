@@ -7,7 +7,7 @@ import xarray as xr
 from helpers import radar
 
 from fieldwise import segment
-from fieldwise.models import speckle
+from fieldwise.noise import speckle
 
 
 def speckled(clean, rng):

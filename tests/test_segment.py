@@ -8,8 +8,8 @@ from helpers import FROM_INTENSITY, db
 from scipy import ndimage, spatial
 
 from fieldwise import FieldwiseError, segment
-from fieldwise.models import speckle
-from fieldwise.segmentation.statistics import RegionStatistics
+from fieldwise.noise import speckle
+from fieldwise.tasks.segmentation.statistics import RegionStatistics
 
 SHAPE = (256, 256)
 ROWS, COLS = np.indices(SHAPE)

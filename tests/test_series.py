@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from fieldwise import AutoregressiveField, Noise, StreamingFilter, denoise, denoise_series, denoise_series_file
 from fieldwise.cli import app
-from fieldwise.errors import InputError
-from fieldwise.models import speckle
-from fieldwise.restoration.series.factors import FactorModel
+from fieldwise.core.errors import InputError
+from fieldwise.noise import speckle
+from fieldwise.tasks.series.factors import FactorModel
 
 DAYS = np.array([0, 6, 12, 12, 30, 42, 48, 72])
 DATES = np.datetime64("2024-03-01") + DAYS

@@ -4,7 +4,7 @@ import shapely
 from scipy import stats
 
 from fieldwise import FieldwiseError, snake
-from fieldwise.segmentation.step_laws import joined_steps
+from fieldwise.tasks.segmentation.step_laws import joined_steps
 
 SHAPE = (200, 240)
 ROWS, COLS = np.indices(SHAPE) + 0.5

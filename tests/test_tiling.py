@@ -10,12 +10,13 @@ from scipy import ndimage
 from threadpoolctl import threadpool_info
 
 from fieldwise import denoise
-from fieldwise.io.scenes.arrays import ArraySink, ArraySource
-from fieldwise.io.scenes.opening import open_scene
-from fieldwise.tiling.engine import Engine, serial_blas
-from fieldwise.tiling.sample import draw_sample
-from fieldwise.tiling.window import Window
-from fieldwise.tiling.zero_border import without_zero_border
+from fieldwise.core.threads import serial_blas
+from fieldwise.core.window import Window
+from fieldwise.engine.runner import Engine
+from fieldwise.engine.sample import draw_sample
+from fieldwise.io.readers.arrays import ArraySink, ArraySource
+from fieldwise.io.readers.opening import open_scene
+from fieldwise.io.readers.zero_border import without_zero_border
 
 
 class LocalMaximum:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fieldwise import Noise, segment, snake
-from fieldwise.segmentation.grid.outlines import Outlines
-from fieldwise.segmentation.regions.basins import pieces
+from fieldwise.tasks.segmentation.grid.outlines import Outlines
+from fieldwise.tasks.segmentation.regions.basins import pieces
 
 
 @st.composite

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fieldwise.results import Array
+from fieldwise.core.types import Array
 
 Operator = Callable[[Array], Array]
 

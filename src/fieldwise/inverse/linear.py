@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from scipy import linalg
 
-from fieldwise.errors import InputError
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.inverse.observations import Observations, numbers
 from fieldwise.inverse.solution import Solution
 from fieldwise.inverse.strength import Projection
-from fieldwise.models import checks
-from fieldwise.results import Array
 
 # The decomposition is dense and so is the covariance. At these sizes they take minutes and some gigabytes.
-MOST_PARAMETERS, MOST_ENTRIES = 10_000, 200_000_000
+MAX_PARAMETERS, MAX_ENTRIES = 10_000, 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +93,9 @@ def _checked(matrix: Any, data: Array) -> Array:
     shape = matrix.shape if hasattr(matrix, "shape") else numbers(matrix, "matrix").shape
     if len(shape) != 2 or data.shape != shape[:1] or not shape[1]:
         raise InputError(f"A matrix of shape {shape} does not fit data of shape {data.shape}: give it a row for each.")
-    if shape[1] > MOST_PARAMETERS or shape[0] * shape[1] > MOST_ENTRIES:
+    if shape[1] > MAX_PARAMETERS or shape[0] * shape[1] > MAX_ENTRIES:
         raise InputError(
-            f"The matrix may have {MOST_PARAMETERS:,} columns and {MOST_ENTRIES:,} entries: use scipy's lsqr for more."
+            f"The matrix may have {MAX_PARAMETERS:,} columns and {MAX_ENTRIES:,} entries: use scipy's lsqr for more."
         )
     if not np.isfinite((dense := numbers(matrix, "matrix"))[np.isfinite(data)]).all():
         raise InputError("The matrix has missing or infinite entries: mark those rows' data as NaN.")

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from scipy import linalg, optimize, special
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.inverse.differences import Function, derivatives, suitable_steps
 from fieldwise.inverse.observations import Observations, numbers
 from fieldwise.inverse.solution import Solution
 from fieldwise.models.gaussian import MEDIAN_TO_STD
-from fieldwise.results import Array
 
 # Tukey's biweight ignores residuals beyond this many deviations, and is 95% efficient on Gaussian noise.
 BIWEIGHT = 4.685
 # A datum is an outlier if noise would put it so far out on its side only at these odds.
 OUTLIER_ODDS = 1e-4
-MOST_REWEIGHTINGS, SETTLED_WEIGHTS = 50, 1e-3
+MAX_REWEIGHTINGS, SETTLED_WEIGHTS = 50, 1e-3
 # Derivatives by differences are good to about this, so the data say nothing along flatter directions.
 FLAT = 1e-7
 # A parameter is undetermined if more than this share of it lies along such a direction.
-LEAST_SHARE = 1e-8
+MIN_SHARE = 1e-8
 
 
 def solve_nonlinear(
@@ -116,7 +116,7 @@ class _Problem:
         for rule in (None, _biweights, _inliers) if robust else (None, None):
             slopes = self.slopes_near(parameters)
             weights = (weights > 0).astype(float)
-            for _ in range(MOST_REWEIGHTINGS):
+            for _ in range(MAX_REWEIGHTINGS):
                 fit = self._least_squares(parameters, slopes, np.sqrt(weights))
                 if not (fit.success and np.isfinite(fit.fun).all() and np.isfinite(fit.jac).all()):
                     return None
@@ -165,7 +165,7 @@ def _inverse_information(slopes: Array) -> tuple[Array, int]:
     _, values, rows = linalg.svd(slopes / units, full_matrices=False)
     steep = values > FLAT * values[0]
     root = rows[steep].T / values[steep] / units[:, None]
-    spread, loose = root @ root.T, np.flatnonzero(np.square(rows[~steep]).sum(axis=0) > LEAST_SHARE)
+    spread, loose = root @ root.T, np.flatnonzero(np.square(rows[~steep]).sum(axis=0) > MIN_SHARE)
     spread[loose], spread[:, loose] = 0, 0
     spread[loose, loose] = np.inf
     return spread, int(steep.sum())

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks
-from fieldwise.results import Array
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 
 
 def numbers(values: Any, name: str) -> Array:

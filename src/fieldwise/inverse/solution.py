@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fieldwise.errors import InputError
-from fieldwise.results import Array
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import linalg, optimize
 
-from fieldwise.results import Array
+from fieldwise.core.types import Array
 
 # Strengths are tried from this far under the least singular value to this far over the greatest.
 MARGIN = 1e4
 # Either score may have several minima, so the search starts on a grid, with this many points to a factor of e.
 GRID_DENSITY = 3
 # A fit that leaves less than this share of the data free can pass through the noise, and win cross-validation by luck.
-LEAST_FREE_SHARE = 0.1
+MIN_FREE_SHARE = 0.1
 # One component of noise may by luck lower the cross-validation score by this much over the number of data. Dividing
 # it by a tiny singular value would ruin the solution, so a stronger minimum that comes this close is preferred.
 LUCK = 8
@@ -73,7 +73,7 @@ class Projection:
 
     def _cross_validation(self, factors: Array) -> float:
         free = self.count - factors.sum()
-        if free <= LEAST_FREE_SHARE * self.count:
+        if free <= MIN_FREE_SHARE * self.count:
             return float(np.finfo(np.float32).max)
         return float(np.log(self.misfit(factors) / free**2 + TINY))
 

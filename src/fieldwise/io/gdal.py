@@ -10,7 +10,7 @@ import rasterio
 import rasterio.shutil
 from rasterio.errors import NotGeoreferencedWarning
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
 
 # GDAL's block cache holds a row of tiles of a wide scene that is stored in strips. Its default is 5% of all memory.
 CACHE_BYTES = 192 * 2**20

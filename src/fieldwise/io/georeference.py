@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import shapely
 
-from fieldwise.errors import InputError
-from fieldwise.results import Array, Header
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
+from fieldwise.core.types import Array
 
 # Control points and RPCs bend straight lines, so edges are cut into pieces of at most this many pixels.
 LONGEST_PIECE = 24
 # Another projection bends them too, so a shape on the map is cut into pieces of at most this share of its outline.
 LONGEST_SHARE = 1 / 32
 # No sound geometry makes one pixel this many times the size of another.
-MOST_STRETCH = 50
+MAX_STRETCH = 50
 
 
 def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
@@ -39,7 +40,7 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
         with suppress(CPLE_BaseError, RasterioError, shapely.GEOSException), make() as transformer:
             polygons = _bent(outlines, partial(_placed, transformer, height))
             stretch = shapely.area(polygons) / shapely.area(outlines)
-            if shapely.is_valid(polygons).all() and 0 < stretch.max() < MOST_STRETCH * stretch.min():
+            if shapely.is_valid(polygons).all() and 0 < stretch.max() < MAX_STRETCH * stretch.min():
                 return polygons, crs
     raise InputError(
         "The scene's control points or RPCs fold it over: correct them, or warp the scene to a grid first."

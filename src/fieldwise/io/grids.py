@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fieldwise.results import Header
+from fieldwise.core.header import Header
 
 # Grids whose corners agree to this share of a pixel are one grid, saved with different rounding.
 GRID_TOLERANCE = 0.01

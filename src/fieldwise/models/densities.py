@@ -9,13 +9,13 @@ from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 from fieldwise.models.mixture import SCORING_BLOCK, GaussianMixture
-from fieldwise.results import Array, Seed
 
 # The bandwidth is judged on this many points, each against all the others, so that the cost grows only linearly.
-MOST_JUDGES = 500
+MAX_JUDGES = 500
 # The bandwidths searched, relative to Scott's rule, which suits one Gaussian and is too wide for anything else.
 SEARCH = (0.02, 2.0)
 # Outside these, rounding hides the kernel or the points.
@@ -92,7 +92,7 @@ def _best_bandwidth(white: Array) -> float:
     scott = float(count ** (-1 / (dimension + 4)))
     if not np.ptp(white, axis=0).any():
         return scott
-    judges = white[np.random.default_rng(0).permutation(count)[:MOST_JUDGES]]
+    judges = white[np.random.default_rng(0).permutation(count)[:MAX_JUDGES]]
     blocks = np.array_split(judges, 1 + len(judges) * count // SCORING_BLOCK)
 
     def surprise(log_width: float) -> float:

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks
-from fieldwise.results import Array, Seed
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 
 # The span of frames after which any eigenvalue that rounding can tell from 1 has died out, as a power of two.
-MOST_DOUBLINGS = 60
+MAX_DOUBLINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class FrameToFrameField:
     def _stationary(self) -> Array:
         """The sum of the drive's covariance over all earlier frames, by doubling, which suits elements in any units."""
         total, power = self.drive @ self.drive.T, self.transition
-        for _ in range(MOST_DOUBLINGS):
+        for _ in range(MAX_DOUBLINGS):
             if np.array_equal(total, total := total + power @ total @ power.T):
                 break
             power = power @ power

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwise.results import Array
+from fieldwise.core.types import Array
 
 # The standard deviation over the median absolute deviation.
 MEDIAN_TO_STD = 1.4826

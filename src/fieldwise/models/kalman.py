@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel, subroutine
-from fieldwise.results import Array
+from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.types import Array
 
 
 @dataclass(frozen=True, eq=False)

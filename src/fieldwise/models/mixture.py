@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks
-from fieldwise.results import Array, Seed
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 
 # Whitened values held at once while scoring: 4 MB, which stays in cache.
 SCORING_BLOCK = 2**19
@@ -19,9 +19,9 @@ SCORING_BLOCK = 2**19
 SPLIT_AXES = 8
 # Passes of reassignment after each round of splits. More gain little until the last round.
 PASSES_BETWEEN_SPLITS = 3
-MOST_PASSES = 10_000
+MAX_PASSES = 10_000
 # The default floor, and the least that rounding leaves a covariance positive under, as shares of the samples' variance.
-USUAL_FLOOR, LEAST_FLOOR = 1e-6, 1e-12
+USUAL_FLOOR, MIN_FLOOR = 1e-6, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +70,14 @@ class GaussianMixture:
         samples, units = checks.finite("samples", samples), np.ones(1)
         if samples.ndim != 2 or not samples.size:
             raise InputError(f"Give samples of shape (count, dimension), not {samples.shape}.")
-        components = checks.whole("components", components, 1, checks.MOST_SAMPLE_VALUES)
-        passes = checks.whole("passes", passes, 0, MOST_PASSES)
+        components = checks.whole("components", components, 1, checks.MAX_SAMPLE_VALUES)
+        passes = checks.whole("passes", passes, 0, MAX_PASSES)
         if floor is None:
             units = _units(samples)
             samples, floor = samples / units, USUAL_FLOOR
         floor = checks.positive("floor", floor)
         largest = np.max(np.square(samples).mean(axis=0) if zero_mean else samples.var(axis=0))
-        clustering = _Clustering(samples, separable, zero_mean, max(floor, LEAST_FLOOR * largest))
+        clustering = _Clustering(samples, separable, zero_mean, max(floor, MIN_FLOOR * largest))
         cells = [np.arange(len(samples))]
         while (before := len(cells)) < components:
             cells = clustering.split(cells, min(components - before, (before + 1) // 2))
@@ -146,7 +146,7 @@ class GaussianMixture:
 
     def sample(self, count: int, *, rng: Seed = None) -> Array:
         """Draw `(count, dimension)` samples."""
-        count = checks.whole("count", count, 0, checks.MOST_SAMPLE_VALUES // self.means.size)
+        count = checks.whole("count", count, 0, checks.MAX_SAMPLE_VALUES // self.means.size)
         return self.sample_given(np.empty((count, 0)), rng=rng)
 
     def sample_given(self, known: Array, *, rng: Seed = None) -> Array:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fieldwise.core.types import Array
 from fieldwise.models.mixture import GaussianMixture
 from fieldwise.models.spectrum import cosine_basis
-from fieldwise.results import Array
 
 SIDE = 8
 PRIOR_FILE = Path(__file__).with_name("patch_prior.npz")

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from fieldwise.results import Array, Seed
+from fieldwise.core.types import Array, Seed
 
 # The law is tabulated at even steps of artanh(coherence), which follow the log of its width.
 COHERENCE_STEPS = 128
 # No estimate of coherence is to be believed beyond this.
-MOST_COHERENCE = 0.995
-COHERENCES = np.tanh(np.linspace(0, np.arctanh(MOST_COHERENCE), COHERENCE_STEPS))
+MAX_COHERENCE = 0.995
+COHERENCES = np.tanh(np.linspace(0, np.arctanh(MAX_COHERENCE), COHERENCE_STEPS))
 # Errors are tabulated at even steps of their square root, which resolve the narrowest peak.
 ERROR_STEPS = 128
 ERRORS = np.pi * ((np.arange(ERROR_STEPS) + 0.5) / ERROR_STEPS) ** 2
@@ -79,7 +79,7 @@ class PhaseLaw:
 def table_rows(coherence: Array, floor: float = 0.0) -> Array:
     """The row of a `PhaseLaw` for each coherence, as estimated by a method that gives `floor` for none at all."""
     squares = (np.square(np.clip(np.nan_to_num(coherence), 0, 1)) - floor**2) / (1 - floor**2)
-    steps = np.arctanh(np.sqrt(np.clip(squares, 0, MOST_COHERENCE**2))) / np.arctanh(COHERENCES[1])
+    steps = np.arctanh(np.sqrt(np.clip(squares, 0, MAX_COHERENCE**2))) / np.arctanh(COHERENCES[1])
     return np.asarray(np.rint(steps), np.int32)
 
 

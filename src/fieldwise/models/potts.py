@@ -10,17 +10,17 @@ from functools import partial
 import numpy as np
 import scipy  # Its optimisers are slow to load, and load on first use.
 
-from fieldwise.models.compiled import kernel
-from fieldwise.results import Array
+from fieldwise.core.compiled import kernel
+from fieldwise.core.types import Array
 
 # A round is exact along every column and then every row. Labels hardly change after four.
 ROUNDS = 4
 # Pixels to read around a tile. Influence has no strict limit, but beyond this it decides only near ties.
 HALO = 32
 # Four neighbours at this strength already outvote odds of ten billion to one.
-MOST_STRENGTH = 6.0
+MAX_STRENGTH = 6.0
 # Worse log odds are raised to this, which keeps single precision clear of its slow subnormal numbers.
-LEAST_LOG_ODDS = -50.0
+MIN_LOG_ODDS = -50.0
 # Chains solved side by side: enough to fill vector registers, and few enough to stay in cache.
 LANES = 32
 
@@ -49,7 +49,7 @@ def estimate_strength(log_likelihood: Array, weights: Array | None = None) -> fl
     a sample of a large scene. Noise that neighbours share passes for agreement, and raises the estimate.
     """
     cost = partial(_surprise, _evidence(log_likelihood)[0], weights)
-    return float(scipy.optimize.minimize_scalar(cost, bounds=(0, MOST_STRENGTH), options={"xatol": 0.05}).x)
+    return float(scipy.optimize.minimize_scalar(cost, bounds=(0, MAX_STRENGTH), options={"xatol": 0.05}).x)
 
 
 def pseudo_likelihood(log_likelihood: Array, strength: float, weights: Array | None = None) -> float:
@@ -78,7 +78,7 @@ def _evidence(log_likelihood: Array) -> tuple[Array, Array]:
     """Likelihoods relative to each pixel's best, and where there are none."""
     best = log_likelihood.max(axis=0)
     missing = ~np.isfinite(best)
-    odds = np.maximum(log_likelihood - np.where(missing, 0, best), LEAST_LOG_ODDS).astype(np.float32, "C", copy=False)
+    odds = np.maximum(log_likelihood - np.where(missing, 0, best), MIN_LOG_ODDS).astype(np.float32, "C", copy=False)
     odds[:, missing] = 0
     return np.exp(odds, out=odds), missing
 

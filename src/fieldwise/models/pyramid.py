@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks, wavelet
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 from fieldwise.models.mixture import USUAL_FLOOR, GaussianMixture
-from fieldwise.results import Array, Seed
+from fieldwise.transforms import wavelet
 
 # A place's context is the steps from its coarse pixel to the eight around it.
 CONTEXT = 8
 # No image in memory has a side that can be halved more often.
-MOST_LEVELS = 15
+MAX_LEVELS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class StochasticPyramid:
     @classmethod
     def fit(cls, image: Array, *, levels: int = 3, components: int = 8) -> Self:
         """Fit to a `(row, col)` image without missing pixels, whose sides are multiples of 2^levels."""
-        places, top = _analyse(image, checks.whole("levels", levels, 1, MOST_LEVELS))
+        places, top = _analyse(image, checks.whole("levels", levels, 1, MAX_LEVELS))
         # One floor for all of a level's coordinates, since some may hold nothing but rounding.
         mixtures = tuple(
             GaussianMixture.fit(

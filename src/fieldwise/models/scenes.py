@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from fieldwise.models.separable import gaussian, smooth
-from fieldwise.results import Array, Seed
+from fieldwise.core.separable import gaussian, smooth
+from fieldwise.core.types import Array, Seed
 
 FIELD_AREA = 3500
 FIELD_DB = (-16.0, -5.0)

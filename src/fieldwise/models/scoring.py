@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fieldwise.results import Array
+from fieldwise.core.types import Array
 
-MOST_STEPS, MOST_HALVINGS = 60, 30
+MAX_STEPS, MAX_HALVINGS = 60, 30
 
 
 def minimise(
@@ -17,10 +17,10 @@ def minimise(
     It stops when a step gains less than `gain`.
     """
     point, least = start, cost(start)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         gradient, curvature = slopes(point)
         step = np.linalg.lstsq(curvature, -gradient, rcond=1e-12)[0]
-        trials = (point + step / 2**halvings for halvings in range(MOST_HALVINGS))
+        trials = (point + step / 2**halvings for halvings in range(MAX_HALVINGS))
         point, reached = next(((trial, value) for trial in trials if (value := cost(trial)) < least), (point, least))
         if not least - reached > gain:
             break

@@ -5,23 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.results import Array, Noise
+from fieldwise.core.types import Array
 
 # Wide enough that a correlation of 0.95 with Gaussian falloff has died out half way round.
 GRID = 64
 LAGS = np.fft.fftfreq(GRID, 1 / GRID)
 # Real noise is never band-limited: quantisation and resampling leave this much at every frequency.
-LEAST_POWER = 0.01
+MIN_POWER = 0.01
 
 
 def axis_correlation(rho: Array | float, falloff: Array | float, lags: Array) -> Array:
     """The correlation rho^(|lag|^falloff): exponential for a falloff of 1, Gaussian for 2."""
     return np.asarray(np.power(rho, np.abs(lags) ** falloff))
-
-
-def usual_shape(noise: Noise) -> tuple[Array, Array]:
-    """The correlation and the falloff along each axis, on average over the bands."""
-    return np.mean(np.asarray(noise.correlation), axis=0), np.mean(np.asarray(noise.falloff), axis=0)
 
 
 def correlation_kernel(rho: tuple[float, float], falloff: tuple[float, float]) -> Array:
@@ -49,7 +44,7 @@ class Spectrum:
 
     @classmethod
     def from_covariance(cls, covariance: Array) -> Self:
-        return cls(np.maximum(np.fft.fft2(covariance).real, LEAST_POWER * covariance[0, 0]))
+        return cls(np.maximum(np.fft.fft2(covariance).real, MIN_POWER * covariance[0, 0]))
 
     def covariance(self) -> Array:
         return np.fft.ifft2(self.power).real

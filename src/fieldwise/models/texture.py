@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fieldwise.models import wavelet
-from fieldwise.models.separable import decimate, gaussian, smooth
-from fieldwise.results import Array
+from fieldwise.core.separable import decimate, gaussian, smooth
+from fieldwise.core.types import Array
+from fieldwise.transforms import wavelet
 
 # Along the rows, down the columns, and the two diagonals.
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fieldwise.models import speckle
-from fieldwise.results import Array, Units
+from fieldwise.core.types import Array, Units
+from fieldwise.noise import speckle
 
 # Radar darker than this share of its median is shown as black.
 DARKEST = 1e-4

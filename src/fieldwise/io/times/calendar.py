@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.io.scenes.opening import Scene
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import VARIABLES, Axis, Header
+from fieldwise.core.types import Array
+from fieldwise.io.readers.opening import Scene
 from fieldwise.io.times import dates
-from fieldwise.results import VARIABLES, Array, Axis, Header
 
 TIME_NAMES = ("time", "t", "date", "datetime", "valid_time")
 # A polarisation, a band's number or a colour, as a word of a name.

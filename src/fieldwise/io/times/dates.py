@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.results import Array
+from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
+from fieldwise.core.types import Array
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR, _MONTH = r"(?P<year>(?:18|19|20)\d\d)", rf"(?P<name>{'|'.join(MONTHS)})[a-z]*\.?"
@@ -31,7 +31,7 @@ FORMS = [
 # A NetCDF band is named by its time, as in "time=3 days since 2024-01-01".
 SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 ELAPSED = re.compile(rf"=(-?[\d.]+(?:e[-+]?\d+)?) (year|month|{'|'.join(SECONDS)})s? since ", re.IGNORECASE)
-MOST_BYTES = 2**20
+MAX_BYTES = 2**20
 
 
 def as_times(times: Any) -> Array:
@@ -76,7 +76,7 @@ def _listed(text: str) -> Array:
     path = Path(text)
     if len(text) < 256 and path.is_file():
         try:
-            if path.stat().st_size > MOST_BYTES:
+            if path.stat().st_size > MAX_BYTES:
                 raise InputError(f"{text} is too large for a list of dates: check the path.")
             lines = path.read_text(encoding="utf-8-sig").splitlines()
         except (OSError, UnicodeError):

@@ -6,16 +6,16 @@ import numpy as np
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator, cg
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive import theory
 from fieldwise.models.autoregressive.root import Root, Roots, outer
 from fieldwise.models.autoregressive.smoothing import Smoother, along, eigenvectors, wiener_gain
-from fieldwise.results import Array
 
 # The vector Kalman filter does this many multiplications in a few seconds.
 KALMAN_WORK = 2e10
-MOST_KALMAN_WORK = 50 * KALMAN_WORK
-MOST_KALMAN_LINKS = 2**24
+MAX_KALMAN_WORK = 50 * KALMAN_WORK
+MAX_KALMAN_LINKS = 2**24
 # Beyond that work, the variance that gaps add is found in overlapping blocks, of these sides along the longest axis
 # and of about this many states across it.
 BLOCK_STEPS, BLOCK_STATES = 256, 96
@@ -35,7 +35,7 @@ def optimal(roots: Roots, values: Array, noise: float) -> tuple[Array, Array]:
 
 def kalman(roots: Roots, values: Array, noise: float, axis: int, *, causal: bool) -> tuple[Array, Array]:
     """The vector Kalman filter or smoother, which steps along one axis with all else as its state."""
-    if _work(roots, values.shape, axis) > MOST_KALMAN_WORK:
+    if _work(roots, values.shape, axis) > MAX_KALMAN_WORK:
         raise InputError("With missing pixels, rows this long would take too long to filter in order: use .smooth.")
     rows = np.moveaxis(values, axis, 0)
     across: Array = np.ones((1, 1))
@@ -99,7 +99,7 @@ def _work(roots: Roots, shape: tuple[int, ...], axis: int) -> float:
 
 def _is_small(roots: Roots, shape: tuple[int, ...], axis: int) -> bool:
     work = _work(roots, shape, axis)
-    return work < KALMAN_WORK and math.sqrt(work / 2 * math.prod(shape)) < MOST_KALMAN_LINKS
+    return work < KALMAN_WORK and math.sqrt(work / 2 * math.prod(shape)) < MAX_KALMAN_LINKS
 
 
 def _completed(smoother: Smoother, values: Array, missing: Array) -> Array:

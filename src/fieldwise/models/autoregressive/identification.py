@@ -8,21 +8,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root, Roots, outer
 from fieldwise.models.scoring import minimise
-from fieldwise.results import Array
 
-LEAST_SIDE = 8
+MIN_SIDE = 8
 MULTIPLICITIES = (1, 2, 3, 4)
 # A block of the periodogram spans this many correlation intervals, within these bounds on its size.
-BLOCK_INTERVALS, LEAST_BLOCK_VALUES, MOST_BLOCK_VALUES = 8, 2**12, 2**17
+BLOCK_INTERVALS, MIN_BLOCK_VALUES, MAX_BLOCK_VALUES = 8, 2**12, 2**17
 # Blocks are thinned to hold this many values, which fix a root to four decimals.
-MOST_VALUES = 2**23
+MAX_VALUES = 2**23
 # Power this far under the peak is lost in rounding.
 FLOOR = 1e-13
 # Parameters are log odds of the roots and logs of the variances, within these bounds.
-MOST_LOG_ODDS, MOST_LOG_VARIANCE = 9.5, 30.0
+MAX_LOG_ODDS, MAX_LOG_VARIANCE = 9.5, 30.0
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Estimate:
 
 def identify(values: Array, multiplicities: tuple[int, ...] | None, refine: bool) -> Estimate:
     """`values` have zero mean and unit variance, and are NaN where missing."""
-    if min(values.shape) < LEAST_SIDE:
-        raise InputError(f"A fit needs {LEAST_SIDE} pixels along each axis, and the image has shape {values.shape}.")
+    if min(values.shape) < MIN_SIDE:
+        raise InputError(f"A fit needs {MIN_SIDE} pixels along each axis, and the image has shape {values.shape}.")
     covariances = [_axis_covariances(values, axis) for axis in range(values.ndim)]
     solved = [{m: _yule_walker(axis, m) for m in {*MULTIPLICITIES, *(multiplicities or ())}} for axis in covariances]
 
@@ -59,7 +59,7 @@ def identify(values: Array, multiplicities: tuple[int, ...] | None, refine: bool
 
 
 def _axis_covariances(values: Array, axis: int) -> Array:
-    lines = np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])[:: 1 + values.size // MOST_VALUES]
+    lines = np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])[:: 1 + values.size // MAX_VALUES]
     known, length = np.isfinite(lines), fft.next_fast_len(2 * lines.shape[1], real=True)
     sums, pairs = (
         fft.irfft(np.square(np.abs(fft.rfft(part, length))).sum(axis=0), length)[: max(lines.shape[1] // 2, 7)]
@@ -98,7 +98,7 @@ class Periodogram:
 
     @classmethod
     def of(cls, values: Array, roots: Roots) -> Self:
-        least, most = (round(size ** (1 / values.ndim)) for size in (LEAST_BLOCK_VALUES, MOST_BLOCK_VALUES))
+        least, most = (round(size ** (1 / values.ndim)) for size in (MIN_BLOCK_VALUES, MAX_BLOCK_VALUES))
         wanted = (fft.next_fast_len(int(np.clip(BLOCK_INTERVALS * root.interval, least, most)), True) for root in roots)
         sides = tuple(map(min, wanted, values.shape))
         starts = [
@@ -106,7 +106,7 @@ class Periodogram:
             for n, side in zip(values.shape, sides, strict=True)
         ]
         corners = np.stack(np.meshgrid(*starts), axis=-1).reshape(-1, values.ndim)
-        corners = corners[:: 1 + len(corners) * np.prod(sides) // MOST_VALUES]
+        corners = corners[:: 1 + len(corners) * np.prod(sides) // MAX_VALUES]
         blocks = sliding_window_view(values, sides)[tuple(corners.T)]
         taper, known = outer([np.hanning(side + 2)[1:-1] for side in sides]), np.isfinite(blocks)
         axes, doubled = range(1, blocks.ndim), [2 * side for side in sides]
@@ -130,7 +130,7 @@ class Periodogram:
         power = self.power.ravel()[1:] + floor
 
         def estimate(point: Array) -> Estimate:
-            odds, logs = np.clip(point[2:], -MOST_LOG_ODDS, MOST_LOG_ODDS), np.clip(point[:2], -MOST_LOG_VARIANCE, 9)
+            odds, logs = np.clip(point[2:], -MAX_LOG_ODDS, MAX_LOG_ODDS), np.clip(point[:2], -MAX_LOG_VARIANCE, 9)
             roots = map(Root, special.expit(odds).tolist(), (root.multiplicity for root in start.roots))
             return Estimate(tuple(roots), *np.exp(logs).tolist())
 

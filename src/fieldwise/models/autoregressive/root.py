@@ -15,15 +15,15 @@ import numpy as np
 import scipy  # Its optimisers are slow to load, and load on first use.
 from scipy import linalg
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import positive, whole
+from fieldwise.core.checks import positive, whole
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.kalman import StateSpace
-from fieldwise.results import Array
 
-MOST_MULTIPLICITY = 8
-MOST_ROOT = 1 - 1e-6
+MAX_MULTIPLICITY = 8
+MAX_ROOT = 1 - 1e-6
 # Every correlation is zero long before this lag, whose powers do not yet overflow.
-MOST_LAG = 1e12
+MAX_LAG = 1e12
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Root:
     multiplicity: int
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.rho, Real) and 0 <= self.rho <= MOST_ROOT):
+        if not (isinstance(self.rho, Real) and 0 <= self.rho <= MAX_ROOT):
             raise InputError(f"rho must be at least 0 and under 1, not {self.rho!r}.")
-        whole("multiplicity", self.multiplicity, 1, MOST_MULTIPLICITY)
+        whole("multiplicity", self.multiplicity, 1, MAX_MULTIPLICITY)
 
     @classmethod
     def with_interval(cls, interval: float, multiplicity: int) -> Self:
@@ -43,7 +43,7 @@ class Root:
 
         if not 0.5 <= positive("interval", interval) <= 1e5:
             raise InputError(f"interval must be from 0.5 to 100,000 pixels, not {interval}.")
-        return cls(scipy.optimize.brentq(excess, 0, MOST_ROOT, xtol=1e-15), multiplicity)
+        return cls(scipy.optimize.brentq(excess, 0, MAX_ROOT, xtol=1e-15), multiplicity)
 
     @cached_property
     def interval(self) -> float:
@@ -69,7 +69,7 @@ class Root:
         return float(self.start[0, 0] ** 2 * (1 - self.rho**2) ** (2 * self.multiplicity - 1))
 
     def correlation(self, lags: Any) -> Array:
-        lags = np.minimum(np.abs(np.asarray(lags, float)), MOST_LAG)
+        lags = np.minimum(np.abs(np.asarray(lags, float)), MAX_LAG)
         total, binomial = np.zeros_like(lags), np.ones_like(lags)
         for n, link in enumerate((self.start @ self.start[-1])[::-1]):
             total += binomial * link * (1 - self.rho**2) ** n

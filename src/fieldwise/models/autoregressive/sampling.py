@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from fieldwise.core.compiled import kernel
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Roots
-from fieldwise.models.compiled import kernel
-from fieldwise.results import Array
 
 # Rows that are filtered side by side, so that the processor need not wait for each step of one recursion.
 LANES = 16

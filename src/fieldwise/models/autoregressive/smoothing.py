@@ -11,14 +11,14 @@ from itertools import product
 import numpy as np
 from scipy import fft, linalg
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root, Roots, outer
-from fieldwise.results import Array
 
 # The share of the filter's weight that may lie beyond its reach.
 TAIL = 1e-4
 # Finding the eigenvectors of a longer axis would take minutes.
-MOST_EIGENVECTORS = 8192
+MAX_EIGENVECTORS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def along(matrix: Array, values: Array, axis: int) -> Array:
 
 @lru_cache(maxsize=4)
 def eigenvectors(root: Root, length: int) -> tuple[Array, Array]:
-    if length > MOST_EIGENVECTORS:
+    if length > MAX_EIGENVECTORS:
         raise InputError(f"A root of {root.rho} reaches too far for an exact estimate of this size: use .wiener.")
     powers, vectors = linalg.eigh(root.matrix(length), driver="evd")
     return np.maximum(powers, 0), vectors

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import optimize
 
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Roots, outer
-from fieldwise.results import Array
 
 # Frequencies in all, and at most along one axis.
 POINTS, AXIS_POINTS = 2**21, 256

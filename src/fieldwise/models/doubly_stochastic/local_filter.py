@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root
 from fieldwise.models.doubly_stochastic.windows import Windows, cosine_powers
 from fieldwise.models.spectrum import Spectrum, cosine_basis
-from fieldwise.results import Array
 
 # Real scenes change within a few pixels, and wider windows lose 0.1 dB or more.
 SIDE, STEP = 8, 3

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root
 from fieldwise.models.doubly_stochastic.local_filter import log_likelihoods, posterior
 from fieldwise.models.doubly_stochastic.windows import cosine_powers
-from fieldwise.results import Array
 
 TABLE_POINTS = 65
 # The values that a sliding window tries for each parameter, as quantiles of its prior.

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root
 from fieldwise.models.spectrum import cosine_basis
-from fieldwise.results import Array
 
 # A window knows its centre best, so a Kaiser taper of this shape weighs its estimate.
 TAPER_SHAPE = 3.0

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import coefficients, whole
+from fieldwise.core.checks import coefficients, whole
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import DiscreteField, Family, neighbour_sums, pair_products
 from fieldwise.models.neighbour_fields.neighbourhoods import Offset, checked_weights
-from fieldwise.results import Array
 
-MOST_LEVELS = 2**16
+MAX_LEVELS = 2**16
 # The smallest sample is drawn on a torus of twice this side.
-MOST_REACH = 256
+MAX_REACH = 256
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class AutoBinomialField(DiscreteField):
 
     def __post_init__(self) -> None:
         offsets = np.array(list(checked_weights(self.weights)))
-        if offsets.shape[1] != 2 or np.abs(offsets).max() > MOST_REACH:
-            raise InputError(f"Offsets must be a row and a column, such as (0, 1), each up to {MOST_REACH} in size.")
+        if offsets.shape[1] != 2 or np.abs(offsets).max() > MAX_REACH:
+            raise InputError(f"Offsets must be a row and a column, such as (0, 1), each up to {MAX_REACH} in size.")
         self.natural()
 
     def natural(self) -> tuple[Family, Array]:
@@ -48,7 +48,7 @@ class AutoBinomialField(DiscreteField):
 
 class BinomialFamily(Family):
     def __init__(self, levels: int, offsets: list[Offset]) -> None:
-        self._trials = whole("levels", levels, 2, MOST_LEVELS) - 1
+        self._trials = whole("levels", levels, 2, MAX_LEVELS) - 1
         self.offsets, self.start = offsets, np.zeros(1 + len(offsets))
         counts = np.arange(levels)
         self._log_ways = -np.log(levels) - special.betaln(counts + 1, levels - counts)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs.family import Family, neighbour_sums
 from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.scoring import minimise
-from fieldwise.results import Array
 
 # Pixels taken at a time, so that the working arrays stay in cache.
 CHUNK = 2**13

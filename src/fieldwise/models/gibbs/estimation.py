@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import choice, whole
+from fieldwise.core.checks import choice, whole
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 from fieldwise.models.gibbs import conditional, monte_carlo
 from fieldwise.models.gibbs.lattice import KINDS, Lattice
-from fieldwise.results import Array, Seed
 
 Estimator = Literal["pseudo-likelihood", "coding", "monte-carlo"]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.models.checks import checked_shape, positive, whole
+from fieldwise.core.checks import checked_shape, positive, whole
+from fieldwise.core.types import Array, Seed
 from fieldwise.models.neighbour_fields.neighbourhoods import Offset
-from fieldwise.results import Array, Seed
 
 
 class Family(ABC):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import Family, neighbour_sums, pair_products
 from fieldwise.models.neighbour_fields.neighbourhoods import Offset
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
-from fieldwise.results import Array
 
 
 class GaussianFamily(Family):

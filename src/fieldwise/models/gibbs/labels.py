@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import coefficients, finite, whole
+from fieldwise.core.checks import coefficients, finite, whole
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs import sweeps
 from fieldwise.models.gibbs.family import DiscreteField, Family, neighbour
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
-from fieldwise.results import Array
 
 # Estimation holds a number for each pixel, label and parameter.
-MOST_LABELS = 16
+MAX_LABELS = 16
 
 PAIRS = [[(0, 0), offset] for offset in half_neighbourhood(2)]
 SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
@@ -77,7 +77,7 @@ class CliqueFamily(Family):
     gain: int
 
     def __init__(self, levels: int, order: int, shapes: list[list[Any]]) -> None:
-        self.levels, self.order = whole("levels", levels, 2, MOST_LABELS), order
+        self.levels, self.order = whole("levels", levels, 2, MAX_LABELS), order
         self.offsets, self.start, self._shapes = half_neighbourhood(order), np.zeros(len(shapes)), shapes
         # For every clique that holds a pixel: its parameter, and the offsets of its other pixels.
         self._around = [

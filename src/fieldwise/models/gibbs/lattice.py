@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import centred, observed, whole
-from fieldwise.models.gibbs.binomial import MOST_LEVELS, AutoBinomialField, BinomialFamily
+from fieldwise.core.checks import centred, observed, whole
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
+from fieldwise.models.gibbs.binomial import MAX_LEVELS, AutoBinomialField, BinomialFamily
 from fieldwise.models.gibbs.family import Family, neighbour_sums
 from fieldwise.models.gibbs.gaussian import GaussianFamily
-from fieldwise.models.gibbs.labels import MOST_LABELS, PottsFamily, PottsField, SecondOrderFamily, SecondOrderField
+from fieldwise.models.gibbs.labels import MAX_LABELS, PottsFamily, PottsField, SecondOrderFamily, SecondOrderField
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
-from fieldwise.results import Array
 
 KINDS = (PottsField, SecondOrderField, AutoBinomialField, GaussMarkovField)
 # Four million pixels fix any parameter to three decimals, and take up to a few gigabytes.
-MOST_PIXELS = 2**22
+MAX_PIXELS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,8 @@ class Lattice:
     @classmethod
     def of(cls, image: Any, kind: type, order: int, levels: int | None) -> Self:
         values = observed(image, 2)
-        if values.size > MOST_PIXELS:
-            raise InputError(f"A Gibbs field is fitted to up to {MOST_PIXELS:,} pixels at once: give a crop.")
+        if values.size > MAX_PIXELS:
+            raise InputError(f"A Gibbs field is fitted to up to {MAX_PIXELS:,} pixels at once: give a crop.")
         if not any(kind is each for each in KINDS):
             raise InputError(f"Unknown field {kind!r}: choose {', '.join(each.__name__ for each in KINDS)}.")
         offsets, known, deviations = half_neighbourhood(order), np.isfinite(values), centred(values)
@@ -58,7 +58,7 @@ class Lattice:
 def _numbered(values: Array, known: Array, rounded: bool, kind: type, levels: int | None) -> tuple[Array, int]:
     """Without `levels`, labels are numbered in order, and grey levels run up to the highest that is seen."""
     present, state = values[known], np.zeros(values.shape, np.int32)
-    most = MOST_LEVELS if kind is AutoBinomialField else MOST_LABELS
+    most = MAX_LEVELS if kind is AutoBinomialField else MAX_LABELS
     if levels is None and kind is not AutoBinomialField:
         present = np.unique(present, return_inverse=True)[1]
     top = most if levels is None else whole("levels", levels, 2, most)

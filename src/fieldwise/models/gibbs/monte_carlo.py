@@ -3,16 +3,16 @@
 import numpy as np
 from scipy import special
 
-from fieldwise.errors import InputError
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.scoring import minimise
-from fieldwise.results import Array
 
 # Samples stand for another `theta` only while it is within about this many standard errors of their own.
 TRUSTED_DISTANCE = 1.5
 # A chain may freeze, and then its variance bounds no step. So a share of the first estimate's information is added.
 STEADYING = 0.1
-MOST_ROUNDS = 40
+MAX_ROUNDS = 40
 # The share of a chain that is run first and thrown away.
 BURN_IN = 0.2
 
@@ -32,7 +32,7 @@ def estimate(
         return np.asarray(statistics[-samples:] - seen)
 
     theta, step, last_gradient = family.feasible(theta), np.zeros_like(theta), np.zeros_like(theta)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         trial = family.feasible(theta + step)
         gradient, information = _moments(excess := excesses(trial), np.zeros_like(theta))
         gradient, information = gradient + prior @ trial, information + prior

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fieldwise.models.compiled import kernel, subroutine
-from fieldwise.results import Array
+from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.types import Array
 
 # A pixel's 3 x 3 block has places 0 to 8. One more always holds label 0, for the clique of the pixel alone.
 LABEL_ZERO = 9

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from fieldwise.models import masks
-from fieldwise.models.checks import observed, whole
+from fieldwise.core import masks
+from fieldwise.core.checks import observed, whole
+from fieldwise.core.types import Array
 from fieldwise.models.gibbs import conditional
 from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
-from fieldwise.results import Array
 
 # A window with fewer pixels than this for each parameter says too little, and borrows from the nearest that has them.
-LEAST_PIXELS = 4
+MIN_PIXELS = 4
 # A window's fit stops when a step gains less: far inside its own error.
 ENOUGH_NATS = 0.1
 
@@ -40,7 +40,7 @@ def gibbs_texture(
     for row, col in np.ndindex(grid):
         square = np.s_[row * hop : row * hop + window, col * hop : col * hop + window]
         pixels = design[square][lattice.inner[square]]
-        if len(pixels) >= LEAST_PIXELS * len(overall):
+        if len(pixels) >= MIN_PIXELS * len(overall):
             maps[row, col] = list(family.named(conditional.maximise(family, pixels, overall, ENOUGH_NATS)).values())
             empty[row, col] = False
     if not empty.all():

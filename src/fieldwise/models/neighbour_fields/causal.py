@@ -5,17 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import centred
-from fieldwise.models.neighbour_fields.neighbourhoods import (
-    NeighbourField,
-    Offset,
-    shifted,
-)
-from fieldwise.results import Array
+from fieldwise.core.checks import centred
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
+from fieldwise.models.neighbour_fields.neighbourhoods import NeighbourField, Offset, shifted
 
 # A larger image is thinned to this many, which fix a weight to three decimals.
-MOST_EQUATIONS = 2**20
+MAX_EQUATIONS = 2**20
 
 
 class CausalField(NeighbourField):
@@ -36,7 +32,7 @@ class CausalField(NeighbourField):
         values = centred(image)
         offsets = cls._offsets(neighbours, values.ndim)
         views = shifted(values, [(0,) * values.ndim, *(tuple(-n for n in offset) for offset in offsets)])
-        table = np.column_stack([view.flat[:: 1 + view.size // MOST_EQUATIONS] for view in views])
+        table = np.column_stack([view.flat[:: 1 + view.size // MAX_EQUATIONS] for view in views])
         table = table[np.isfinite(table).all(axis=1)]
         if len(table) <= 2 * len(offsets):
             raise InputError("Too few pixels have all their neighbours: give a larger image, or fewer offsets.")

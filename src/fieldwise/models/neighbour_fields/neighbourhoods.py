@@ -9,9 +9,9 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from scipy import fft
 
-from fieldwise.errors import InputError
-from fieldwise.models import checks
-from fieldwise.results import Array, Seed
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
 
 Offset: TypeAlias = tuple[int, ...]
 
@@ -19,7 +19,7 @@ Offset: TypeAlias = tuple[int, ...]
 GRID_POINTS = 2**16
 # Covariances and samples are made on a torus, which grows up to this many points until the correlation is under this
 # at three eighths of the way round. What wraps all the way round is then under a thousandth.
-MOST_TORUS_POINTS, DIED_OUT = 2**22, 0.05
+MAX_TORUS_POINTS, DIED_OUT = 2**22, 0.05
 # Fitted weights that give no field are shrunk to the edge of those that do, and then by the first of these that serves.
 MARGINS = (1e-4, 1e-3, 1e-2, 0.1, 0.5)
 
@@ -101,7 +101,7 @@ class NeighbourField(ABC):
         """One on which the correlation dies out, or None if there is no such field."""
         reaches = np.abs(list(weights)).max(axis=0).tolist()
         torus = tuple(max(side, 8 * reach) for side, reach in zip(grid(len(reaches)), reaches, strict=True))
-        while math.prod(torus) <= MOST_TORUS_POINTS and cls._is_stable(gain := cls._gain(transform(weights, torus))):
+        while math.prod(torus) <= MAX_TORUS_POINTS and cls._is_stable(gain := cls._gain(transform(weights, torus))):
             sizes = np.abs(fft.rfftn(gain**-cls.EXPONENT))
             far = [sizes.swapaxes(0, n)[3 * side // 8 : 5 * side // 8 + 1].max() for n, side in enumerate(torus)]
             if max(far) < (least := DIED_OUT * sizes.flat[0]):

@@ -5,17 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwise.errors import InputError
-from fieldwise.models.checks import centred
-from fieldwise.models.neighbour_fields.neighbourhoods import (
-    NeighbourField,
-    Offset,
-    grid,
-    shifted,
-    transform,
-)
+from fieldwise.core.checks import centred
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array
+from fieldwise.models.neighbour_fields.neighbourhoods import NeighbourField, Offset, grid, shifted, transform
 from fieldwise.models.scoring import minimise
-from fieldwise.results import Array
 
 
 class NonCausalField(NeighbourField):

@@ -1,0 +1,1 @@
+"""The options, messages and progress bars that verbs share."""

@@ -1,0 +1,73 @@
+"""What a verb says on standard error while it works."""
+
+import gc
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fieldwise.noise.description import Noise
+    from fieldwise.tasks.segmentation.result import RegionSummary
+
+
+class Messages:
+    def __init__(self, quiet: bool, stack: ExitStack) -> None:
+        self._quiet, self._stack = quiet, stack
+        self._bar: Any = None
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            print(text, file=sys.stderr)
+
+    @property
+    def callbacks(self) -> dict[str, Any]:
+        return {"identified": self.identified, "progress": self.progress}
+
+    def regions(self, result: "RegionSummary") -> dict[str, Any]:
+        """Say how many regions were found, and return that for JSON."""
+        count = result.count
+        self.say(f"Found {count:,} region{'s' * (count > 1)}.")
+        return {"regions": count, "description_length": result.description_length, "noise": result.noise.to_dict()}
+
+    def identified(self, noise: "Noise") -> None:
+        self.say(f"Identified {noise}.")
+
+    def progress(self, done: int, total: int) -> None:
+        if self._quiet or total == 1 or not sys.stderr.isatty():
+            return
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._bar = self._stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+            self._bar.add_task("Working", total=total)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        if done == total:
+            # What follows the tiles has no known length, so the bar pulses.
+            self._bar.remove_task(self._bar.task_ids[0])
+            self._bar.add_task("Working", total=None)
+
+
+@contextmanager
+def messages(quiet: bool) -> Iterator[Messages]:
+    """Also says, once, when kernels are compiled and not loaded from the cache."""
+    from numba.core import event
+
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+    first = threading.Lock()
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if first.acquire(blocking=False):
+                voice.say("Compiling for this processor, which is done once for each kind of job.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with ExitStack() as stack, event.install_listener("numba:compile", Announcer()):
+        voice = Messages(quiet, stack)
+        yield voice

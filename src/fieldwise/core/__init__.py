@@ -1,0 +1,1 @@
+"""Types, windows, errors, argument checks and small array tools that every layer shares."""

@@ -1,0 +1,26 @@
+"""Small pictures of scenes of any size."""
+
+import numpy as np
+
+from fieldwise.core.protocols import Source
+from fieldwise.core.types import Array
+from fieldwise.core.window import Window, tile_side
+
+MAX_SIDE = 1024
+MAX_VALUES = 2**23
+
+
+def preview_step(shape: tuple[int, ...]) -> int:
+    """The least step between rows and columns that makes a picture small enough to keep."""
+    return int(np.ceil(max(max(shape[1:]) / MAX_SIDE, np.sqrt(np.prod(shape) / MAX_VALUES))))
+
+
+def read_preview(
+    source: Source, step: int, window: Window | None = None, bands: slice | list[int] = slice(None)
+) -> Array:
+    """Every `step`-th row and column, tile by tile. Pixels are picked, not averaged, so the noise still shows."""
+    window = window or Window.covering(source.shape)
+    rows: dict[int, list[Array]] = {}
+    for tile in window.tiles(step * max(1, tile_side(source.shape) // step)):
+        rows.setdefault(tile.top, []).append(source.read(tile)[bands, ::step, ::step].copy())
+    return np.block(list(rows.values()))

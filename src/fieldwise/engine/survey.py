@@ -1,0 +1,81 @@
+"""Noise identification, which every task begins with."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldwise.core.bands import typical
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
+from fieldwise.core.protocols import Source
+from fieldwise.core.threads import serial_blas
+from fieldwise.core.types import Array
+from fieldwise.engine.sample import MAX_WINDOWS, draw_windows
+from fieldwise.io.readers.fill_values import among
+from fieldwise.io.readers.opening import Scene, without_untagged_fill
+from fieldwise.io.readers.zero_border import without_zero_border
+from fieldwise.noise.description import Noise
+from fieldwise.noise.estimation.noise import identify
+from fieldwise.noise.swath import across_swath
+
+# No radar has fewer looks than this, so a label that leads to it does not describe the pixels as they now are.
+MIN_DECLARED_LOOKS = 0.5
+# Negative backscatter in this range is dB. What thermal-noise removal leaves is far nearer zero, and fill far lower.
+DB_NEGATIVES = (-100, -0.3)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a task is fitted on, and the source that it then runs over."""
+
+    source: Source
+    sample: Array
+    noise: Noise
+    header: Header
+
+    @property
+    def reported(self) -> Noise:
+        """The noise as users get it: in plain floats, if there is one band."""
+        return self.noise.band(0) if len(self.sample) == 1 else self.noise
+
+
+def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS) -> Survey:
+    if not isinstance(given, Noise | None):
+        raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
+    sample, corners = draw_windows(scene, windows)
+    source = without_untagged_fill(scene, sample)
+    if among(sample).any():
+        sample, corners = draw_windows(source, windows)
+    # A map belongs to the scene that it was measured on.
+    asked = replace(given or Noise(), level=None)
+    if scene.header.complex and asked.units not in (None, "intensity"):
+        raise InputError("Complex samples are read as intensity: leave out the units, and convert the result.")
+    given = _with_declared(asked, scene.declared, sample)
+    with serial_blas():
+        noise = identify(sample, given)
+        if not asked.kind and noise.looks is not None and np.median(noise.looks) < MIN_DECLARED_LOOKS:
+            given, noise = asked, identify(sample, asked)
+        if noise.kind == "speckle" and (inner := without_zero_border(source)) is not source:
+            source, whole, (sample, corners) = inner, sample, draw_windows(inner, windows)
+            if not np.array_equal(sample, whole, equal_nan=True):
+                noise = identify(sample, replace(given, kind="speckle"))
+        noise = across_swath(sample, corners, scene.shape[1:], given, noise)
+    return Survey(source, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
+
+
+def _with_declared(given: Noise, declared: Noise, sample: Array) -> Noise:
+    """The user's word comes first, then the metadata's, unless the pixels show that they were converted to dB since."""
+    if not declared.kind or given.kind not in (None, declared.kind):
+        return given
+    negative = sample[(sample < 0) & (sample > DB_NEGATIVES[0])]
+    in_db = negative.size > 0.01 * np.isfinite(sample).sum() and np.median(negative) < DB_NEGATIVES[1]
+    units = "db" if declared.units and in_db else declared.units
+    looks = declared.looks if given.looks is None else given.looks
+    return replace(given, kind=declared.kind, units=given.units or units, looks=looks)
+
+
+def _needs_double(sample: Array, noise: Noise) -> bool:
+    if noise.sigma is None:
+        return False
+    rounding = np.finfo(np.float32).eps * np.abs(typical(sample)).ravel()
+    return bool(np.any(noise.noisy & (rounding > 0.1 * noise.sigma)))

@@ -1,1 +1,0 @@
-"""What each task's result becomes in those formats."""

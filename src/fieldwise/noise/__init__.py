@@ -1,0 +1,1 @@
+"""The noise models, and their estimation."""

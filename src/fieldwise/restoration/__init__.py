@@ -1,1 +1,0 @@
-"""Restoration tasks, on plain numpy arrays."""

@@ -1,0 +1,1 @@
+"""The main job: a clean image, its error bars, its regions, and a report of them."""

@@ -1,0 +1,55 @@
+"""Two dates are never quite aligned, nor equally sharp, and so differ along every edge that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core.types import Array
+from fieldwise.tasks.change.background import centre_and_spread
+
+# What is left of the shift, in pixels, once its mean is taken out: relief and resampling differ from place to place.
+JITTER, MAX_JITTER = 0.15, 1.0
+# Rounds of reweighting that take the changed pixels out of the fit.
+ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    weights: Array
+    """Of the slopes down and across, which a shift adds, and of the curvatures, which a blur adds."""
+    spreads: Array
+    """Those of each band's difference on unchanged ground."""
+
+    @classmethod
+    def fit(cls, difference: Array, levels: Array, picked: Callable[[Array], Array]) -> Self:
+        """By least absolute deviations, on the pixels that are `picked` from `(band, window, row, col)` images."""
+        seen, terms = picked(difference).astype(float), np.array([picked(term) for term in _terms(levels)], float)
+        design, weights = terms.reshape(len(terms), -1), np.zeros(len(terms))
+        for _ in range(ROUNDS):
+            trusted = design / (np.abs(seen.ravel() - weights @ design) + 1e-3)
+            weights = np.linalg.lstsq(trusted @ design.T, trusted @ seen.ravel(), rcond=1e-9)[0]
+        spreads = [centre_and_spread(band)[1] for band in seen - np.tensordot(weights, terms, 1)]
+        return cls(weights.astype(np.float32), np.maximum(spreads, 1e-3, dtype=np.float32))
+
+    def corrected(self, difference: Array, levels: Array) -> Array:
+        """The difference without the mean shift and blur, and discounted where both dates have an edge."""
+        difference = difference - sum(weight * term for weight, term in zip(self.weights, _terms(levels), strict=True))
+        shared = np.min(np.square(_slope(levels, -2)) + np.square(_slope(levels, -1)), axis=0)
+        edges, sizes = (np.tensordot(self.spreads**-2, squares, 1) / len(shared) for squares in (shared, difference**2))
+        # One factor for all bands keeps the direction of the change. It spares what no shift can explain.
+        factor = np.maximum(1 / np.sqrt(1 + JITTER**2 * edges), 1 - MAX_JITTER * np.sqrt(edges / (sizes + 1e-6)))
+        return np.asarray(difference * factor)
+
+
+def _terms(levels: Array) -> list[Array]:
+    mean = levels.mean(axis=0)
+    slopes = [_slope(mean, axis) for axis in (-2, -1)]
+    return [*slopes, _slope(slopes[0], -2), _slope(slopes[1], -1)]
+
+
+def _slope(image: Array, axis: int) -> Array:
+    slope = np.gradient(image, axis=axis) if image.shape[axis] > 1 else np.zeros_like(image)
+    slope[np.isnan(slope)] = 0
+    return np.asarray(slope)

@@ -1,0 +1,129 @@
+"""From a sensor's bands to a few components whose noise is even and of unit variance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core import checks
+from fieldwise.core.types import Array
+from fieldwise.models.gaussian import whitening
+
+# Further components of a hyperspectral cube hold more noise than a few training areas can learn to ignore.
+MAX_COMPONENTS = 20
+# Directions across the bands with less than this share of a band's variance are copies.
+MIN_VARIANCE = 1e-6
+# An image with no noise is taken to have this share of its own variance.
+MIN_NOISE = 1e-4
+# The sample is clipped to these percentiles, so that a few wild pixels do not choose the components.
+USUAL = (0.1, 99.9)
+# Components are held within this, so that an untagged fill value cannot overflow.
+MAX_CONTRAST = 1e4
+# A band may take logs if no more than this share is negative, as it is after thermal noise is removed.
+MAX_NEGATIVE = 0.1
+# More pairs of neighbours than the first number change nothing, and the second is enough to go by.
+MAX_PIXELS, MIN_PAIRS = 20_000, 1000
+# Another scene is in other units if its spread differs by this factor and its median is outside the first one's range.
+FOREIGN_SPREAD = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Logs where they even out the noise, then the minimum noise fraction transform. The clearest comes first."""
+
+    lifts: Array
+    """What is added to each band before its log is taken, or 0 for a band that is used as it is."""
+    centres: Array
+    mixing: Array
+    percentiles: Array
+    """Each band's 1st, 50th and 99th, as given."""
+
+    @classmethod
+    def fit(cls, sample: Array) -> Self:
+        """`sample` is `(band, window, row, col)`."""
+        pairs = _neighbours(sample)
+        pairs = np.clip(pairs, *np.percentile(pairs[:, 0], USUAL, axis=1)[..., None, None])
+        percentiles = np.percentile(pairs[:, 0], [1, 50, 99], axis=1)
+        lifts = np.array([_lift(band) for band in pairs])
+        pairs = _logged(pairs, lifts)
+        centres, spreads = pairs.mean(axis=(1, 2)), pairs.std(axis=(1, 2))
+        spreads[np.ptp(pairs, axis=(1, 2)) == 0] = np.inf
+        pairs = (pairs - centres[:, None, None]) / spreads[:, None, None]
+        values, steps = pairs.reshape(len(pairs), -1), pairs[:, 0] - pairs[:, 1]
+        whiten = whitening(values @ values.T / values.shape[1], MIN_VARIANCE)
+        if not len(whiten):
+            return cls(lifts, centres, np.eye(1, len(sample)), percentiles)
+        steps = whiten @ steps
+        fractions, turn = np.linalg.eigh(steps @ steps.T / (2 * steps.shape[1]))
+        mixing = ((turn / np.sqrt(fractions + MIN_NOISE)).T @ whiten)[:MAX_COMPONENTS]
+        # Each component grows with brightness, whichever sign the eigenvectors came with.
+        mixing *= np.where(mixing @ values @ values.sum(axis=0) < 0, -1, 1)[:, None]
+        return cls(lifts, centres, mixing / spreads, percentiles)
+
+    def __len__(self) -> int:
+        return len(self.lifts)
+
+    def __call__(self, values: Array) -> Array:
+        """The components of `(band, ...)` values in single precision, NaN where any band is missing."""
+        flat = values.reshape(len(values), -1)
+        missing = ~measured(flat)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = _logged(flat, self.lifts)
+            centred -= self.centres.astype(flat.dtype)[:, None]
+            components = np.dot(self.mixing.astype(flat.dtype), centred)
+        components = np.clip(components, -MAX_CONTRAST, MAX_CONTRAST, out=components).astype(np.float32, copy=False)
+        components[:, missing | np.isnan(components).any(axis=0)] = np.nan
+        return np.asarray(components).reshape(-1, *values.shape[1:])
+
+    def foreign(self, sample: Array) -> Array:
+        """Which bands of another scene's sample cannot be in the units that these were."""
+        low, middle, high = np.percentile(_neighbours(sample)[:, 0], [1, 50, 99], axis=1)
+        own_low, own_middle, own_high = self.percentiles
+        spread, own_spread = high - low, own_high - own_low
+        wider = (spread > FOREIGN_SPREAD * own_spread) & ((own_middle < low) | (own_middle > high))
+        narrower = (own_spread > FOREIGN_SPREAD * spread) & ((middle < own_low) | (middle > own_high))
+        other_sign = ((own_middle < 0) & (own_high < low) & (low >= 0)) | (
+            (middle < 0) & (high < own_low) & (own_low >= 0)
+        )
+        return np.asarray((spread > 0) & (own_spread > 0) & (wider | narrower | other_sign))
+
+
+def measured(values: Array) -> Array:
+    """Where every band of `(band, ...)` values holds a measurement."""
+    return np.asarray(np.isfinite(values).all(axis=0))
+
+
+def _neighbours(sample: Array) -> Array:
+    """`(band, 2, pair)`: valid pixels beside each other or, if there are none, each valid pixel twice."""
+    valid = measured(sample)
+    if not valid.any():
+        raise checks.no_valid_pixel()
+    places = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
+    below, beside = (places[:, :-1], places[:, 1:]), (places[..., :-1], places[..., 1:])
+    pairs = np.hstack([np.stack(pair).reshape(2, -1) for pair in (below, beside)])
+    pairs = pairs[:, :: 1 + 2 * (int(valid.sum()) // MAX_PIXELS)]
+    pairs = pairs[:, pairs.min(axis=0) >= 0]
+    values = np.asarray(sample.reshape(len(sample), -1).take(pairs if pairs.size else [places[valid]] * 2, 1), float)
+    # A pixel at the very bottom or top in every band is likely a fill value, which would set the scale of the rest.
+    extreme = (values == values.min()).all(axis=0) | (values == values.max()).all(axis=0)
+    inner = values.compress(~extreme.any(axis=0), axis=-1)
+    return inner if np.count_nonzero((inner[:, 0] != inner[:, 1]).any(axis=0)) > MIN_PAIRS else values
+
+
+def _lift(pairs: Array) -> float:
+    """Logs are taken if the steps between neighbours are then likelier, counting the Jacobian (Box and Cox)."""
+    positive = pairs[0, pairs[0] > 0]
+    if not positive.size or np.mean(pairs < 0) > MAX_NEGATIVE:
+        return 0.0
+    # Zeros, and what is negative, come out a little below the darkest pixels.
+    lift = float(np.percentile(positive, 1) / 10)
+    logs = np.log(np.maximum(pairs, 0) + lift)
+    evener = np.abs(logs[0] - logs[1]).mean() * np.exp(logs.mean()) < np.abs(pairs[0] - pairs[1]).mean()
+    return lift if evener else 0.0
+
+
+def _logged(values: Array, lifts: Array) -> Array:
+    result = values.copy()
+    for band in np.flatnonzero(lifts):
+        result[band] = np.log(np.maximum(values[band], 0) + float(lifts[band]))
+    return result

@@ -1,0 +1,103 @@
+"""A fitted classifier, which can be saved and applied to another scene."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import ClassEntry, Header
+from fieldwise.core.types import Array, PathLike
+from fieldwise.io.labels.legends import tidy
+from fieldwise.io.writers.staging import staged, writing
+from fieldwise.tasks.classification import classifier_file
+from fieldwise.tasks.classification.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """What `classify` learned. Pass it as `training` to map a scene with the same bands, in the same units.
+
+    >>> import tempfile, fieldwise as fw
+    >>> image = np.random.default_rng(0).normal(np.arange(64) // 32 * 4, 1, (64, 64))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fw.classify(image).classifier.save(f"{folder}/halves.json")
+    ...     halves = Classifier.load(f"{folder}/halves.json")
+    >>> fw.classify(image[:, ::-1], halves).labels[0, [0, -1]].tolist()
+    [2, 1]
+    """
+
+    model: Model = field(repr=False)
+    legend: tuple[ClassEntry, ...]
+    band_names: tuple[str | None, ...] = ()
+    own_numbers: bool = True
+    """False if the training had only names, which were numbered in alphabetical order."""
+    files: tuple[str, ...] = field(default=(), repr=False)
+    """What it was made from or read from, which saving it or its maps never replaces."""
+
+    @property
+    def strength(self) -> float:
+        """Of the Potts prior between neighbouring pixels, in nats."""
+        return self.model.strength
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """How much each source's log-likelihood counts, where no input is missing."""
+        sensors = ["", *(f" of source {n}" for n in range(1, len(self.model.inputs.sensors)))]
+        stages = [(self.model.pixels, ["pixels"], "prior map")]
+        if self.model.context:
+            stages.append((self.model.context.fusion, ["field means", "wide means", "texture"], "prior map, coarsely"))
+        weights: dict[str, float] = {}
+        for fusion, kinds, last in stages:
+            names = [*(kind + sensor for sensor in sensors for kind in kinds), last]
+            weights |= zip(names, fusion.weights[-1].tolist(), strict=False)
+        return weights
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write it as JSON."""
+        with staged([path], self.files, overwrite=overwrite) as (scratch,), writing(Path(path)):
+            self.write(scratch)
+
+    def write(self, path: Path) -> None:
+        """`save`, without its care for existing files."""
+        content = {name: getattr(self, name) for name in ("legend", "band_names", "own_numbers", "model")}
+        classifier_file.write(path, content)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        content = classifier_file.read(path)
+        try:
+            parts = {name: classifier_file.decoded(value) for name, value in content.items()}
+            legend = tuple(ClassEntry(int(n), tidy(name), (r, g, b)) for n, name, (r, g, b) in parts.pop("legend"))
+            loaded = cls(legend=legend, files=(str(Path(path).absolute()),), **parts)
+            # Parts that do not fit together fail on any tile.
+            inputs = loaded.model.inputs
+            with np.errstate(all="ignore"):
+                _, trial = loaded.model.apply(np.ones((sum(map(len, inputs.sensors)) + inputs.has_map, 2, 2)), (0, 0))
+            whole = np.isfinite(trial).all() and [entry.number for entry in legend] == loaded.model.numbers.tolist()
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            whole = False
+        if not whole or len(trial) != len(legend):
+            raise classifier_file.damaged(path)
+        return loaded
+
+    def check(self, samples: list[Array], has_map: bool, header: Header) -> None:
+        """Refuse a scene that is not of the kind that was learned, from a sample of each sensor."""
+        inputs = self.model.inputs
+        wanted, given = (
+            " + ".join(str(len(bands)) for bands in sensors) + " band(s)" + " and a prior map" * mapped
+            for sensors, mapped in ((inputs.sensors, inputs.has_map), (samples, has_map))
+        )
+        if wanted != given:
+            raise InputError(f"The classifier was trained on {wanted}, not {given}: give the same kind of scene.")
+        if header.reorders(self.band_names):
+            raise InputError(f"The classifier needs the bands in the order {', '.join(map(str, self.band_names))}.")
+        foreign = np.concatenate([bands.foreign(sample) for bands, sample in zip(inputs.sensors, samples, strict=True)])
+        if foreign.mean() >= 0.5:
+            band = int(foreign.argmax())
+            low, _, high = np.hstack([bands.percentiles for bands in inputs.sensors])[:, band]
+            raise InputError(
+                f"Band {band + 1} ran from {low:.3g} to {high:.3g} when the classifier was trained, and is now on "
+                "another scale: convert the scene to the same units."
+            )

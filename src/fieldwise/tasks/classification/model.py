@@ -1,0 +1,105 @@
+"""The classifying task: fitted once, then applied tile by tile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fieldwise.core.separable import gaussian, interpolate, smooth
+from fieldwise.core.types import Array
+from fieldwise.models import potts
+from fieldwise.tasks.classification import mosaics, surroundings
+from fieldwise.tasks.classification.fusion import Fusion
+from fieldwise.tasks.classification.inputs import Inputs
+from fieldwise.tasks.classification.verdict import normalised, tempered, verdict
+
+# The strength of the prior on the coarse grid. What varies from scene to scene is the weight of the evidence.
+COARSE_STRENGTH = 4.0
+# No place's surroundings put a class further behind than this, in nats.
+MIN_LOG_ODDS = -30
+# Training lies in the middles of typical places, so odds that are right for it are twice too strong elsewhere.
+ODDS_TEMPERATURE = 2
+# The coarse map multiplies its class's odds by this for each independent vote that it pools, away from borders.
+TRUST, BORDER = 1.0, gaussian(2)
+# In a mosaic, the weight of the log of the pixels' votes on the coarse grid, and their share of the probability.
+VOTES_WEIGHT, VOTES_SHARE = 8.0, 0.25
+LINEAR = np.array([0.5, 1, 0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """A coarse map from the surroundings, on every second pixel, which settles what single pixels cannot."""
+
+    fusion: Fusion
+    log_shares: Array
+    weight: float
+    """Of its evidence against the prior. It is less where the evidence is patchy, and so more is smoothed away."""
+    tolerance: Array
+    """`(class, class)`: how far a pixel may be one class where the coarse map has another, from 0 to 1."""
+    mosaic: float = 0.0
+    """How far the land is in patches too small for their surroundings, from 0 to 1."""
+
+    def odds(self, features: list[Array]) -> Array:
+        """Log posterior odds against each place's best class, from its surroundings alone."""
+        evidence = self.fusion.evidence(features) + self.log_shares.astype(np.float32)[:, None, None]
+        return np.asarray(np.maximum(evidence - evidence.max(axis=0), MIN_LOG_ODDS))
+
+    def belief(self, odds: Array, ties: Array) -> Array:
+        return potts.marginals(np.float32(self.weight) * odds, COARSE_STRENGTH, ties)
+
+    def probability(self, odds: Array, belief: Array) -> Array:
+        """Beliefs are nearly all 0 or 1. The odds know which places are doubtful, and borders always are."""
+        support = smooth(np.nan_to_num(belief), BORDER)
+        return normalised(np.exp(odds / ODDS_TEMPERATURE) * (1 + np.float32(TRUST / self.weight) * support))
+
+    def map(self, features: list[Array], evidence: Array, ties: Array) -> tuple[Array, Array]:
+        """The belief and the probability. In a mosaic, the pixels' own `evidence` has a vote in both."""
+        odds = self.odds(features)
+        if not self.mosaic:
+            belief = self.belief(odds, ties)
+            return belief, self.probability(odds, belief)
+        votes, share = mosaics.votes(evidence, self.log_shares), VOTES_SHARE * self.mosaic
+        belief = self.belief(odds + VOTES_WEIGHT * self.mosaic / self.weight * np.log(votes), ties)
+        return belief, (1 - share) * self.probability(odds, belief) + share * votes
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    numbers: Array
+    """The label of each class."""
+    inputs: Inputs
+    pixels: Fusion
+    strength: float
+    doubt: float = 0.0
+    """The share of held-out training that pixels alone got wrong."""
+    context: Context | None = None
+    # One pixel of the texture's coarsest level.
+    alignment = 8
+
+    @property
+    def halo(self) -> int:
+        return 2 * potts.HALO if self.context else potts.HALO
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The labels, 0 where the image is missing, and the probabilities, NaN there."""
+        views = self.inputs.views(tile)
+        evidence, ties = self.pixels.evidence(views), self.inputs.ties(views[0])
+        if not (context := self.context):
+            belief = potts.marginals(evidence, self.strength, ties)
+            return verdict(belief, tempered(belief, self.inputs.grain, self.doubt), self.numbers)
+        features, coarse_ties = surroundings.describe(self.inputs, views), self.inputs.coarse_ties(views[0])
+        coarse, probability = (
+            _doubled(part, tile.shape[1:]) for part in context.map(features, evidence[:, ::2, ::2], coarse_ties)
+        )
+        allowed = np.tensordot(context.tolerance.astype(np.float32), coarse, 1)
+        belief = potts.marginals(evidence + np.log(allowed), self.strength, ties)
+        # A feature that the coarse map does not show is as probable as its own pixels make it.
+        agreement = (belief * coarse).sum(axis=0)
+        probability = agreement * probability + (1 - agreement) * softmax(evidence, axis=0)
+        return verdict(belief, probability, self.numbers)
+
+
+def _doubled(probability: Array, shape: tuple[int, ...]) -> Array:
+    """From every second pixel to all. A missing one has no opinion."""
+    full = np.stack([interpolate(band, (LINEAR, LINEAR), shape) for band in np.nan_to_num(probability)])
+    return normalised(full + np.float32(1e-6))

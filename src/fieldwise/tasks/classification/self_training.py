@@ -1,0 +1,86 @@
+"""Widen each class's laws with the pixels that a first map gives it, since training shows only some of a class."""
+
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldwise.core.separable import gaussian, smooth
+from fieldwise.core.types import Array
+from fieldwise.models import potts
+from fieldwise.tasks.classification import surroundings
+from fieldwise.tasks.classification.inputs import Inputs
+from fieldwise.tasks.classification.model import Model
+
+ROUNDS = 2
+# Places are adopted if the belief around them, averaged this widely, is above this: borders mix their classes.
+AROUND, SURE = gaussian(1.5), 0.7
+MAX_ADOPTED = 20_000
+# A class's adopted places count this many times as much as its training, unless there are hardly more than so few.
+ADOPTED_WEIGHT, FEW = 2, 20
+
+
+class Scenery(NamedTuple):
+    """A window of the scene, on the coarse grid."""
+
+    features: list[Array]
+    views: list[Array]
+    ties: Array
+
+    @classmethod
+    def of(cls, inputs: Inputs, window: Array) -> "Scenery":
+        views = inputs.views(window)
+        coarse = [view[:, ::2, ::2].copy() for view in views]
+        return cls(surroundings.describe(inputs, views), coarse, inputs.coarse_ties(views[0]))
+
+
+def on_pixels(model: Model, views: list[Array], points: list[Array], classes: Array) -> Model:
+    """`views` are of a sample of the scene, and `points` and `classes` of the training."""
+    belief = potts.marginals(model.pixels.evidence(views), model.strength, model.inputs.ties(views[0]))
+    places, both, weights = _adopt([_sure_labels(belief, views[0])], classes)
+    return replace(model, pixels=model.pixels.refitted(_joined(points, [views], places), both, weights))
+
+
+def on_surroundings(
+    model: Model, scenery: list[Scenery], described: list[Array], points: list[Array], classes: Array
+) -> Model:
+    """Likewise by the coarse map, whose own laws were fitted on the training's surroundings as `described`."""
+    context = model.context
+    assert context
+    for _ in range(ROUNDS):
+        labels = [_sure_labels(context.belief(context.odds(w.features), w.ties), w.views[0]) for w in scenery]
+        places, both, weights = _adopt(labels, classes)
+        around = _joined(described, [window.features for window in scenery], places)
+        context = replace(context, fusion=context.fusion.refitted(around, both, weights))
+    if context.mosaic:
+        # The places adopted there are mixtures, and would teach the pixels the coarse map's mistakes.
+        return replace(model, context=context)
+    own = _joined(points, [window.views for window in scenery], places)
+    return replace(model, pixels=model.pixels.refitted(own, both, weights), context=context)
+
+
+def _adopt(labels: list[Array], classes: Array) -> tuple[list[Array], Array, Array]:
+    """The places chosen in each window; then the classes and the weights of the training and of those places."""
+    step = 1 + sum(int(np.count_nonzero(window >= 0)) for window in labels) // MAX_ADOPTED
+    places = [np.flatnonzero(window >= 0)[::step] for window in labels]
+    adopted = np.concatenate([window[chosen] for window, chosen in zip(labels, places, strict=True)])
+    weights = np.append(1 / np.bincount(classes)[classes], ADOPTED_WEIGHT / (np.bincount(adopted)[adopted] + FEW))
+    return places, np.append(classes, adopted), weights
+
+
+def _sure_labels(belief: Array, components: Array) -> Array:
+    """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class."""
+    around = smooth(np.nan_to_num(belief), AROUND)
+    lively = np.isfinite(belief[0])
+    for shift in product((1, -1), (0, 1)):
+        lively &= components[0] != np.roll(components[0], *shift)
+    return np.where((around.max(axis=0) > SURE) & lively, around.argmax(axis=0), -1).ravel()
+
+
+def _joined(trained: list[Array], windows: list[list[Array]], places: list[Array]) -> list[Array]:
+    """Each source's training points, followed by its values at the places in each window."""
+    return [
+        np.hstack([points, *(w.reshape(len(w), -1)[:, at] for w, at in zip(rasters, places, strict=True))])
+        for points, *rasters in zip(trained, *windows, strict=True)
+    ]

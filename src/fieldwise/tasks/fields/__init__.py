@@ -1,0 +1,1 @@
+"""Random fields to sample, fit and filter with, and simulated scenes."""

@@ -1,0 +1,197 @@
+"""The doubly stochastic field."""
+
+from dataclasses import dataclass
+from math import comb
+from typing import Any, Literal
+
+import numpy as np
+from scipy import ndimage, special
+
+from fieldwise.core import checks, masks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Seed
+from fieldwise.models.doubly_stochastic import tracking
+from fieldwise.models.doubly_stochastic.windows import Windows
+from fieldwise.tasks.denoising.result import Restoration
+from fieldwise.tasks.fields.autoregressive import AutoregressiveField
+from fieldwise.tasks.fields.result import restoration_of
+
+# The side of a window, and the width over which windows are pooled, as shares of the parameters' interval.
+WINDOW_SHARE, POOLING_SHARE = 1 / 4, 1 / 10
+MIN_SIDE, MAX_SIDE = 8, 32
+# Gaps are filled with their own estimate this many times.
+FILLING_ROUNDS = 12
+# Windows work in single precision, which holds the squares of this many deviations of the noise.
+MAX_DEVIATIONS = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """A doubly stochastic field's parameters at every pixel."""
+
+    rho: Array
+    """`(2, row, col)`: the root between rows, then between columns."""
+    variance: Array
+    mean: Array
+
+
+@dataclass(frozen=True)
+class DoublyStochasticField:
+    """A plane autoregressive field whose roots, variance and mean are themselves smooth autoregressive fields.
+
+    Each root wanders evenly over the range `rho`. The log of the variance has the standard deviation
+    `variance_spread` about that of `variance`, and the mean has `mean_spread` about zero. The correlation of each
+    parameter falls to 1/e over `interval` pixels.
+    After Vasiliev and Andriyanov, "Synthesis and analysis of doubly stochastic models of images".
+
+    >>> model = DoublyStochasticField(rho=(0.5, 0.99), multiplicity=2, interval=64)
+    >>> truth = model.sample((256, 256), rng=0)
+    >>> noisy = truth + np.random.default_rng(1).normal(0, 0.5, truth.shape)
+    >>> bool(np.std(model.smooth(noisy, noise_variance=0.25).image - truth) < 0.25)
+    True
+    """
+
+    rho: tuple[float, float] = (0.5, 0.99)
+    multiplicity: int | tuple[int, int] = 1
+    interval: float = 64.0
+    variance: float = 1.0
+    variance_spread: float = 0.0
+    mean_spread: float = 0.0
+
+    def __post_init__(self) -> None:
+        if checks.finite("rho", self.rho).shape != (2,) or self._ends.rho[0] > self._ends.rho[1]:
+            raise InputError(f"rho must be the least root and the greatest, such as (0.5, 0.99), not {self.rho!r}.")
+        AutoregressiveField.from_interval(checks.positive("interval", self.interval))
+        checks.number("variance_spread", self.variance_spread, 0, 5)
+        checks.number("mean_spread", self.mean_spread, 0, checks.LARGEST)
+
+    @property
+    def _ends(self) -> AutoregressiveField:
+        return AutoregressiveField(self.rho, self.multiplicity, self.variance)
+
+    def sample_parameters(self, shape: tuple[int, int], *, rng: Seed = None) -> Parameters:
+        rng, slow = np.random.default_rng(rng), AutoregressiveField.from_interval([self.interval] * 2, 2)
+        normal = np.array([slow.sample(shape, rng=rng) for _ in range(4)])
+        return self._parameters(special.ndtr(normal[:3]), self.mean_spread * normal[3])
+
+    def sample(self, shape: tuple[int, int], *, parameters: Parameters | None = None, rng: Seed = None) -> Array:
+        """With these parameters, or with new ones. Each pixel has exactly their mean and variance."""
+        rng, shape = np.random.default_rng(rng), checks.checked_shape(shape, 2)  # type: ignore[assignment]
+        given = self.sample_parameters(shape, rng=rng) if parameters is None else _checked(parameters, shape)
+        down, across = self._ends.multiplicity
+        field = _coloured(rng.standard_normal((shape[0] + down - 1, shape[1] + across - 1)), given.rho[0], down)
+        return np.asarray(given.mean + np.sqrt(given.variance) * _coloured(field.T, given.rho[1].T, across).T)
+
+    def track(self, image: Any, noise_variance: float, method: Literal["window", "gradient"] = "window") -> Parameters:
+        """Estimate the parameters, by the likelihood in a sliding window or by pseudo-gradient steps."""
+        checks.choice("method", method, ("window", "gradient"))
+        values, unit = checks.observed(image, 2), _noise_unit(noise_variance, self.variance)
+        windows, known = self._windows(values.shape), np.isfinite(values)
+        mean = _local_mean(values, self.interval / 3) * (self.mean_spread > 0)
+        # Stand-ins with noise of their own keep the edges of gaps from passing for detail.
+        stand_ins = _local_mean(values, 1) + unit * np.random.default_rng(0).standard_normal(values.shape)
+        power = np.square(windows.coefficients(_in_units(np.where(known, values, stand_ins) - mean, unit)))
+        family, width = self._family(windows.side, unit**2), POOLING_SHARE * self.interval / windows.step
+        if method == "window":
+            quantiles = tracking.by_window(family, power, width, (windows.side / windows.step) ** 2)
+        else:
+            quantiles = tracking.by_gradient(family, power, width)
+        even = np.ones(power.shape[:2], np.float32)
+        maps = np.array([windows.blended_levels(plane, even) for plane in np.moveaxis(quantiles, -1, 0)], float)
+        return self._parameters(maps, mean)
+
+    def smooth(self, image: Any, noise_variance: float, *, parameters: Parameters | None = None) -> Restoration:
+        """The Wiener filter of each window's parameters, which are tracked unless they are given."""
+        values, noise_variance = checks.observed(image, 2), checks.positive("noise_variance", noise_variance)
+        given = self.track(values, noise_variance) if parameters is None else _checked(parameters, values.shape)
+        unit = _noise_unit(noise_variance, given.variance.max())
+        windows, known = self._windows(values.shape, wider=2), np.isfinite(values)
+        centres = np.ix_(
+            *(np.clip(c, 0, n - 1).astype(int) for c, n in zip(windows.centres, values.shape, strict=True))
+        )
+        rhos, (down, across) = (
+            np.linspace(given.rho.min(), given.rho.max(), tracking.TABLE_POINTS),
+            given.rho[:, centres[0], centres[1]],
+        )
+        family = tracking.Family.of(rhos, self._ends.multiplicity, np.ones(len(rhos)), windows.side)
+        quantiles = (np.stack([down, across, down], axis=-1) - rhos[0]) / max(np.ptp(rhos), 1e-12)
+        signal = family.powers(quantiles) * (given.variance[centres] / unit**2).astype(np.float32)[..., None]
+        gain = signal / (signal + 1)
+        even = np.ones(gain.shape[:2], np.float32)
+        detail = estimate = _in_units(np.where(known, values, _local_mean(values, 1)) - given.mean, unit)
+        for _ in range(1 if known.all() else FILLING_ROUNDS):
+            estimate = windows.blended(gain * windows.coefficients(np.where(known, detail, estimate)), even)
+        variance = unit**2 * windows.blended_levels(gain.mean(axis=-1), even).astype(float)
+        if not known.all():
+            variance = variance + _unexplained(known, given, self._ends.multiplicity)
+        estimate = given.mean + unit * estimate.astype(float)
+        return restoration_of(image, values, estimate, np.sqrt(variance), noise_variance)
+
+    def _windows(self, shape: tuple[int, ...], wider: int = 1) -> Windows:
+        side = wider * 4 * round(float(np.clip(WINDOW_SHARE * self.interval, MIN_SIDE, MAX_SIDE / wider)) / 4)
+        return Windows(side, side // 4, shape)
+
+    def _family(self, side: int, noise_variance: float) -> tracking.Family:
+        table = self._parameters(np.tile(np.linspace(0, 1, tracking.TABLE_POINTS), (3, 1)), np.zeros(()))
+        return tracking.Family.of(table.rho[0], self._ends.multiplicity, table.variance / noise_variance, side)
+
+    def _parameters(self, quantiles: Array, mean: Array) -> Parameters:
+        logs = self.variance_spread * special.ndtri(np.clip(quantiles[2], 1e-3, 1 - 1e-3))
+        return Parameters(np.interp(quantiles[:2], (0, 1), self.rho), self.variance * np.exp(logs), mean)
+
+
+def _checked(given: Parameters, shape: tuple[int, ...]) -> Parameters:
+    if not isinstance(given, Parameters):
+        raise InputError("parameters must be a Parameters, as from .track or .sample_parameters.")
+    rho, mean = checks.finite("rho", given.rho), checks.finite("mean", given.mean)
+    variance = checks.finite("variance", given.variance, checks.LARGEST_VARIANCE)
+    try:
+        rho, variance, mean = map(np.broadcast_to, (rho, variance, mean), ((2, *shape), shape, shape))
+    except ValueError:
+        raise InputError(f"The parameters do not have the image's shape {shape}.") from None
+    if not (np.all((rho >= 0) & (rho < 1)) and np.all(variance > 0)):
+        raise InputError("The parameters need roots from 0 to under 1, and variances above zero.")
+    return Parameters(rho, variance, mean)
+
+
+def _noise_unit(noise_variance: float, variance: float) -> float:
+    return float(np.sqrt(variance * checks.noise_share(noise_variance, variance)))
+
+
+def _in_units(deviations: Array, unit: float) -> Array:
+    if float(np.abs(deviations).max()) > MAX_DEVIATIONS * unit:
+        raise InputError("The image is far too large for these variances: mark fill values as missing, or check units.")
+    return np.asarray(np.divide(deviations, unit, dtype=float))
+
+
+def _coloured(noise: Array, rho: Array, multiplicity: int) -> Array:
+    """Filter down the columns by a Laguerre network, whose steps are rotations and so keep its state white.
+
+    The noise has a first `multiplicity` - 1 extra rows to start from, and may have extra columns on the left.
+    """
+    rho = np.pad(rho, ((0, 0), (noise.shape[1] - rho.shape[1], 0)), "edge")
+    weights = np.array([comb(multiplicity - 1, stage) * rho**stage for stage in range(multiplicity)])
+    weights /= np.linalg.norm(weights, axis=0)
+    state, out, leak = noise[:multiplicity].copy(), np.empty(rho.shape), np.sqrt(1 - rho**2)
+    for row, entering in enumerate(noise[multiplicity - 1 :]):
+        for stage in state if row else ():
+            stage[:], entering = rho[row] * stage + leak[row] * entering, leak[row] * stage - rho[row] * entering
+        out[row] = np.sum(weights[:, row] * state, axis=0)
+    return out
+
+
+def _local_mean(values: Array, width: float) -> Array:
+    """Deep in a gap, that of the nearest pixels that are known."""
+    known = np.isfinite(values)
+    if not known.any():
+        return np.zeros(values.shape)
+    return np.asarray(ndimage.gaussian_filter(masks.from_nearest(values, known), width))
+
+
+def _unexplained(known: Array, given: Parameters, multiplicity: tuple[int, ...]) -> Array:
+    """In gaps, the variance that the nearest known pixel leaves, to second order in the correlation."""
+    if not known.any():
+        return given.variance
+    distance = ndimage.distance_transform_edt(~known)
+    decay, order = -np.log(np.maximum(given.rho.min(axis=0), 1e-9)) * distance, min(multiplicity)
+    return np.asarray(given.variance * (1 - np.square(special.gammaincc(min(order, 2), decay))))

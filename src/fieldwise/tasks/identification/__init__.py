@@ -1,0 +1,1 @@
+"""An image's noise, identified and nothing more."""

@@ -1,0 +1,135 @@
+"""The one smoothed image in which objects are sought, whatever the bands and their noise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core import averages, masks
+from fieldwise.core.bands import typical
+from fieldwise.core.separable import gaussian
+from fieldwise.core.types import Array, Units
+from fieldwise.models.spectrum import axis_correlation
+from fieldwise.noise import speckle
+from fieldwise.noise.description import Noise
+
+# Speckle is smoothed until its log varies by this much, at which an object of 5 dB holds together.
+CALM_SPECKLE = 0.21
+# Widths of the Gaussian that may do so. The first is enough to steady the outline of a textured object.
+WIDTHS = np.arange(0.9, 3.01, 0.1)
+# Smoothing spreads a bright ship over the sea, so no pixel is put at a level that it falls short of at these odds.
+BLOOM_ODDS = 0.01
+# An image without noise is given this share of its range, below which differences do not count.
+RESOLUTION = 1e-3
+# In units of the noise: as far as single precision follows the squares of heights.
+HIGHEST = 1e12
+# Relative to the median intensity, and under any radar's own noise.
+DARKEST = 1e-4
+# Pixels further apart than this have unrelated noise.
+MAX_LAG = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Brightness:
+    """How bands become one smoothed image: their mean or, for radar, the log of their mean intensity."""
+
+    noise: Noise
+    centres: Array
+    """Each band's median: its intensity, for radar."""
+    spread: float
+    """The standard deviation of the bands' mean: relative, for radar."""
+    width: float
+    sign: int = 1
+    """-1 turns dark objects into bright ones."""
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise) -> Self:
+        if noise.units and noise.noisy.any():
+            intensity = speckle.bounded_intensity(sample, noise.units)
+            centres = typical(np.where(intensity > 0, intensity, np.nan))
+            spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
+            fitted = cls(noise, np.where(centres > 0, centres, 1), spread, WIDTHS[0])
+            calm = (width for width in WIDTHS if replace(fitted, width=width).unit <= CALM_SPECKLE)
+            return replace(fitted, width=float(next(calm, WIDTHS[-1])))
+        centres, sigmas = typical(sample), np.zeros(len(sample))
+        if noise.sigma is not None:
+            sigmas = np.asarray(noise.sigma)
+        elif noise.gain is not None:
+            sigmas = np.sqrt(
+                noise.gain * np.maximum(centres.ravel() - np.asarray(noise.offset), np.asarray(noise.gain) / 10)
+            )
+        spread = _spread_of_mean(sigmas, noise) or RESOLUTION * float(np.nanmax(np.abs(sample - centres[..., None])))
+        return cls(replace(noise, units=None), centres, spread or RESOLUTION, float(WIDTHS[0]))
+
+    @property
+    def units(self) -> Units | None:
+        return self.noise.units
+
+    @cached_property
+    def unit(self) -> float:
+        """The noise that smoothing leaves."""
+        taps = gaussian(self.width)[0]
+        overlap = np.convolve(taps, taps)
+        return float(self.spread * np.sqrt(np.prod(self._correlations(len(taps) - 1) @ overlap)))
+
+    @property
+    def grain(self) -> float:
+        """The pixels of the smoothed image that make one independent sample."""
+        return float(np.prod(self._correlations(MAX_LAG).sum(axis=1)) * (self.spread / self.unit) ** 2)
+
+    @property
+    def step_variance(self) -> float:
+        """That of the noise between one plain row and the next."""
+        return float(2 - 2 * self._correlations(1)[0, 0])
+
+    @property
+    def shot(self) -> float:
+        """The variance that each unit of height adds, where noise comes from counting photons."""
+        if self.noise.gain is None:
+            return 0.0
+        return float(self.sign * np.mean(self.noise.gain) / len(self.centres) * self.unit / self.spread**2)
+
+    def _correlations(self, reach: int) -> Array:
+        rho, falloff = self.noise.mean_shape
+        return axis_correlation(rho[:, None], falloff[:, None], np.arange(-reach, reach + 1))
+
+    def plain(self, tile: Array) -> Array:
+        """The bands' mean, in `spread`s from their medians or, for radar, relative to them. NaN if any is missing."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.units:
+                usual = speckle.in_units(self.centres, self.units).astype(tile.dtype)
+                bands = speckle.relative_intensity(tile, usual, self.units)
+            else:
+                bands = (tile - self.centres.astype(tile.dtype)) / tile.dtype.type(self.spread)
+            mean = bands[0] if len(bands) == 1 else bands.mean(axis=0)
+        np.clip(mean, -HIGHEST, HIGHEST, out=mean)
+        mean[~np.isfinite(tile).all(axis=0)] = np.nan
+        if self.units:
+            mean[masks.solid(np.asarray((tile == 0).all(axis=0)))] = np.nan
+        return np.asarray(mean, np.float32)
+
+    def smoothed(self, plain: Array, known: Array) -> Array:
+        """As heights. It runs on a little way into gaps."""
+        image = averages.smooth_known(plain, known, gaussian(self.width))
+        if self.units and self.sign > 0:
+            image = np.fmin(image, np.abs(plain) / np.float32(speckle.exceeded(self.spread**-2, 1 - BLOOM_ODDS)))
+        return self.heights(image)
+
+    def heights(self, plain: Array) -> Array:
+        """Plain values in units of the smoothed noise, with objects upwards."""
+        if self.units:
+            # Thermal-noise removal leaves means at or under zero.
+            return np.asarray(np.log(np.maximum(plain, DARKEST)) * (self.sign / self.unit))
+        return plain * (self.sign * self.spread / self.unit)
+
+    def in_image_units(self, heights: Array) -> Array:
+        """Heights, background included, as the mean of the bands would show them."""
+        values = self.sign * self.unit * np.asarray(heights, float)
+        if not self.units:
+            return np.asarray(values + self.centres.mean())
+        return speckle.in_units(np.exp(values) * self.centres.mean(), self.units)
+
+
+def _spread_of_mean(sigmas: Array, noise: Noise) -> float:
+    return float(np.sqrt(max(sigmas @ np.asarray(noise.band_correlation) @ sigmas, 0)) / len(sigmas))

@@ -1,0 +1,93 @@
+"""The tiled part of segmentation: from bands to channels, both as observed and denoised."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core import gaps
+from fieldwise.core.separable import gaussian, smooth
+from fieldwise.core.types import Array
+from fieldwise.noise.description import Noise
+from fieldwise.tasks.denoising.denoiser import Denoiser
+from fieldwise.tasks.segmentation.grid.kernels import COUNTS
+from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, pixels_per_sample
+from fieldwise.tasks.segmentation.step_laws import differing_steps
+
+# The shares of steps are averaged over this width, in place of denoising.
+STEP_SMOOTHING = gaussian(2)
+# Under correlated noise, outlines cannot be placed more finely than the grain, yet are charged for as if they could.
+# Weighing the pixels by this power of the grain's area, up to this area, makes up for it.
+GRAIN_POWER, MAX_GRAIN = 0.35, 4.0
+# More bands than this are reduced to channels first, and those are denoised.
+MAX_DENOISED_BANDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    levels: Levels
+    steps: Array | None
+    """If regions differ in the shape of their law: the bounds of the steps that replace the first channel."""
+    denoiser: Denoiser
+    # The denoised image only proposes where to start, so faint seams in it do no harm.
+    halo: int = 32
+    alignment: int = Denoiser.alignment
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise) -> Self:
+        levels = Levels.fit(sample, noise)
+        evened = levels.evened(sample)
+        first = in_noise_units(levels.channels(evened)[:1], levels.laws[:1])[0]
+        # A level that changes across the scene would pass for laws of different shapes.
+        steps = None if noise.level else differing_steps(first, pixels_per_sample(noise).mean())
+        if len(sample) > MAX_DENOISED_BANDS:
+            return cls(levels, steps, Denoiser.fit(levels.channels(evened), levels.channel_noise, "fast"))
+        return cls(levels, steps, Denoiser.fit(evened, levels.evened_noise, "fast"))
+
+    @property
+    def laws(self) -> Array:
+        """A family and a weight for each channel."""
+        if self.steps is None:
+            return self.levels.laws
+        step_law = COUNTS, 1 / pixels_per_sample(self.levels.noise).mean()
+        return np.vstack([np.tile(step_law, (len(self.steps) + 1, 1)), self.levels.laws[1:]])
+
+    @property
+    def grain_credit(self) -> float:
+        return float(min(pixels_per_sample(self.levels.noise).mean(), MAX_GRAIN) ** GRAIN_POWER)
+
+    def weights(self, valid: Array, origin: tuple[int, int]) -> Array:
+        """How much each pixel counts. Where the noise is stronger, that is less."""
+        if (level := self.levels.noise.level) is None or self.levels.rooted:
+            return valid
+        variances = np.square(level.values).mean(axis=0, keepdims=True, dtype=np.float32)
+        return np.asarray(valid / replace(level, values=variances).at(origin, valid.shape)[0])
+
+    def observed(self, tile: Array) -> Array:
+        """NaN where any band is missing."""
+        return self._stepped(self.levels.channels(self._evened(tile)))
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The observed channels, and the denoised ones, with gaps filled."""
+        valid, evened = np.isfinite(tile).all(axis=0), self._evened(tile)
+        observed = self.levels.channels(evened)
+        if len(tile) > MAX_DENOISED_BANDS:
+            pilot = self.denoiser.apply(observed, origin)[0]
+        else:
+            pilot = self.levels.channels(self.denoiser.apply(evened, origin)[0])
+        observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
+        if self.steps is None:
+            return observed, pilot
+        shares = smooth(np.nan_to_num(observed[: len(self.steps) + 1]), STEP_SMOOTHING)
+        shares /= np.maximum(shares.sum(axis=0), 1e-6)
+        return observed, np.concatenate([shares, pilot[1:]])
+
+    def _evened(self, tile: Array) -> Array:
+        return self.levels.evened(np.where(np.isfinite(tile).all(axis=0), tile, np.nan))
+
+    def _stepped(self, channels: Array) -> Array:
+        if self.steps is None:
+            return channels
+        step = np.searchsorted(self.steps, in_noise_units(channels[:1], self.levels.laws[:1])[0])
+        counts = (step == np.arange(len(self.steps) + 1)[:, None, None]).astype(np.float32)
+        return np.concatenate([np.where(np.isnan(channels[0]), np.nan, counts), channels[1:]])

@@ -1,0 +1,158 @@
+"""One object on its background: the statistical snake, as a polygon or as a level set."""
+
+from dataclasses import dataclass
+from typing import Self, get_args
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.types import Array, Contour, Law
+from fieldwise.noise.description import Noise
+from fieldwise.tasks.segmentation.grid.kernels import LATTICE
+from fieldwise.tasks.segmentation.grid.outlines import Outlines
+from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
+from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, pixels_per_sample
+from fieldwise.tasks.segmentation.snake.laws import ParametricLaws, StepLaws
+from fieldwise.tasks.segmentation.snake.level_set import CONTOUR_NATS, contour_length, evolve
+from fieldwise.tasks.segmentation.step_laws import complexity
+
+Passes = tuple[tuple[float, ...], ...]
+
+OUTSIDE, INSIDE = 1, 2
+# The search for a start works on about this many cells along the shorter side.
+START_CELLS = 42
+START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
+# The lengths by which nodes move in each pass.
+PASSES: Passes = ((8, 4, 2), (4, 2, 1), (4, 2, 1, 0.5))
+# A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.
+FAR_PASSES: Passes = ((32, 16, 8, 4),) * 2
+FAR_STAGES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class SnakeImage:
+    """The tiled part of the snake: from bands to the one image that it follows."""
+
+    levels: Levels
+    law: Law
+    halo: int = 0
+    alignment: int = 1
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, law: Law) -> Self:
+        checks.choice("law", law, get_args(Law))
+        if len(sample) > 1 and law in ("gamma", "poisson"):
+            raise InputError(f"The {law} law describes one band: choose a band, or another law.")
+        return cls(
+            Levels.fit(sample, noise) if len(sample) > 1 else Levels(noise, np.nanmean(sample, keepdims=True).ravel()),
+            law,
+        )
+
+    @property
+    def weight(self) -> float:
+        return float(1 / pixels_per_sample(self.levels.noise).mean())
+
+    def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
+        tile, levels = np.where(np.isfinite(tile), tile, np.nan), self.levels
+        if len(tile) > 1:
+            channels = in_noise_units(levels.channels(levels.evened(tile)), levels.laws)
+            return [channels.mean(axis=0, keepdims=True) if levels.mixing is None else channels[:1]]
+        if self.law == "gamma":
+            return [levels.intensity(tile)]
+        if self.law == "poisson" and levels.noise.kind == "poisson" and levels.noise.noisy.all():
+            return [(tile - np.asarray(levels.noise.offset)) / np.asarray(levels.noise.gain)]
+        return [tile]
+
+
+def fit_snake(
+    image: Array, weight: float, law: Law, contour: Contour, start: shapely.Polygon | None
+) -> tuple[Array, list[shapely.Geometry], float]:
+    """Labels, polygons and description length. With no `start`, an object that does not pay for itself is left out."""
+    valid = np.isfinite(image)
+    steps = StepLaws.of(image, weight)
+    laws = steps if law == "steps" else ParametricLaws.of(image, weight, law)
+    outline = _start(steps) if start is None else start
+    region = _ring(outline, image.shape) if outline else None
+    labels = region.labels(image.shape) * valid if region else valid.astype(np.int32)
+    contour_nats = 0.0
+    if region and contour == "level-set":
+        labels = evolve(labels, laws)
+        region = Outlines.trace(labels)
+        contour_nats = contour_length(region) * CONTOUR_NATS
+    elif region:
+        for passes in [FAR_PASSES] * (0 if start is None else FAR_STAGES) + [PASSES]:
+            grid = PolygonGrid(region, *laws.for_grid(labels))
+            _refine(grid, passes)
+            region = grid.outlines
+            labels = region.labels(image.shape) * valid
+        contour_nats = grid.description_length()
+    nats, alone = laws.nats(labels) + contour_nats, laws.nats(valid.astype(np.int32))
+    if (
+        region is None
+        or not (np.any(labels == INSIDE) and np.any(labels == OUTSIDE))
+        or (start is None and nats >= alone)
+    ):
+        return valid.astype(np.int32), Outlines.trace(valid).polygons(1), alone
+    if contour == "polygon" and not valid.all():
+        grid = PolygonGrid.along(labels, grid.running, grid.laws)
+        grid.polish()
+        region = grid.outlines
+    return region.labels(image.shape), region.polygons(2), nats
+
+
+def _refine(grid: PolygonGrid, passes: Passes) -> None:
+    for lengths in passes:
+        for _ in range(2):
+            # The first nodes of a new bend save little until others join them, so any saving will do.
+            grid.insert(0.0)
+            grid.move(lengths)
+        grid.prune(grid.segment_cost)
+        grid.move(lengths[-2:])
+
+
+def _start(steps: StepLaws) -> shapely.Polygon | None:
+    """A rough outline: of the patches of cells whose histograms stand apart, the one that describes the image best."""
+    rows, cols = steps.index.shape
+    side = max(2, min(rows, cols) // START_CELLS)
+    counts = steps.cell_counts(side)
+    shares = ndimage.gaussian_filter(counts, (1, 1, 0), mode="constant")
+    roots = np.sqrt((shares + 1e-6) / (shares + 1e-6).sum(axis=2, keepdims=True))
+    filled = counts.any(axis=2)
+    roots -= roots[filled].mean(axis=0)
+    contrast = roots @ np.linalg.eigh(roots[filled].T @ roots[filled])[1][:, -1]
+    best, least, total = None, np.inf, counts.sum(axis=(0, 1))
+    for signed in (contrast, -contrast):
+        for threshold in np.quantile(signed[filled], START_SHARES):
+            patches, found = ndimage.label((signed <= threshold) & filled)
+            patch = patches == 1 + np.argmax(np.bincount(patches.ravel())[1:])
+            inside, padded = counts[patch].sum(axis=0), np.pad(patch, 1)
+            # The frame counts as border, so the background, which runs along it, does not pass for the object.
+            border = np.sum(padded[1:] != padded[:-1]) + np.sum(padded[:, 1:] != padded[:, :-1])
+            nats = complexity(np.array([total - inside, inside]), steps.weight) + 2 * border
+            if found and nats < least and not patch[filled].all():
+                best, least = patch, nats
+    if best is None:
+        return None
+    best = ndimage.binary_fill_holes(best)
+    shell = Outlines.trace(best).faces()[0][0].exterior
+    return shapely.Polygon(shapely.get_coordinates(shell.simplify(0.75)) * side)
+
+
+def _ring(outline: shapely.Polygon, shape: tuple[int, ...]) -> Outlines | None:
+    """The frame, and within it the outline's largest part that lies on the image."""
+    rows, cols = shape
+    within = shapely.intersection(
+        shapely.make_valid(outline), shapely.box(LATTICE, LATTICE, cols - LATTICE, rows - LATTICE)
+    )
+    parts = [part for part in shapely.get_parts(shapely.set_precision(within, LATTICE)) if part.area]
+    if not parts:
+        return None
+    shell = max(parts, key=lambda part: part.area).exterior
+    ring = shapely.get_coordinates(shell if shell.is_ccw else shell.reverse())[:-1]
+    points = np.vstack([[(0, 0), (cols, 0), (cols, rows), (0, rows)], ring])
+    following = np.concatenate([[1, 2, 3, 0], 4 + np.roll(np.arange(len(ring)), -1)])
+    sides = np.repeat([(OUTSIDE, 0), (INSIDE, OUTSIDE)], (4, len(ring)), axis=0)
+    return Outlines(points, np.column_stack([np.arange(len(points)), following]), sides)

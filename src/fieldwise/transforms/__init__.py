@@ -1,0 +1,1 @@
+"""Wavelets and minimum noise fractions."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from fieldwise.core.header import Axis, Header
 from fieldwise.core.types import Array, PerBand
 from fieldwise.core.window import Window
 from fieldwise.io.readers import declarations, values
+from fieldwise.io.readers.scene import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +52,15 @@ class ArraySource:
         offset: PerBand = 0,
         *,
         unsigned: bool = False,
-        most_dims: int = 3,
+        max_dims: int = 3,
     ) -> None:
         self._image = _indexable(image)
         self._masked = np.ma.isMaskedArray(image) or np.ma.is_masked(self._image)
         stored, shape = self._image.dtype, self._image.shape
         if stored.kind not in "biufc":
             raise InputError(f"The image holds {stored}, not numbers: give an array, an xarray DataArray or a path.")
-        if not 2 <= len(shape) <= most_dims:
-            forms = "(row, col) or (band, row, col)" if most_dims == 3 else "(time, row, col) or (time, band, row, col)"
+        if not 2 <= len(shape) <= max_dims:
+            forms = "(row, col) or (band, row, col)" if max_dims == 3 else "(time, row, col) or (time, band, row, col)"
             raise InputError(f"The image has shape {shape}: give it as {forms}.")
         if len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
             raise InputError(f"The image has shape {shape}, with its bands last: pass np.moveaxis(image, -1, -3).")
@@ -71,7 +73,7 @@ class ArraySource:
         self.header = Header(
             complex=stored.kind == "c",
             picture_dtype="uint8" if (stored == np.uint8 or (unsigned and stored == np.int8)) and not scaled else None,
-            axes=axes if most_dims > 3 else (),
+            axes=axes if max_dims > 3 else (),
         )
         self.declared = declarations.declared_noise(self.header, stored.name)
         self.lazy: Any = None
@@ -98,6 +100,11 @@ class ArraySource:
 
     def map_like_input(self, result: Any, name: str, axis: Axis | None = None) -> Any:
         return np.ma.masked_invalid(result, copy=False) if self._masked else result
+
+
+def open_array(image: Any, request: Request) -> nullcontext[ArraySource]:
+    nodata = [] if request.nodata is None else [request.nodata]
+    return nullcontext(ArraySource(image, nodata, max_dims=request.max_dims))
 
 
 def _indexable(image: Any) -> Any:

@@ -16,20 +16,22 @@ from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.readers import declarations, inspection
 from fieldwise.io.readers.file_source import FileSource, joined_header
+from fieldwise.io.readers.formats import paths_of
 from fieldwise.io.readers.labelled_arrays import DataArraySource, dimension
+from fieldwise.io.readers.scene import Request
 from fieldwise.io.times import dates
 
 
 class CubeVariable(DataArraySource):
-    def __init__(self, path: str, name: str, nodata: float | None, most_dims: int) -> None:
-        self.path, self._arguments = path, (str(Path(path).absolute()), name, nodata, most_dims)
+    def __init__(self, path: str, name: str, nodata: float | None, max_dims: int) -> None:
+        self.path, self._arguments = path, (str(Path(path).absolute()), name, nodata, max_dims)
         with _reading(path):
             self._dataset = _open(path)
             image = self._dataset[name]
-            super().__init__(image, nodata, most_dims)
+            super().__init__(image, nodata, max_dims)
             # North is up, as GDAL reads it, so that a cube and a GeoTIFF of one scene are on one grid.
             if (grid := self.header.transform) and grid.e > 0 and not grid.b:
-                super().__init__(image.isel({self._template.dims[-2]: slice(None, None, -1)}), nodata, most_dims)
+                super().__init__(image.isel({self._template.dims[-2]: slice(None, None, -1)}), nodata, max_dims)
         self._decoding = replace(self._decoding, valid=_valid_range(image))
         self.header = replace(self.header, files=self._arguments[:1])
 
@@ -45,8 +47,9 @@ class CubeVariable(DataArraySource):
 
 
 @contextmanager
-def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: int) -> Iterator[FileSource]:
+def open_cube(cube: Any, request: Request) -> Iterator[FileSource]:
     """Several variables, named with commas between, are bands."""
+    (path,), variable = paths_of(cube), request.variable
     with _reading(path), _open(path) as dataset:
         images = [str(name) for name, image in dataset.data_vars.items() if image.ndim >= 2]
     names = images if variable is None else [name.strip() for name in variable.split(",")]
@@ -57,7 +60,7 @@ def open_cube(path: str, variable: str | None, nodata: float | None, most_dims: 
     if not set(names) <= set(images) or not (variable or together):
         problem = "holds several variables" if variable is None else f"has no variable {variable!r}"
         raise InputError(f"{path} {problem}: set variable (--variable) to one or more of {','.join(images)}.")
-    parts = [CubeVariable(path, name, nodata, most_dims) for name in names]
+    parts = [CubeVariable(path, name, request.nodata, request.max_dims) for name in names]
     try:
         source = FileSource(parts)
         if len(parts) > 1:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import rasterio
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Axis, Header
@@ -14,10 +15,13 @@ from fieldwise.core.protocols import Source
 from fieldwise.core.stacked import Stacked
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
+from fieldwise.io.gdal import CACHE_BYTES
 from fieldwise.io.grids import Placed, grid_difference
 from fieldwise.io.readers import declarations, values
+from fieldwise.io.readers.formats import paths_of
 from fieldwise.io.readers.mosaic import on_one_grid
 from fieldwise.io.readers.raster_file import RasterFile
+from fieldwise.io.readers.scene import Request
 from fieldwise.noise.description import Noise
 
 
@@ -56,24 +60,22 @@ class FileSource(Stacked):
 
 
 @contextmanager
-def open_files(
-    paths: list[str], variable: str | None, nodata: float | None, mosaic: bool = False
-) -> Iterator[FileSource]:
-    with ExitStack() as stack:
+def open_files(image: Any, request: Request) -> Iterator[FileSource]:
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), ExitStack() as stack:
         files: list[RasterFile] = []
-        for path in paths:
-            first = stack.enter_context(closing(RasterFile(path, variable, nodata)))
+        for path in paths_of(image):
+            first = stack.enter_context(closing(RasterFile(path, request.variable, request.nodata)))
             pages = first.further_pages()
             values.check_size((len(files) + 1 + len(pages), *first.shape[1:]), path)
             files.append(first)
             for number, address in enumerate(pages, 2):
-                page = stack.enter_context(closing(RasterFile(address, None, nodata)))
+                page = stack.enter_context(closing(RasterFile(address, None, request.nodata)))
                 # Only a TIFF's first page carries the georeferencing.
                 names = tuple(name or f"page {number}" for name in page.header.band_names)
                 geometry = {name: getattr(first.header, name) for name in ("crs", "transform", "gcps", "rpcs")}
                 page.header = replace(page.header, band_names=names, **geometry)
                 files.append(page)
-        yield FileSource(on_one_grid(files) if mosaic else files)
+        yield FileSource(on_one_grid(files) if request.series else files)
 
 
 def joined_header(files: Sequence[Part]) -> Header:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +15,14 @@ from fieldwise.core.header import Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.io.readers import declarations
 from fieldwise.io.readers.arrays import ArraySource
+from fieldwise.io.readers.scene import Request
 
 
 class DataArraySource(ArraySource):
     """Rows and columns are found by name, or else are the last two dimensions."""
 
-    def __init__(self, image: xr.DataArray, nodata: float | None, most_dims: int = 3) -> None:
-        if not 2 <= image.ndim <= most_dims and not (image.ndim > 3 and sum(n > 1 for n in image.shape) <= most_dims):
+    def __init__(self, image: xr.DataArray, nodata: float | None, max_dims: int = 3) -> None:
+        if not 2 <= image.ndim <= max_dims and not (image.ndim > 3 and sum(n > 1 for n in image.shape) <= max_dims):
             raise InputError(f"The image has dimensions {image.dims}: select until rows, columns and bands are left.")
         self._dims = image.dims
         rows, cols = (dimension(image, names) for names in (declarations.ROW_NAMES, declarations.COLUMN_NAMES))
@@ -40,7 +42,7 @@ class DataArraySource(ArraySource):
                 raise InputError(f"The image's {each} do not match its bands: apply them, and drop the attribute.")
             scaling.append(numbers[:, None, None] if len(np.unique(numbers)) > 1 else float([*numbers, neutral][0]))
         missing = fills.tolist() if nodata is None else [nodata]
-        super().__init__(stored, missing, *scaling, unsigned=unsigned, most_dims=max(image.ndim, 3))
+        super().__init__(stored, missing, *scaling, unsigned=unsigned, max_dims=max(image.ndim, 3))
         self.header = _header(self._template, self.header, self.shape[0])
         self.declared = declarations.declared_noise(self.header, image.dtype.name)
 
@@ -63,6 +65,12 @@ class DataArraySource(ArraySource):
         if mapping := self._template.encoding.get("grid_mapping", self._template.attrs.get("grid_mapping")):
             labelled.encoding["grid_mapping"] = mapping
         return labelled
+
+
+def open_data_array(image: xr.DataArray | xr.Dataset, request: Request) -> nullcontext[DataArraySource]:
+    if isinstance(image, xr.Dataset):
+        raise InputError("The image is an xarray Dataset: choose one variable, or stack them with .to_dataarray().")
+    return nullcontext(DataArraySource(image, request.nodata, request.max_dims))
 
 
 def _numbers(attribute: object) -> Array:

@@ -47,7 +47,7 @@ def test_a_path_that_workers_cannot_see_is_named(cluster, tmp_path, rng):
 
 
 def test_an_unreachable_scheduler_is_refused_and_leaves_no_file(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(cluster_module, "PATIENCE", 0.3)
+    monkeypatch.setattr(cluster_module, "CONNECT_TIMEOUT", 0.3)
     scene = write(tmp_path / "in.tif", radar(rng, 64)[1])
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

@@ -1,8 +1,13 @@
 """The family of errors. Each message is one sentence with the cause and the remedy."""
 
+from fieldwise.core.names import redacted
+
 
 class FieldwiseError(Exception):
     """Base of every refusal. Each subclass is also the matching built-in error."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(FieldwiseError, ValueError):

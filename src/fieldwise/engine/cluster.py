@@ -2,16 +2,16 @@
 
 import logging
 import pickle
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from fieldwise import __version__
 from fieldwise.core.errors import ClusterError, FieldwiseError
+from fieldwise.core.quiet import ignoring
 
 # Seconds to wait for the scheduler, and then for its first worker.
-PATIENCE = 5
+CONNECT_TIMEOUT = 5
 # Seconds to wait for a new worker once all are gone.
 WORKER_TIMEOUT = 30
 
@@ -29,14 +29,14 @@ class Cluster:
         with ExitStack() as stack:
             stack.enter_context(_silenced())
             try:
-                self._client = stack.enter_context(distributed.Client(address, timeout=PATIENCE, set_as_default=False))
+                self._client = stack.enter_context(distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False))
             except (OSError, ValueError, TypeError):
                 raise ClusterError(
                     f"No Dask scheduler answers at {address}: start one with `dask scheduler`, and give its address."
                 ) from None
             # Bytes, so that the scheduler passes the function on without opening its files.
             packed = pickle.dumps(function)
-            with self._reporting(), warnings.catch_warnings(action="ignore", category=UserWarning):  # of its size
+            with self._reporting(), ignoring(UserWarning):  # of its size
                 self._check_workers(packed)
                 # A task and not scattered data, which the scheduler could not restore.
                 self._function = self._client.submit(pickle.loads, packed, pure=False)
@@ -44,7 +44,7 @@ class Cluster:
 
     def _check_workers(self, packed: bytes) -> None:
         try:
-            self._client.wait_for_workers(1, timeout=PATIENCE)
+            self._client.wait_for_workers(1, timeout=CONNECT_TIMEOUT)
         except TimeoutError:
             raise ClusterError(f"The scheduler has no workers: start one with `dask worker {self._address}`.") from None
         self.width: int = sum(self._client.nthreads().values())
@@ -67,12 +67,12 @@ class Cluster:
 
     def result(self, future: Any) -> Any:
         with self._reporting():
-            deserted = 0
-            while deserted < WORKER_TIMEOUT:
+            waited = 0
+            while waited < WORKER_TIMEOUT:
                 try:
-                    return future.result(timeout=PATIENCE)
+                    return future.result(timeout=CONNECT_TIMEOUT)
                 except TimeoutError:
-                    deserted = 0 if self._client.nthreads() else deserted + PATIENCE
+                    waited = 0 if self._client.nthreads() else waited + CONNECT_TIMEOUT
         raise ClusterError(f"The cluster has had no workers for {WORKER_TIMEOUT} seconds: start some, and run again.")
 
     @contextmanager

@@ -1,6 +1,5 @@
 """Between pixels and map coordinates, by a grid, by control points or by RPCs."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ import shapely
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
+from fieldwise.core.quiet import ignoring
 from fieldwise.core.types import Array
 
 # Control points and RPCs bend straight lines, so edges are cut into pieces of at most this many pixels.
@@ -73,7 +73,7 @@ def in_pixels(shapes: Array, crs: Any, header: Header, title: str) -> Array:
     if grid:
         points = (np.reshape(~grid, (3, 3)) @ [x, y, np.ones_like(x)])[:2].T
     else:
-        with makers[0]() as transformer, warnings.catch_warnings(action="ignore"):
+        with makers[0]() as transformer, ignoring():
             points = np.transpose(transformer.rowcol(x, y, np.full(len(x), height), op=np.positive)[::-1])
     placed = np.bincount(owners, ~np.isfinite(points).all(axis=1), len(pieces)) == 0
     pieces[placed] = shapely.set_coordinates(pieces[placed], points[placed[owners]])
@@ -96,7 +96,7 @@ def _bending(header: Header) -> tuple[Any, float, list[Callable[[], Any]]]:
 
 
 def _placed(transformer: Any, height: float, points: Array) -> Any:
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring():
         return np.nan_to_num(
             transformer.xy(points[:, 1], points[:, 0], np.full(len(points), height), offset="ul"), posinf=0, neginf=0
         )

@@ -28,4 +28,4 @@ nav:
       - height.md
   - Data: [noise.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
-  - Reference: [library.md, command-line.md, speed.md, benchmarks.md, architecture.md]
+  - Reference: [library.md, command-line.md, classifier-format.md, speed.md, benchmarks.md, architecture.md]

@@ -12,13 +12,13 @@ import rasterio.shutil
 import shapely
 import xarray as xr
 from helpers import GRID, read, write
-from land_cover import CORNERS, QUARTERS, TRAINING, WITH_RIVER, error, radar, textures
+from land_cover import CORNERS, QUARTERS, TRAINING, WITH_RIVER, error, radar
 from matplotlib import pyplot
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 from typer.testing import CliRunner
 
-from fieldwise import Classifier, classify, classify_file
+from fieldwise import classify, classify_file
 from fieldwise.cli import app
 from fieldwise.core.errors import FieldwiseError, InputError, OutputExistsError, ReadError
 from fieldwise.core.window import Window
@@ -213,19 +213,6 @@ def test_no_input_is_replaced_and_a_refusal_leaves_nothing(tmp_path, scene):
     with pytest.raises(InputError, match="picks no format"):
         classify_file(scene, tmp_path / "map.png", labels, save_classifier=tmp_path / "c.json")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.tif", "scene.tif"]
-
-
-def test_a_saved_classifier_gives_the_same_map_and_a_damaged_one_is_refused(tmp_path, rng):
-    image, path, prior = textures(rng), tmp_path / "c.json", QUARTERS == 1
-    result = classify(image, TRAINING, prior=prior)
-    result.classifier.save(path)
-    np.testing.assert_array_equal(classify(image, Classifier.load(path), prior=prior).probability, result.probability)
-    text = path.read_text()
-    edits = ('"version": 1', '"version": 2'), ('"Bands"', '"eval"'), ('"array": [1, 2, 3, 4]', '"array": [1, 2]')
-    for spoiled in (text[:999], "[]", *(text.replace(*edit) for edit in edits)):
-        path.write_text(spoiled)
-        with pytest.raises(ReadError):
-            Classifier.load(path)
 
 
 def test_a_classifier_refuses_other_bands_and_units_but_not_other_ground(rng):

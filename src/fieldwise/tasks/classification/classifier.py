@@ -6,12 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.core.errors import InputError
+from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.types import Array, PathLike
-from fieldwise.io.labels.legends import tidy
 from fieldwise.io.writers.staging import staged, writing
-from fieldwise.tasks.classification import classifier_file
+from fieldwise.tasks.classification import classifier_file, classifier_schema
 from fieldwise.tasks.classification.model import Model
 
 
@@ -19,6 +18,15 @@ from fieldwise.tasks.classification.model import Model
 class Classifier:
     """What `classify` learned. Pass it as `training` to map a scene with the same bands, in the same units.
 
+    Attributes
+    ----------
+    legend : tuple of (number, name, colour)
+        An entry for each class, in ascending order of number.
+    band_names : tuple of str
+        Those of the training image. A scene that has the same names in another order is refused.
+
+    Examples
+    --------
     >>> import tempfile, fieldwise as fw
     >>> image = np.random.default_rng(0).normal(np.arange(64) // 32 * 4, 1, (64, 64))
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -55,32 +63,51 @@ class Classifier:
         return weights
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write it as JSON."""
+        """Write it as JSON, with a version and a checksum.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        overwrite : bool
+            Replace a file that fieldwise did not write. An input is never replaced.
+        """
         with staged([path], self.files, overwrite=overwrite) as (scratch,), writing(Path(path)):
             self.write(scratch)
 
     def write(self, path: Path) -> None:
         """`save`, without its care for existing files."""
-        content = {name: getattr(self, name) for name in ("legend", "band_names", "own_numbers", "model")}
-        classifier_file.write(path, content)
+        classifier_file.write(
+            path, classifier_schema.encode(self.model, self.legend, self.band_names, self.own_numbers)
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        content = classifier_file.read(path)
+        """Read a classifier that this or any earlier release saved. No code is run.
+
+        Parameters
+        ----------
+        path : str or path
+            A file from `save` or `--save-classifier`.
+
+        Returns
+        -------
+        Classifier
+
+        Raises
+        ------
+        ReadError
+            If the file is damaged, or is from a later release.
+        """
+        damaged = ReadError(
+            f"{path} is damaged or is no classifier: give a file that --save-classifier or .save wrote."
+        )
         try:
-            parts = {name: classifier_file.decoded(value) for name, value in content.items()}
-            legend = tuple(ClassEntry(int(n), tidy(name), (r, g, b)) for n, name, (r, g, b) in parts.pop("legend"))
-            loaded = cls(legend=legend, files=(str(Path(path).absolute()),), **parts)
-            # Parts that do not fit together fail on any tile.
-            inputs = loaded.model.inputs
-            with np.errstate(all="ignore"):
-                _, trial = loaded.model.apply(np.ones((sum(map(len, inputs.sensors)) + inputs.has_map, 2, 2)), (0, 0))
-            whole = np.isfinite(trial).all() and [entry.number for entry in legend] == loaded.model.numbers.tolist()
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            whole = False
-        if not whole or len(trial) != len(legend):
-            raise classifier_file.damaged(path)
-        return loaded
+            return cls(*classifier_schema.decode(classifier_file.read(path)), files=(str(Path(path).absolute()),))
+        except (InputNotFoundError, ReadError):
+            raise
+        except (ArithmeticError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
+            raise damaged from error
 
     def check(self, samples: list[Array], has_map: bool, header: Header) -> None:
         """Refuse a scene that is not of the kind that was learned, from a sample of each sensor."""

@@ -1,33 +1,22 @@
-"""A fitted classifier as JSON: numbers and names only, so that opening one runs no code."""
+"""A classifier's file: JSON with a format, a version and a checksum. Opening one runs no code."""
 
+import hashlib
 import json
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fieldwise.core.errors import InputNotFoundError, ReadError
 from fieldwise.core.types import PathLike
-from fieldwise.models.mixture import GaussianMixture
-from fieldwise.tasks.classification.bands import Bands
-from fieldwise.tasks.classification.fusion import Fusion
-from fieldwise.tasks.classification.inputs import Inputs
-from fieldwise.tasks.classification.laws import CategoryLaws, ClassLaws
-from fieldwise.tasks.classification.model import Context, Model
 
 FORMAT = "fieldwise classifier"
-# Raise this with any change to the parts' fields, or to the features that their laws are of.
-VERSION = 1
-PARTS = {
-    part.__name__: part for part in (Model, Context, Inputs, Bands, Fusion, ClassLaws, CategoryLaws, GaussianMixture)
-}
+# Raise this with any change to the schema, or to the features that the densities are of, and upgrade the older ones.
+VERSION = 2
 
 
 def write(path: Path, content: dict[str, Any]) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, **content}, default=_encoded, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
+    document = {"format": FORMAT, "version": VERSION, "sha256": checksum(content), **content}
+    path.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def is_classifier(path: Path) -> bool:
@@ -39,37 +28,59 @@ def is_classifier(path: Path) -> bool:
 
 
 def read(path: PathLike) -> dict[str, Any]:
+    """The content in the current schema, not yet validated. Damage raises ordinary errors."""
     try:
-        content = json.loads(Path(path).read_bytes())
+        document = json.loads(Path(path).read_bytes())
     except FileNotFoundError:
         raise InputNotFoundError.at(path) from None
-    except (OSError, ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-        raise damaged(path)
-    if (version := content.pop("version", None)) != VERSION:
-        raise ReadError(
-            f"{path} is a classifier of version {version}, and this fieldwise reads {VERSION}: train again."
-        )
-    return content
+    match document:
+        case {"format": "fieldwise classifier", "version": 1}:
+            return _from_version_1(document)
+        case {"format": "fieldwise classifier", "version": 2, "sha256": stated, **rest} if stated == checksum(rest):
+            return dict(rest)
+        case {"format": "fieldwise classifier", "version": int(version)} if version > VERSION:
+            raise ReadError(f"{path} is a classifier of version {version}, from a later fieldwise: upgrade to open it.")
+    raise ValueError("Unknown format, or wrong checksum.")
 
 
-def decoded(value: Any) -> Any:
-    """The inverse of what `write` does to a part. It raises ordinary errors on anything else."""
-    if isinstance(value, list):
-        return tuple(map(decoded, value))
-    if not isinstance(value, dict):
-        return value
-    if "array" in value:
-        return np.array(value["array"], {"f": float, "i": int}[value["kind"]])
-    return PARTS[value["part"]](**{name: decoded(entry) for name, entry in value.items() if name != "part"})
+def checksum(content: dict[str, Any]) -> str:
+    """Of the values, so that a tool may indent the file, sort its keys or write 1.0 as 1."""
+    values = json.loads(json.dumps(content), parse_int=float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def damaged(path: PathLike) -> ReadError:
-    return ReadError(f"{path} is not a whole fieldwise classifier: give a file that --save-classifier or .save wrote.")
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    def arrays(part: dict[str, Any], **old_names: str) -> dict[str, Any]:
+        return {name: part[old]["array"] for name, old in old_names.items()}
 
+    def density(part: dict[str, Any]) -> dict[str, Any]:
+        if part["part"] == "CategoryLaws":
+            return arrays(part, categories="categories", log_probabilities="log_shares")
+        mixture = arrays(part["clusters"], weights="weights", means="means", covariances="covariances")
+        return mixture | arrays(part, classes="owners")
 
-def _encoded(value: Any) -> Any:
-    if is_dataclass(value):
-        return {"part": type(value).__name__} | {entry.name: getattr(value, entry.name) for entry in fields(value)}
-    return {"kind": value.dtype.kind, "array": value.tolist()} if isinstance(value, np.ndarray) else value.item()
+    def fusion(part: dict[str, Any]) -> dict[str, Any]:
+        return {"densities": list(map(density, part["laws"]))} | arrays(part, inputs="inputs", weights="weights")
+
+    model, classes = document["model"], document["legend"]
+    inputs, context = model["inputs"], model["context"]
+    if model["numbers"]["array"] != [number for number, _, _ in classes]:
+        raise ValueError("The legend is another model's.")
+    if context is not None:
+        numbers = {"evidence_weight": context["weight"], "fragmentation": context["mosaic"]}
+        context = fusion(context["fusion"]) | numbers | arrays(context, log_priors="log_shares", tolerance="tolerance")
+    return {
+        "classes": [{"number": number, "name": name, "colour": colour} for number, name, colour in classes],
+        "numbered_by_user": document["own_numbers"],
+        "band_names": document["band_names"],
+        "sensors": [
+            arrays(bands, log_offsets="lifts", centres="centres", projection="mixing", percentiles="percentiles")
+            for bands in inputs["sensors"]
+        ],
+        "prior_map": inputs["has_map"],
+        "typical_steps": inputs["usual_steps"]["array"],
+        "pixels": fusion(model["pixels"]),
+        "strength": model["strength"],
+        "error_rate": model["doubt"],
+        "context": context,
+    }

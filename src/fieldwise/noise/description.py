@@ -12,6 +12,7 @@ KIND_OF_FIELD: dict[str, Kind] = {
     "sigma": "gaussian",
     "units": "speckle",
     "looks": "speckle",
+    "floor": "speckle",
     "gain": "poisson",
     "offset": "poisson",
 }
@@ -19,6 +20,7 @@ KIND_OF_FIELD: dict[str, Kind] = {
 RANGES = {
     "sigma": (0, np.inf),
     "looks": (0.25, np.inf),
+    "floor": (0, np.inf),
     "gain": (0, np.inf),
     "offset": (-np.inf, np.inf),
     "correlation": (0, 0.95),
@@ -68,6 +70,8 @@ class Noise:
     """Speckle: what the pixels hold. Complex pixels are read as intensity."""
     looks: PerBand | None = None
     """Speckle: the equivalent number of looks of the intensity."""
+    floor: PerBand | None = None
+    """Speckle: the thermal noise that was subtracted, in linear intensity. The variance is (mean + floor)^2 / looks."""
     gain: PerBand | None = None
     """Poisson: the value of one count. The variance is gain * (mean - offset)."""
     offset: PerBand | None = None

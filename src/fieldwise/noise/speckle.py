@@ -22,12 +22,6 @@ def to_intensity(values: Array, units: Units) -> Array:
     return values * np.abs(values) if units == "amplitude" else values
 
 
-def relative_intensity(values: Array, usual: Array, units: Units) -> Array:
-    """Intensity over that of the `usual` value. Dividing first keeps an amplitude's square within range."""
-    with np.errstate(over="ignore"):
-        return to_intensity(values - usual if units == "db" else values / usual, units)
-
-
 def bounded_intensity(values: Array, units: Units) -> Array:
     """`to_intensity`, where an untagged fill value in decibels must neither overflow nor vanish."""
     return to_intensity(np.clip(values, -MAX_DB, MAX_DB) if units == "db" else values, units)
@@ -47,15 +41,6 @@ def from_intensity(intensity: Array, std: Array, units: Units) -> tuple[Array, A
     if units == "db":
         return DB_PER_NEPER * np.log(positive), DB_PER_NEPER * std / positive
     return np.sqrt(np.maximum(intensity, 0)), std / (2 * np.sqrt(positive))
-
-
-def from_log(logs: Array, std: Array, units: Units) -> tuple[Array, Array]:
-    """Likewise from the log of the intensity, without passing through an intensity that might overflow."""
-    if units == "db":
-        return DB_PER_NEPER * logs, DB_PER_NEPER * std
-    power = 0.5 if units == "amplitude" else 1
-    values = np.exp(np.minimum(power * logs, MAX_LOG))
-    return values, values * power * std
 
 
 def power_mean(looks: float, power: float) -> float:

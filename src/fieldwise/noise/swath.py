@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwise.core.bands import typical
 from fieldwise.core.types import Array
-from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.estimation.noise import identify
 from fieldwise.noise.estimation.swath import GRID, relative_level
-from fieldwise.noise.scales import AdditiveScale
+from fieldwise.noise.models import noise_model
 
 # If the level is steady in this many bands, it is taken to be so in all.
 VOTING_BANDS = 3
@@ -24,20 +22,15 @@ def across_swath(sample: Array, corners: Array, shape: tuple[int, int], given: N
     if given.sigma is not None or given.looks is not None or noise.kind == "poisson":
         return noise
 
-    def evened(band: int) -> Array:
-        scale = AdditiveScale(noise.bands(np.array([band])), typical(sample[band : band + 1]))
-        # Ground at the sensor's floor has no speckle to measure.
-        values = np.where(sample[band] > 0, sample[band], np.nan) if noise.units not in (None, "db") else sample[band]
-        return scale.forward(values.reshape(1, -1, sample.shape[-1])).reshape(sample.shape[1:])
-
-    bands = range(len(sample))
-    if all(relative_level(evened(band), corners, shape) is None for band in bands[:: -(-len(sample) // VOTING_BANDS)]):
+    model = noise_model(noise, sample)
+    # Ground at the sensor's floor has no speckle to measure.
+    stabilised = model.stabilise(sample if noise.units in (None, "db") else np.where(sample > 0, sample, np.nan))
+    if all(relative_level(band, corners, shape) is None for band in stabilised[:: -(-len(sample) // VOTING_BANDS)]):
         return noise
-    grids = (relative_level(evened(band), corners, shape) for band in bands)
+    grids = (relative_level(band, corners, shape) for band in stabilised)
     level = CoarseMap(np.array([np.ones((GRID, GRID)) if grid is None else grid for grid in grids]), shape)
     local = np.stack([level.at(corner, sample.shape[2:]) for corner in corners], axis=1)
-    steady = _steadied(np.array([evened(band) for band in bands]), local)
-    steady = speckle.in_units(np.exp(steady), noise.units) if noise.units else steady
+    steady = model.invert(_steadied(stabilised, local), np.zeros(1))[0]
     noise = identify(steady, replace(given, kind=noise.kind, units=noise.units))
     return replace(noise, level=level) if noise.noisy.any() else noise
 

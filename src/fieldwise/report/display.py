@@ -4,9 +4,7 @@ import numpy as np
 
 from fieldwise.core.types import Array, Units
 from fieldwise.noise import speckle
-
-# Radar darker than this share of its median is shown as black.
-DARKEST = 1e-4
+from fieldwise.noise.models import DARKEST
 
 
 def displayed(values: Array, units: Units | None) -> Array:

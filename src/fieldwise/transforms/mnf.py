@@ -1,4 +1,4 @@
-"""Turn bands into components that are uncorrelated in both noise and scene."""
+"""The minimum noise fraction (MNF) transform: components that are uncorrelated in both noise and scene."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,12 +6,23 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.models.gaussian import principal_axes
 
 # Directions across the bands with less than this share of the noise variance are copies, with no noise of their own.
 MIN_NOISE = 1e-3
 # Values of the sample that are worked on at once.
 PART_VALUES = 2**20
+
+
+def mnf(scene: Array, noise: Array, least: float = MIN_NOISE, places: float | None = None) -> Array:
+    """The matrix from bands to components with noise of unit variance, the strongest first (Green et al. 1988).
+
+    `scene` and `noise` are covariances between bands, and directions with less noise than `least` are dropped. Given
+    the number of `places` on which `scene` was measured, axes that do not stand out from the noise are arbitrary.
+    """
+    variances, axes = np.linalg.eigh(noise)
+    whiten = (axes[:, variances > least] / np.sqrt(variances[variances > least])).T
+    variances, axes = np.linalg.eigh(whiten @ scene @ whiten.T)
+    return np.asarray((axes[:, ::-1] if places is None else _scene_axes(variances, axes, places)).T @ whiten)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +37,9 @@ class BandRotation:
         """The principal components of a `(band, window, row, col)` sample's detail at `scale` pixels."""
         if len(sample) == 1:
             return cls(*np.ones((2, 1, 1), np.float32))
-        axes, roots = principal_axes(band_correlation, MIN_NOISE)
-        whiten = (axes / roots).T
         places = np.isfinite(sample).sum() / len(sample) / scale**2
-        turn = _scene_axes(whiten @ _step_covariance(sample, scale) @ whiten.T, places)
-        return cls((turn.T @ whiten).astype(np.float32), (axes * roots @ turn).astype(np.float32))
+        forward = mnf(_step_covariance(sample, scale), band_correlation, places=places)
+        return cls(forward.astype(np.float32), (band_correlation @ forward.T).astype(np.float32))
 
 
 def mix(matrix: Array, bands: Array) -> Array:
@@ -38,13 +47,12 @@ def mix(matrix: Array, bands: Array) -> Array:
     return bands if matrix.size == 1 else np.tensordot(matrix, bands, 1)
 
 
-def _scene_axes(covariance: Array, places: float) -> Array:
+def _scene_axes(variances: Array, axes: Array, places: float) -> Array:
     """The axes that stand out from the noise, strongest first, then any that complete them.
 
     With many bands and few places, the other principal axes follow the noise itself and would pass it off as scene.
     Marchenko and Pastur's law says how far noise alone spreads the eigenvalues.
     """
-    variances, axes = np.linalg.eigh(covariance)
     edge = (1 + np.sqrt(len(variances) / max(places, 1))) ** 2
     noise = len(variances)
     while 0 < (fewer := np.searchsorted(variances, edge * variances[:noise].mean())) < noise:

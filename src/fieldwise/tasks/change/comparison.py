@@ -11,13 +11,12 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Units
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
+from fieldwise.noise.models import DARKEST
 from fieldwise.tasks.change.background import averaged, centre_and_spread, unchanged
 from fieldwise.tasks.change.registration import Registration
 
 # Amplitudes are averaged this much before their ratio, which tames the log of a dark speckle and blurs no edge.
 SOFTENING = 0.6
-# Added to amplitudes, as a share of their median: ratios of anything darker than -40 dB are noise.
-DARKEST = 0.01
 # The width of the average on which the dates are matched, and on which a change of several bands has its direction.
 WIDTH = 2.0
 # Pixels enough to fix a gain or a covariance to a few percent.
@@ -101,7 +100,7 @@ class Comparison:
         return -float(self.centre.mean()) if self.units else None
 
     def _for_radar(self, pixels: Array, units: tuple[Units, Units]) -> Self:
-        floors = [DARKEST * np.mean(_amplitude(*date), axis=-1) for date in zip(pixels, units, strict=True)]
+        floors = [DARKEST**0.5 * np.mean(_amplitude(*date), axis=-1) for date in zip(pixels, units, strict=True)]
         # Whole grey levels cannot tell apart what is darker than one.
         step = [float(np.all(date % 1 == 0) and unit != "db") for date, unit in zip(pixels, units, strict=True)]
         return replace(self, units=units, floors=np.maximum(floors, np.array(step)[:, None] + 1e-37))

@@ -7,11 +7,11 @@ import numpy as np
 
 from fieldwise.core import checks
 from fieldwise.core.types import Array
-from fieldwise.models.gaussian import whitening
+from fieldwise.transforms.mnf import mnf
 
 # Further components of a hyperspectral cube hold more noise than a few training areas can learn to ignore.
 MAX_COMPONENTS = 20
-# Directions across the bands with less than this share of a band's variance are copies.
+# Directions across the bands with less than this share of a band's variance as noise are copies.
 MIN_VARIANCE = 1e-6
 # An image with no noise is taken to have this share of its own variance.
 MIN_NOISE = 1e-4
@@ -50,12 +50,10 @@ class Bands:
         spreads[np.ptp(pairs, axis=(1, 2)) == 0] = np.inf
         pairs = (pairs - centres[:, None, None]) / spreads[:, None, None]
         values, steps = pairs.reshape(len(pairs), -1), pairs[:, 0] - pairs[:, 1]
-        whiten = whitening(values @ values.T / values.shape[1], MIN_VARIANCE)
-        if not len(whiten):
+        total = values @ values.T / values.shape[1]
+        mixing = mnf(total, steps @ steps.T / (2 * steps.shape[1]) + MIN_NOISE * total, MIN_VARIANCE)[:MAX_COMPONENTS]
+        if not len(mixing):
             return cls(lifts, centres, np.eye(1, len(sample)), percentiles)
-        steps = whiten @ steps
-        fractions, turn = np.linalg.eigh(steps @ steps.T / (2 * steps.shape[1]))
-        mixing = ((turn / np.sqrt(fractions + MIN_NOISE)).T @ whiten)[:MAX_COMPONENTS]
         # Each component grows with brightness, whichever sign the eigenvectors came with.
         mixing *= np.where(mixing @ values @ values.sum(axis=0) < 0, -1, 1)[:, None]
         return cls(lifts, centres, mixing / spreads, percentiles)

@@ -8,9 +8,9 @@ import numpy as np
 
 from fieldwise.core.bands import per_band, solid_zeros, typical
 from fieldwise.core.types import Array
-from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import at_windows, joint_level
+from fieldwise.noise.models import SpeckleModel, speckle_model
 from fieldwise.tasks.deblurring.blur import Blur
 from fieldwise.tasks.deblurring.deconvolution import Deconvolution
 from fieldwise.tasks.deblurring.flaws import Flaws
@@ -22,8 +22,8 @@ from fieldwise.transforms.mnf import BandRotation, mix
 KERNEL_ERROR = 0.015
 # Speckle of more looks is so faint that the exact blur matters more than the exact noise.
 MAX_LOOKS = 100
-# A band without speckle counts as having this many looks, which keeps its law finite.
-ENDLESS_LOOKS = 1e12
+# A band without speckle counts as having this variance, which keeps its filter finite.
+MIN_VARIANCE = 1e-12
 # Bands are compared at this scale, since a blur leaves little but noise at finer ones.
 ROTATION_SCALE = 4
 
@@ -32,6 +32,7 @@ ROTATION_SCALE = 4
 class Deblurrer:
     noise: Noise
     """As identified under the blur."""
+    radar: SpeckleModel | None
     varied: Array
     """Which bands have any detail. The others come back as they are."""
     centre: Array
@@ -49,8 +50,9 @@ class Deblurrer:
     def fit(cls, sample: Array, corners: Array, found: Noise, given: Noise, blur: Blur, kernel_error: float) -> Self:
         """`sample` is `(band, window, row, col)`, at `corners`. `found` is identified without regard to the blur."""
         given = given.for_bands(len(sample))
-        radar = found.kind == "speckle" and (given.kind == "speckle" or np.median(np.asarray(found.looks)) < MAX_LOOKS)
-        sample = np.stack([_additive(window, found if radar else None) for window in sample.swapaxes(0, 1)], axis=1)
+        speckled = found.units and (given.kind == "speckle" or np.median(np.asarray(found.looks)) < MAX_LOOKS)
+        radar = speckle_model(found, sample) if speckled else None
+        sample = np.stack([_additive(window, radar) for window in sample.swapaxes(0, 1)], axis=1)
         # Speckle is spiky by nature.
         flaws, level = [Flaws() if radar else Flaws.fit(band, blur) for band in sample], joint_level(found)
         local = at_windows(level, corners, sample)
@@ -59,8 +61,7 @@ class Deblurrer:
         centre = typical(sample)
         sample = (sample - centre[..., None]) / local
         if radar:
-            sigma = np.sqrt([speckle.log_variance(min(looks, ENDLESS_LOOKS)) for looks in np.asarray(found.looks)])
-            given = Noise(sigma=sigma, correlation=found.correlation)
+            given = Noise(sigma=np.sqrt(np.maximum(radar.variance, MIN_VARIANCE)), correlation=found.correlation)
         spectra = [Spectra.fit(band, blur, kernel_error, given.band(n), found.band(n)) for n, band in enumerate(sample)]
         noise = found if radar else replace(_gaussian(spectra), level=found.level)
         varied = np.array([band.power > 0 for band in spectra])
@@ -74,12 +75,12 @@ class Deblurrer:
         # The kernel's error is the same everywhere.
         share = np.mean([band.spectra.variance for band in bands] or 0, dtype=np.float32)
         level = replace(level, values=np.sqrt(1 + share * (np.square(level.values) - 1)))
-        return cls(noise, varied, centre, level, tuple(compress(flaws, varied)), bands, rotation, components, halo)
+        flaws = list(compress(flaws, varied))
+        return cls(noise, radar, varied, centre, level, tuple(flaws), bands, rotation, components, halo)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The estimate and its standard deviation, both NaN wherever the tile is not finite."""
-        radar = self.noise if self.noise.kind == "speckle" else None
-        values = _additive(tile, radar)[self.varied]
+        values = _additive(tile, self.radar)[self.varied]
         image, std, known = tile.copy(), np.zeros_like(tile), np.isfinite(values)
         if known.any():
             level = self.level.at(origin, tile.shape[1:])
@@ -93,8 +94,8 @@ class Deblurrer:
                 # What lies behind a lamp is known no better than where the lamp itself is.
                 glare = np.where(lamps, np.maximum(values - sharp, 0), 0)
                 sharp, spread = sharp + glare, spread + glare
-            if radar and radar.units:
-                sharp, spread = speckle.from_log(sharp, spread, radar.units)
+            if self.radar:
+                sharp, spread = self.radar.bands(self.varied).invert(sharp, spread)
             largest = np.finfo(tile.dtype).max
             image[self.varied] = np.where(known, np.clip(sharp, -largest, largest), tile[self.varied])
             std[self.varied] = np.where(known, np.minimum(spread, largest), 0)
@@ -116,15 +117,12 @@ class Deblurrer:
         return mix(backward, sharp), mix(np.square(backward), variance)
 
 
-def _additive(bands: Array, radar: Noise | None) -> Array:
+def _additive(bands: Array, radar: SpeckleModel | None) -> Array:
     """Values in which the noise adds, and NaN for areas filled with zeros, whose edges no blur has softened."""
     bands = np.where(solid_zeros(bands), np.nan, bands)
     if radar is None:
         return bands
-    bias = per_band([speckle.log_mean(min(looks, ENDLESS_LOOKS)) for looks in np.asarray(radar.looks)])
-    if radar.units == "db":
-        return np.asarray(bands / speckle.DB_PER_NEPER - bias)
-    return np.asarray((2 if radar.units == "amplitude" else 1) * np.log(np.where(bands > 0, bands, np.nan)) - bias)
+    return np.asarray(np.where(radar.intensity(bands) > 0, radar.stabilise(bands), np.nan) - per_band(radar.bias))
 
 
 def _drop_spoiled(windows: Array, flaws: Flaws, levels: Array) -> None:

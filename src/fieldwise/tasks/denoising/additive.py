@@ -9,10 +9,9 @@ from fieldwise.core import gaps
 from fieldwise.core.bands import per_band, solid_zeros, typical
 from fieldwise.core.types import Array
 from fieldwise.noise.description import CoarseMap, Noise
-from fieldwise.noise.poisson import ANSCOMBE_SHIFT, anscombe, mean_count
-from fieldwise.tasks.denoising.filters.effort import Effort
+from fieldwise.noise.models import PoissonModel
 from fieldwise.tasks.denoising.filters.pyramid_filter import fit_rotations
-from fieldwise.tasks.denoising.filters.unit_filters import UnitFilter, unit_filter
+from fieldwise.tasks.denoising.methods import Designs, UnitFilter
 
 # Further from the centre than this many standard deviations, single precision no longer resolves the noise.
 MAX_CONTRAST = 2e5
@@ -25,15 +24,13 @@ class GaussianFilter:
     unit: UnitFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
+    def fit(cls, sample: Array, noise: Noise, method: Designs) -> Self:
         sigma = per_band(noise.sigma)
         centre = typical(sample)
         standard = np.clip((sample - centre[..., None]) / sigma[..., None], -MAX_CONTRAST, MAX_CONTRAST)
-        return cls(
-            centre,
-            _scaled(sigma, noise.level),
-            unit_filter(standard, fit_rotations(standard, noise, len(efforts)), noise, efforts),
-        )
+        unit = method.additive.fit(standard, fit_rotations(standard, noise, method.additive.depth), noise, None)
+        level = noise.level or CoarseMap(np.ones((1, 1, 1)))
+        return cls(centre, CoarseMap(sigma * level.values, level.shape), unit)
 
     @property
     def halo(self) -> int:
@@ -56,35 +53,21 @@ class GaussianFilter:
 
 @dataclass(frozen=True, eq=False)
 class PoissonFilter:
-    gain: Array
-    offset: Array
+    model: PoissonModel
     gaussian: GaussianFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
-        gain, offset = per_band(noise.gain), per_band(noise.offset)
-        unit = Noise(
-            sigma=np.ones(len(gain)),
-            correlation=noise.correlation,
-            falloff=noise.falloff,
-            band_correlation=noise.band_correlation,
-        )
-        return cls(
-            gain, offset, GaussianFilter.fit(anscombe((sample - offset[..., None]) / gain[..., None]), unit, efforts)
-        )
+    def fit(cls, sample: Array, noise: Noise, method: Designs) -> Self:
+        model = PoissonModel(noise)
+        return cls(model, GaussianFilter.fit(model.stabilise(sample), model.stabilised_noise, method))
 
     @property
     def halo(self) -> int:
         return self.gaussian.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        gain, offset = self.gain.astype(tile.dtype), self.offset.astype(tile.dtype)
         # Where zero means no counts, a dark area of zeros is data.
-        filled = solid_zeros(tile) & (offset != 0)
-        root, std = self.gaussian(anscombe(np.where(np.isinf(tile) | filled, np.nan, tile - offset) / gain), origin)
-        std *= gain * np.maximum(root, 2 * ANSCOMBE_SHIFT**0.5) / 2
-        return np.where(filled, 0, offset + gain * mean_count(root)), np.where(filled, 0, std)
-
-
-def _scaled(sigma: Array, level: CoarseMap | None) -> CoarseMap:
-    return CoarseMap(sigma * level.values, level.shape) if level else CoarseMap(sigma)
+        filled = solid_zeros(tile) & (per_band(self.model.noise.offset) != 0)
+        roots = self.model.stabilise(np.where(np.isinf(tile) | filled, np.nan, tile))
+        image, std = self.model.invert(*self.gaussian(roots, origin))
+        return np.where(filled, 0, image), np.where(filled, 0, std)

@@ -10,7 +10,7 @@ from fieldwise.core.types import Array, Kind, Method
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.additive import GaussianFilter, PoissonFilter
 from fieldwise.tasks.denoising.despeckle import SpeckleFilter
-from fieldwise.tasks.denoising.filters.effort import EFFORTS, SPECKLE_EFFORTS
+from fieldwise.tasks.denoising.methods import METHODS
 
 Filter = GaussianFilter | PoissonFilter | SpeckleFilter
 FILTERS: dict[Kind | None, type[Filter]] = {
@@ -34,13 +34,12 @@ class Denoiser:
     @classmethod
     def fit(cls, sample: Array, noise: Noise, method: Method) -> Self:
         """`sample` is `(band, window, row, col)`, and `noise` is identified in full."""
-        checks.choice("method", method, tuple(EFFORTS))
+        checks.choice("method", method, tuple(METHODS))
         noisy = noise.noisy
         if not noisy.any():
             return cls(noisy, None, halo=0)
         sample, noise = sample[noisy], noise.bands(noisy)
-        efforts = (SPECKLE_EFFORTS if noise.kind == "speckle" else EFFORTS)[method]
-        fitted = FILTERS[noise.kind].fit(sample, noise, efforts)
+        fitted = FILTERS[noise.kind].fit(sample, noise, METHODS[method])
         return cls(noisy, fitted, max(fitted.halo, MIN_HALO))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:

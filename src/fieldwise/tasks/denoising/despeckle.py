@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldwise.core import averages, gaps, masks
-from fieldwise.core.bands import per_band, stack, typical
+from fieldwise.core.bands import per_band, stack
 from fieldwise.core.separable import gaussian, smooth
-from fieldwise.core.types import Array, Units
+from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.noise.description import MAX_LOOKS, RANGES, CoarseMap, Noise
+from fieldwise.noise.models import SpeckleModel, speckle_model
 from fieldwise.tasks.denoising import radar_anomalies
-from fieldwise.tasks.denoising.filters.effort import Effort, pilot_efforts
 from fieldwise.tasks.denoising.filters.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
-from fieldwise.tasks.denoising.filters.unit_filters import UnitFilter, unit_filter
+from fieldwise.tasks.denoising.methods import Designs, UnitFilter
 
 # The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail
 # for a Gaussian filter, and the log's power of 0 wastes up to 2 dB; near this one the noise has no skew.
@@ -27,7 +27,7 @@ MAX_SMOOTHING = 0.2
 # A pixel this improbable under the pilot is detail that the pilot missed, and the step would overshoot it.
 SURPRISE = 1e-3
 # Relative to a band's median, the range of intensity that single precision handles with room to spare.
-DARKEST, BRIGHTEST = 1e-12, 1e12
+MIN_INTENSITY, MAX_INTENSITY = 1e-12, 1e12
 # Thermal-noise removal takes no pixel this far under zero, relative to the median: such a value marks missing data.
 MAX_NEGATIVE = -100.0
 # The local mean is restored over an `averages.blur` of this many levels; narrower would bring noise back.
@@ -47,50 +47,41 @@ class Law(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SpeckleFilter:
-    units: Units
+    model: SpeckleModel
     law: CoarseMap
     """The fields of `Law` for each band, one after the other."""
     least_looks: Array
-    scale: Array
-    """Each band's median intensity."""
     pilot: UnitFilter
     scoring: UnitFilter
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, efforts: tuple[Effort, ...]) -> Self:
-        assert noise.units
-        looks = np.asarray(noise.looks)
-        intensity = speckle.bounded_intensity(sample, noise.units)
-        positive = np.where(intensity > 0, intensity, np.nan)
-        scale = typical(positive)
-        scale = np.where(scale > 0, scale, 1)
-        logs = np.log(positive / scale[..., None]) / _std(looks, 0)[..., None]
-        rotations = fit_rotations(logs, noise, len(efforts))
+    def fit(cls, sample: Array, noise: Noise, method: Designs) -> Self:
+        model, looks = speckle_model(noise, sample), np.asarray(noise.looks)
+        intensity = model.intensity(sample)
+        logs = np.log(np.where(intensity > 0, np.minimum(intensity, MAX_INTENSITY), np.nan)) / _std(looks, 0)[..., None]
+        rotations = fit_rotations(logs, noise, method.speckle.depth)
         pilot, scoring = (
-            unit_filter(
+            design.fit(
                 logs * (_std(looks, 0) / _std(looks, power))[..., None],
                 rotations,
                 noise,
-                levels,
                 partial(speckle.power_covariance, np.median(looks), power),
             )
-            for power, levels in ((0, pilot_efforts(efforts)), (POWER, efforts))
+            for power, design in ((0, method.pilot), (POWER, method.speckle))
         )
-        law, least_looks = _law(looks, noise.level)
-        return cls(noise.units, law, least_looks, scale, pilot, scoring)
+        return cls(model, *_law(looks, noise.level), pilot, scoring)
 
     @property
     def halo(self) -> int:
         return self.scoring.halo
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        unit = speckle.in_units(self.scale, self.units).astype(tile.dtype)
         with np.errstate(over="ignore"):
-            intensity = speckle.relative_intensity(tile, unit, self.units).astype(np.float32, copy=False)
-        known = (intensity > MAX_NEGATIVE) & (intensity < BRIGHTEST)
+            intensity = self.model.intensity(tile).astype(np.float32, copy=False)
+        known = (intensity > MAX_NEGATIVE) & (intensity < MAX_INTENSITY)
         known &= ~stack([masks.solid(band <= 0) for band in intensity])
-        estimate, std = speckle.from_intensity(*self._estimate(intensity, known, origin), self.units)
-        estimate, std = (estimate + unit, std) if self.units == "db" else (estimate * unit, std * unit)
+        estimate, std = self._estimate(intensity, known, origin)
+        estimate, std = self.model.from_intensity(estimate.astype(tile.dtype, copy=False), std)
         if known.all():
             return estimate, std
         return np.where(known, estimate, tile), np.where(known, std, 0)
@@ -154,9 +145,9 @@ def _std(looks: Array, power: float) -> Array:
 def _positive(intensity: Array, known: Array) -> Array:
     """A copy of the intensity, with something that has a logarithm in place of what is missing or not above zero."""
     positive = np.where(known, intensity, np.float32(1))
-    if positive.min() < DARKEST:
+    if positive.min() < MIN_INTENSITY:
         positive = np.maximum(
-            stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), DARKEST
+            stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), MIN_INTENSITY
         )
     return positive if known.all() else np.exp(gaps.fill(np.log(positive), known))
 

@@ -13,6 +13,7 @@ from fieldwise.core.types import Array, Units
 from fieldwise.models.spectrum import axis_correlation
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
+from fieldwise.noise.models import DARKEST, SpeckleModel, speckle_model
 
 # Speckle is smoothed until its log varies by this much, at which an object of 5 dB holds together.
 CALM_SPECKLE = 0.21
@@ -24,8 +25,6 @@ BLOOM_ODDS = 0.01
 RESOLUTION = 1e-3
 # In units of the noise: as far as single precision follows the squares of heights.
 HIGHEST = 1e12
-# Relative to the median intensity, and under any radar's own noise.
-DARKEST = 1e-4
 # Pixels further apart than this have unrelated noise.
 MAX_LAG = 16
 
@@ -36,7 +35,7 @@ class Brightness:
 
     noise: Noise
     centres: Array
-    """Each band's median: its intensity, for radar."""
+    """Each band's median."""
     spread: float
     """The standard deviation of the bands' mean: relative, for radar."""
     width: float
@@ -46,10 +45,8 @@ class Brightness:
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
         if noise.units and noise.noisy.any():
-            intensity = speckle.bounded_intensity(sample, noise.units)
-            centres = typical(np.where(intensity > 0, intensity, np.nan))
             spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
-            fitted = cls(noise, np.where(centres > 0, centres, 1), spread, WIDTHS[0])
+            fitted = cls(noise, speckle_model(noise, sample).typical, spread, WIDTHS[0])
             calm = (width for width in WIDTHS if replace(fitted, width=width).unit <= CALM_SPECKLE)
             return replace(fitted, width=float(next(calm, WIDTHS[-1])))
         centres, sigmas = typical(sample), np.zeros(len(sample))
@@ -98,8 +95,7 @@ class Brightness:
         """The bands' mean, in `spread`s from their medians or, for radar, relative to them. NaN if any is missing."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self.units:
-                usual = speckle.in_units(self.centres, self.units).astype(tile.dtype)
-                bands = speckle.relative_intensity(tile, usual, self.units)
+                bands = SpeckleModel(self.noise, self.centres).intensity(tile)
             else:
                 bands = (tile - self.centres.astype(tile.dtype)) / tile.dtype.type(self.spread)
             mean = bands[0] if len(bands) == 1 else bands.mean(axis=0)
@@ -128,7 +124,9 @@ class Brightness:
         values = self.sign * self.unit * np.asarray(heights, float)
         if not self.units:
             return np.asarray(values + self.centres.mean())
-        return speckle.in_units(np.exp(values) * self.centres.mean(), self.units)
+        usual = speckle.to_intensity(self.centres, self.units)
+        floor = np.mean(SpeckleModel(self.noise, self.centres).floor)
+        return speckle.in_units((np.exp(values) - floor) * usual.mean(), self.units)
 
 
 def _spread_of_mean(sigmas: Array, noise: Noise) -> float:

@@ -7,14 +7,12 @@ import numpy as np
 
 from fieldwise.core.bands import broadcasting, typical
 from fieldwise.core.types import Array
-from fieldwise.models.gaussian import whitening
 from fieldwise.models.spectrum import LAGS, axis_correlation
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
-from fieldwise.noise.poisson import anscombe
-from fieldwise.noise.scales import additive_variances
+from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
 from fieldwise.tasks.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN
-from fieldwise.transforms import mnf as band_rotation
+from fieldwise.transforms.mnf import mnf
 
 # Up to this many radar bands keep their own gamma laws. More, and all other bands, become principal components.
 MAX_GAMMA_BANDS = 4
@@ -22,7 +20,7 @@ MAX_COMPONENTS = 6
 # The gamma law is applied to this power of intensity. At a power of 1, bright targets claim most of the regions.
 POWER = 0.6
 # Added to intensity, relative to its median: darker ground is the sensor's noise, and holds no regions.
-DARKEST = 0.02
+PEDESTAL = 0.02
 # Correlation is counted over a region of this side.
 REGION_SIDE = 24
 # Texture is measured by Haar details of this scale, in this share of places: elsewhere small fields would count.
@@ -62,22 +60,20 @@ def in_noise_units(channels: Array, laws: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    noise: Noise
-    scale: Array
-    """Each band's typical value."""
+    model: NoiseModel
     rooted: bool = False
     centre: Array | None = None
     mixing: Array | None = None
-    """From evened bands to Gaussian channels with noise of unit variance. None keeps radar under the gamma law."""
+    """From stabilised bands to Gaussian channels with noise of unit variance. None keeps radar under the gamma law."""
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
-        linear_radar = noise.units in ("intensity", "amplitude")
-        levels = cls(noise, typical(np.where(sample > 0, sample, np.nan) if linear_radar else sample).ravel())
+        levels = cls(noise_model(noise, sample))
         if noise.kind == "speckle" and len(sample) <= MAX_GAMMA_BANDS and noise.noisy.all():
             return levels
-        evened, variances = levels.evened(sample).astype(float), additive_variances(noise) * pixels_per_sample(noise)
-        texture = _flat_covariance(evened)
+        stabilised = levels.stabilised(sample).astype(float)
+        variances = levels.model.variance * pixels_per_sample(noise)
+        texture = _flat_covariance(stabilised)
         # An optical scene's texture outweighs its noise and grows with brightness, which a root evens out.
         if (
             noise.kind == "gaussian"
@@ -85,10 +81,14 @@ class Levels:
             and np.mean(sample < 0) < MAX_NEGATIVE
         ):
             levels = replace(levels, rooted=True)
-            evened, variances = levels.evened(sample), 0 * variances
-            texture = _flat_covariance(evened, BUSY_SHARE)
-        mixing = _principal_whitening(evened, texture, variances, np.asarray(noise.band_correlation))
-        return replace(levels, centre=typical(evened).ravel(), mixing=mixing)
+            stabilised, variances = levels.stabilised(sample), 0 * variances
+            texture = _flat_covariance(stabilised, BUSY_SHARE)
+        mixing = _principal_whitening(stabilised, texture, variances, np.asarray(noise.band_correlation))
+        return replace(levels, centre=typical(stabilised).ravel(), mixing=mixing)
+
+    @property
+    def noise(self) -> Noise:
+        return self.model.noise
 
     @property
     def laws(self) -> Array:
@@ -101,16 +101,15 @@ class Levels:
         return np.column_stack([np.full(len(votes), GAMMA), 1 / (variances * pixels_per_sample(self.noise) * votes)])
 
     @property
-    def evened_noise(self) -> Noise:
-        """The noise of the evened bands, as if it were Gaussian. Where texture outweighs it, it does not count."""
-        sigma = np.sqrt(additive_variances(self.noise)) * (not self.rooted)
-        return replace(self.noise, kind="gaussian", sigma=sigma, units=None, looks=None, gain=None, offset=None)
+    def stabilised_noise(self) -> Noise:
+        """The noise of the stabilised bands, as if it were Gaussian. Where texture outweighs it, it does not count."""
+        return replace(self.model.stabilised_noise, sigma=np.sqrt(self.model.variance) * (not self.rooted))
 
     @property
     def channel_noise(self) -> Noise:
         """Likewise for their mixtures."""
         assert self.mixing is not None
-        bands, count = self.evened_noise, len(self.mixing)
+        bands, count = self.stabilised_noise, len(self.mixing)
         mixing = self.mixing * bands.sigma
         covariance = mixing @ np.asarray(bands.band_correlation) @ mixing.T
         sigma = np.sqrt(covariance.diagonal())
@@ -121,28 +120,25 @@ class Levels:
         noise = Noise(sigma=sigma, correlation=correlation, falloff=falloff, band_correlation=between, level=level)
         return noise.for_bands(count)
 
-    def channels(self, evened: Array) -> Array:
+    def channels(self, stabilised: Array) -> Array:
         if self.mixing is None:
-            return np.exp(POWER * evened, dtype=np.float32)
-        channels = np.tensordot(self.mixing, evened - broadcasting(self.centre, evened.ndim), 1)
+            return np.exp(POWER * stabilised, dtype=np.float32)
+        channels = np.tensordot(self.mixing, stabilised - broadcasting(self.centre, stabilised.ndim), 1)
         # BLAS skips a band whose weight is zero, as a constant one's is, and so would lose its gaps.
-        channels[:, ~np.isfinite(evened).all(axis=0)] = np.nan
+        channels[:, ~np.isfinite(stabilised).all(axis=0)] = np.nan
         return np.asarray(np.clip(channels, -MAX_CONTRAST, MAX_CONTRAST), np.float32)
 
-    def evened(self, bands: Array) -> Array:
+    def stabilised(self, bands: Array) -> Array:
         """The bands on a scale on which their noise does not depend on their level."""
-        if self.noise.kind == "speckle":
-            return np.asarray(np.log(self.intensity(bands), dtype=np.float32))
-        if self.noise.kind == "poisson":
-            gain, offset = (broadcasting(values, bands.ndim) for values in (self.noise.gain, self.noise.offset))
-            return anscombe((bands - offset) / np.where(gain > 0, gain, 1))
-        return np.asarray(np.sqrt(np.maximum(bands, 0), dtype=float) if self.rooted else bands, float)
+        if isinstance(self.model, SpeckleModel):
+            return np.asarray(np.log(lifted(self.model.intensity(bands)), dtype=np.float32))
+        bands = bands.astype(float)
+        return np.sqrt(np.maximum(bands, 0)) if self.rooted else self.model.stabilise(bands)
 
-    def intensity(self, bands: Array) -> Array:
-        """Radar bands as intensity relative to their median, kept above zero."""
-        scale, units = broadcasting(self.scale, bands.ndim), self.noise.units or "intensity"
-        intensity = speckle.relative_intensity(bands, scale if units == "db" else np.where(scale, scale, 1), units)
-        return np.asarray(np.clip(intensity, 0, MAX_CONTRAST) + DARKEST)
+
+def lifted(intensity: Array) -> Array:
+    """Relative intensity, kept above zero and within range."""
+    return np.asarray(np.clip(intensity, 0, MAX_CONTRAST) + PEDESTAL)
 
 
 def _haar_details(sample: Array) -> tuple[Array, Array]:
@@ -192,6 +188,6 @@ def _principal_whitening(sample: Array, texture: Array, variances: Array, correl
     roots = np.sqrt(np.maximum(variances, texture.diagonal() * shared.any()))
     own = np.sqrt(roots**2 - shared.diagonal())
     covariance = (shared + correlation * own * own[:, None]) / roots / roots[:, None]
-    whiten = whitening(covariance, band_rotation.MIN_NOISE) * (spread > 0) / roots
-    steps = whiten @ _haar_details(sample)[1].reshape(len(sample), -1)
-    return np.asarray(np.linalg.eigh(steps @ steps.T)[1][:, ::-1].T[:MAX_COMPONENTS] @ whiten)
+    scales = (spread > 0) / roots
+    steps = scales[:, None] * _haar_details(sample)[1].reshape(len(sample), -1)
+    return np.asarray(mnf(steps @ steps.T, covariance)[:MAX_COMPONENTS] * scales)

@@ -10,7 +10,7 @@ from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.additive import GaussianFilter, PoissonFilter
 from fieldwise.tasks.denoising.denoiser import Denoiser, Filter
 from fieldwise.tasks.denoising.filters.pyramid_filter import PyramidFilter
-from fieldwise.tasks.denoising.filters.unit_filters import UnitFilter
+from fieldwise.tasks.denoising.methods import UnitFilter
 from fieldwise.tasks.series.running import RunningFilter
 from fieldwise.transforms import wavelet
 

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core import masks
-from fieldwise.core.bands import typical
+from fieldwise.core.bands import per_band, typical
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Method
 from fieldwise.noise.description import Noise
-from fieldwise.noise.scales import AdditiveScale
+from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
 from fieldwise.tasks.series.filling import GapFiller
 from fieldwise.tasks.series.footprints import FootprintDenoiser
 
@@ -25,7 +25,7 @@ class SeriesRestorer:
     """A layer is one band on one date."""
 
     denoiser: FootprintDenoiser
-    scale: AdditiveScale
+    model: NoiseModel
     filler: GapFiller | None
     alignment: int = FootprintDenoiser.alignment
 
@@ -35,12 +35,18 @@ class SeriesRestorer:
             raise InputError(f"Layer {np.argmax(negative) + 1} seems to be in dB, and the rest are not: convert it.")
         sample = _within_swaths(sample.reshape(len(sample), -1, sample.shape[-1]), noise).reshape(sample.shape)
         denoiser = FootprintDenoiser.fit(sample, noise, method, np.lexsort((bands, days)))
-        restorer = cls(denoiser, AdditiveScale(noise, typical(sample)), None)
+        model = noise_model(noise, sample)
+        if isinstance(model, SpeckleModel):
+            # All dates of a band share one scale, so that an empty date can be interpolated.
+            seen = np.isfinite(sample).any(axis=(1, 2, 3))
+            dates = (model.typical[seen & (bands == band)] for band in bands)
+            model = replace(model, typical=np.array([np.median(each) if len(each) else 1 for each in dates]))
+        restorer = cls(denoiser, model, None)
         if not fill:
             return restorer
         rows = MAX_FILL_ROWS // sample.shape[1] if noise.noisy.any() else None
         strip = sample[:, :, :rows].reshape(len(sample), -1, sample.shape[-1])
-        clean = restorer.scale.forward(restorer.apply(strip, (0, 0))[0])
+        clean = restorer.model.stabilise(restorer.apply(strip, (0, 0))[0])
         return replace(restorer, filler=GapFiller.fit(clean, days, bands))
 
     @property
@@ -48,11 +54,13 @@ class SeriesRestorer:
         return max(self.denoiser.halo, self.filler.halo if self.filler else 0)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        image, std = self.denoiser.apply(_within_swaths(tile, self.scale.noise), origin)
+        image, std = self.denoiser.apply(_within_swaths(tile, self.model.noise), origin)
         missing = np.isnan(image)
         if self.filler and missing.any():
-            mean, variance = self.filler(self.scale.forward(image))
-            filled = self.scale.backward(mean, variance)
+            mean, variance = self.filler(self.model.stabilise(image))
+            # The error is that of an observation. The mean of a log-normal intensity lies above its median.
+            error = np.where(np.isnan(mean), np.nan, np.sqrt(variance + per_band(self.model.variance)))
+            filled = self.model.invert(mean + np.minimum(variance, 1) / 2 if self.model.noise.units else mean, error)
             largest = np.finfo(image.dtype).max
             for result, values in zip((image, std), filled, strict=True):
                 np.copyto(result, np.clip(values, -largest, largest), "same_kind", missing)

@@ -10,12 +10,9 @@ import numpy as np
 from fieldwise.core.bands import stack
 from fieldwise.core.separable import smooth
 from fieldwise.core.types import Array
-from fieldwise.models.doubly_stochastic.local_filter import LocalFilter
 from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.filters import similar_patches
-from fieldwise.tasks.denoising.filters.effort import LOCAL, SPARSE, Effort
-from fieldwise.tasks.denoising.filters.patch_filter import PatchFilter
 from fieldwise.tasks.denoising.filters.shared_detail import GUIDES, shared_detail
 from fieldwise.transforms import wavelet
 from fieldwise.transforms.mnf import BandRotation, mix
@@ -36,6 +33,7 @@ VARIANCE_CALIBRATION = 1.8
 
 LevelFilter = Callable[[Array, tuple[int, int], bool], list[Array]]
 """From an image and its origin, the noise in it and, if asked, the variance of that estimate's error."""
+LevelDesign = Callable[[Spectrum], LevelFilter]
 Covariance = Callable[[Array], Array]
 """Maps the correlation that a `Noise` states to the covariance of the quantity that is filtered."""
 
@@ -50,31 +48,6 @@ class PyramidFilter:
     non_local: bool
     # A cell of the coarsest level spans 64 pixels. With this halo, tiles change a result by under 0.02 dB.
     halo: int = 64
-
-    @classmethod
-    def design(
-        cls,
-        rotations: list[BandRotation],
-        noise: Noise,
-        efforts: tuple[Effort, ...],
-        covariance: Covariance | None = None,
-    ) -> Self:
-        """`efforts` has an entry for each level, the finest first, and `rotations` has at least as many."""
-        falloff = tuple(noise.mean_shape[1].round(2))
-        white = not np.any(np.asarray(noise.correlation))
-        # Hundreds of components share a few filters, though maybe more than the cache across calls holds.
-        design, pyramid = cache(_patch_filter), None
-        for level in reversed(range(len(efforts))):
-            filters = tuple(
-                design(
-                    NoiseShape(tuple(correlation), falloff, covariance, level, level + 1 < len(efforts)),
-                    efforts[level] if component < STRONG_COMPONENTS or efforts[level] == LOCAL else SPARSE,
-                )
-                for component, correlation in enumerate(_correlations(rotations[level], np.asarray(noise.correlation)))
-            )
-            pyramid = cls(rotations[level], filters, pyramid, efforts[level].non_local and white)
-        assert pyramid
-        return pyramid
 
     def __call__(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The noise in each band, and the variance of its error. `origin` is a whole pixel of the coarsest level."""
@@ -112,6 +85,41 @@ class PyramidFilter:
             if with_variance:
                 results[1][n] = variance[0]
         return results
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """The design of a `PyramidFilter`."""
+
+    levels: tuple[LevelDesign, ...]
+    """The finest first."""
+    weak: LevelDesign
+    """For the components after `STRONG_COMPONENTS`."""
+    non_local: bool = False
+    """Whether several bands in white noise end with a step on groups of similar patches."""
+
+    @property
+    def depth(self) -> int:
+        return len(self.levels)
+
+    def fit(
+        self, sample: Array, rotations: list[BandRotation], noise: Noise, covariance: Covariance | None
+    ) -> PyramidFilter:
+        falloff = tuple(noise.mean_shape[1].round(2))
+        non_local = self.non_local and not np.any(np.asarray(noise.correlation))
+        # Hundreds of components share a few filters, though maybe more than the cache across calls holds.
+        design, pyramid = cache(_level_filter), None
+        for level in reversed(range(self.depth)):
+            filters = tuple(
+                design(
+                    NoiseShape(tuple(correlation), falloff, covariance, level, level + 1 < self.depth),
+                    self.levels[level] if component < STRONG_COMPONENTS else self.weak,
+                )
+                for component, correlation in enumerate(_correlations(rotations[level], np.asarray(noise.correlation)))
+            )
+            pyramid = PyramidFilter(rotations[level], filters, pyramid, non_local and not level)
+        assert pyramid
+        return pyramid
 
 
 def fit_rotations(sample: Array, noise: Noise, levels: int) -> list[BandRotation]:
@@ -160,5 +168,5 @@ class NoiseShape:
 
 
 @lru_cache(maxsize=12)
-def _patch_filter(shape: NoiseShape, effort: Effort) -> LevelFilter:
-    return LocalFilter.design(shape.spectrum()) if effort == LOCAL else PatchFilter.design(shape.spectrum(), effort)
+def _level_filter(shape: NoiseShape, design: LevelDesign) -> LevelFilter:
+    return design(shape.spectrum())

@@ -36,13 +36,13 @@ class Channels:
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
         levels = Levels.fit(sample, noise)
-        evened = levels.evened(sample)
-        first = in_noise_units(levels.channels(evened)[:1], levels.laws[:1])[0]
+        stabilised = levels.stabilised(sample)
+        first = in_noise_units(levels.channels(stabilised)[:1], levels.laws[:1])[0]
         # A level that changes across the scene would pass for laws of different shapes.
         steps = None if noise.level else differing_steps(first, pixels_per_sample(noise).mean())
         if len(sample) > MAX_DENOISED_BANDS:
-            return cls(levels, steps, Denoiser.fit(levels.channels(evened), levels.channel_noise, "fast"))
-        return cls(levels, steps, Denoiser.fit(evened, levels.evened_noise, "fast"))
+            return cls(levels, steps, Denoiser.fit(levels.channels(stabilised), levels.channel_noise, "fast"))
+        return cls(levels, steps, Denoiser.fit(stabilised, levels.stabilised_noise, "fast"))
 
     @property
     def laws(self) -> Array:
@@ -65,16 +65,16 @@ class Channels:
 
     def observed(self, tile: Array) -> Array:
         """NaN where any band is missing."""
-        return self._stepped(self.levels.channels(self._evened(tile)))
+        return self._stepped(self.levels.channels(self._stabilised(tile)))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The observed channels, and the denoised ones, with gaps filled."""
-        valid, evened = np.isfinite(tile).all(axis=0), self._evened(tile)
-        observed = self.levels.channels(evened)
+        valid, stabilised = np.isfinite(tile).all(axis=0), self._stabilised(tile)
+        observed = self.levels.channels(stabilised)
         if len(tile) > MAX_DENOISED_BANDS:
             pilot = self.denoiser.apply(observed, origin)[0]
         else:
-            pilot = self.levels.channels(self.denoiser.apply(evened, origin)[0])
+            pilot = self.levels.channels(self.denoiser.apply(stabilised, origin)[0])
         observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot
@@ -82,8 +82,8 @@ class Channels:
         shares /= np.maximum(shares.sum(axis=0), 1e-6)
         return observed, np.concatenate([shares, pilot[1:]])
 
-    def _evened(self, tile: Array) -> Array:
-        return self.levels.evened(np.where(np.isfinite(tile).all(axis=0), tile, np.nan))
+    def _stabilised(self, tile: Array) -> Array:
+        return self.levels.stabilised(np.where(np.isfinite(tile).all(axis=0), tile, np.nan))
 
     def _stepped(self, channels: Array) -> Array:
         if self.steps is None:

@@ -11,10 +11,11 @@ from fieldwise.core import checks
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Contour, Law
 from fieldwise.noise.description import Noise
+from fieldwise.noise.models import PoissonModel, SpeckleModel, noise_model
 from fieldwise.tasks.segmentation.grid.kernels import LATTICE
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
-from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, pixels_per_sample
+from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, lifted, pixels_per_sample
 from fieldwise.tasks.segmentation.snake.laws import ParametricLaws, StepLaws
 from fieldwise.tasks.segmentation.snake.level_set import CONTOUR_NATS, contour_length, evolve
 from fieldwise.tasks.segmentation.step_laws import complexity
@@ -46,10 +47,11 @@ class SnakeImage:
         checks.choice("law", law, get_args(Law))
         if len(sample) > 1 and law in ("gamma", "poisson"):
             raise InputError(f"The {law} law describes one band: choose a band, or another law.")
-        return cls(
-            Levels.fit(sample, noise) if len(sample) > 1 else Levels(noise, np.nanmean(sample, keepdims=True).ravel()),
-            law,
-        )
+        if len(sample) > 1:
+            return cls(Levels.fit(sample, noise), law)
+        mean = np.nanmean(sample, keepdims=True).ravel()
+        gamma = SpeckleModel(noise, mean if noise.units == "db" else np.where(mean, mean, 1))
+        return cls(Levels(gamma if law == "gamma" else noise_model(noise, sample)), law)
 
     @property
     def weight(self) -> float:
@@ -58,12 +60,12 @@ class SnakeImage:
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
         tile, levels = np.where(np.isfinite(tile), tile, np.nan), self.levels
         if len(tile) > 1:
-            channels = in_noise_units(levels.channels(levels.evened(tile)), levels.laws)
+            channels = in_noise_units(levels.channels(levels.stabilised(tile)), levels.laws)
             return [channels.mean(axis=0, keepdims=True) if levels.mixing is None else channels[:1]]
-        if self.law == "gamma":
-            return [levels.intensity(tile)]
-        if self.law == "poisson" and levels.noise.kind == "poisson" and levels.noise.noisy.all():
-            return [(tile - np.asarray(levels.noise.offset)) / np.asarray(levels.noise.gain)]
+        if self.law == "gamma" and isinstance(levels.model, SpeckleModel):
+            return [lifted(levels.model.intensity(tile))]
+        if self.law == "poisson" and isinstance(levels.model, PoissonModel) and levels.noise.noisy.all():
+            return [levels.model.counts(tile)]
         return [tile]
 
 

@@ -99,15 +99,12 @@ class Classifier:
         ReadError
             If the file is damaged, or is from a later release.
         """
-        damaged = ReadError(
-            f"{path} is damaged or is no classifier: give a file that --save-classifier or .save wrote."
-        )
         try:
             return cls(*classifier_schema.decode(classifier_file.read(path)), files=(str(Path(path).absolute()),))
         except (InputNotFoundError, ReadError):
             raise
         except (ArithmeticError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
-            raise damaged from error
+            raise ReadError(f"{path} is damaged or is no classifier: give a file that fieldwise saved.") from error
 
     def check(self, samples: list[Array], has_map: bool, header: Header) -> None:
         """Refuse a scene that is not of the kind that was learned, from a sample of each sensor."""

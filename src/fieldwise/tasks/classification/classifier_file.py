@@ -30,14 +30,14 @@ def is_classifier(path: Path) -> bool:
 def read(path: PathLike) -> dict[str, Any]:
     """The content in the current schema, not yet validated. Damage raises ordinary errors."""
     try:
-        document = json.loads(Path(path).read_bytes())
+        document: dict[str, Any] = json.loads(Path(path).read_bytes())
     except FileNotFoundError:
         raise InputNotFoundError.at(path) from None
     match document:
         case {"format": "fieldwise classifier", "version": 1}:
             return _from_version_1(document)
-        case {"format": "fieldwise classifier", "version": 2, "sha256": stated, **rest} if stated == checksum(rest):
-            return dict(rest)
+        case {"format": "fieldwise classifier", "version": 2, "sha256": stated} if stated == checksum(document):
+            return dict(document)
         case {"format": "fieldwise classifier", "version": int(version)} if version > VERSION:
             raise ReadError(f"{path} is a classifier of version {version}, from a later fieldwise: upgrade to open it.")
     raise ValueError("Unknown format, or wrong checksum.")
@@ -45,6 +45,7 @@ def read(path: PathLike) -> dict[str, Any]:
 
 def checksum(content: dict[str, Any]) -> str:
     """Of the values, so that a tool may indent the file, sort its keys or write 1.0 as 1."""
+    content = {key: value for key, value in content.items() if key not in ("format", "version", "sha256")}
     values = json.loads(json.dumps(content), parse_int=float)
     return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 

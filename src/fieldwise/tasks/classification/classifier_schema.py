@@ -142,8 +142,10 @@ def _array(
     """None in `shape` is any length."""
     cells = np.array(value, object)
     _require([wanted in (None, side) for wanted, side in zip(shape, cells.shape, strict=True)])
-    _require([type(cell) in (int, kind) and low <= cell <= high for cell in cells.flat])
-    return cells.astype(kind)
+    _require(set(map(type, cells.flat)) <= {int, kind})
+    array: Array = cells.astype(kind)
+    _require(array >= low, array <= high)
+    return array
 
 
 def _number(value: Any, low: float, high: float) -> float:

@@ -95,9 +95,7 @@ def test_version_1_gives_the_map_that_it_gave_and_saves_as_version_2(name, scene
     assert result.legend[0] == (1, "1", (209, 137, 71))
     old.save(path := tmp_path / "new.json")
     assert json.loads(path.read_text())["version"] == 2
-    np.testing.assert_array_equal(
-        classify(image, Classifier.load(path)).probability, result.probability
-    )
+    np.testing.assert_array_equal(classify(image, Classifier.load(path)).probability, result.probability)
 
 
 @pytest.mark.parametrize("name", ["radar", "clusters", "texture"])

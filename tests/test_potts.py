@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fieldwise.models import potts
+from fieldwise.core.errors import InputError
+from fieldwise.models.gibbs import potts
 
 
 def enumerated(log_likelihood, strength, weights):
@@ -23,6 +24,16 @@ def test_marginals_agree_with_enumeration(shape, tolerance):
     assert potts.marginals(evidence, 1.2, weights) == pytest.approx(enumerated(evidence, 1.2, weights), abs=tolerance)
 
 
+def test_the_field_that_is_sampled_is_the_prior_of_its_marginals():
+    evidence = np.random.default_rng(4).normal(size=(3, 1, 6))
+    assert potts.PottsField(3, 0.8).marginals(evidence) == pytest.approx(
+        enumerated(evidence, 0.8, np.ones((2, 1, 6))), abs=1e-6
+    )
+    for field in (potts.PottsField(2, 0.8), potts.PottsField(3, 0.8, order=2), potts.PottsField(3, -1)):
+        with pytest.raises(InputError):
+            field.marginals(evidence)
+
+
 def test_a_missing_pixel_stays_missing_and_passes_messages_on():
     evidence = np.random.default_rng(1).normal(size=(2, 1, 5))
     evidence[:, 0, 2] = np.nan
@@ -34,11 +45,7 @@ def test_a_missing_pixel_stays_missing_and_passes_messages_on():
 @pytest.mark.parametrize("strength", [0.0, 0.5, 0.9])
 def test_the_strength_of_a_simulated_field_is_recovered(strength):
     rng = np.random.default_rng(2)
-    classes, labels = np.arange(3)[:, None, None], rng.integers(3, size=(100, 100))
-    black = np.indices(labels.shape).sum(axis=0) % 2
-    for sweep in range(200):
-        votes = sum(np.roll(labels, shift, axis) == classes for shift in (1, -1) for axis in (0, 1))
-        labels = np.where(black == sweep % 2, np.argmax(strength * votes + rng.gumbel(size=votes.shape), 0), labels)
+    classes, labels = np.arange(3)[:, None, None], potts.PottsField(3, strength).sample((100, 100), sweeps=60, rng=rng)
     seen = labels + 0.4 * rng.normal(size=labels.shape)
     assert potts.estimate_strength(-np.square((seen - classes) / 0.4) / 2) == pytest.approx(strength, abs=0.08)
 

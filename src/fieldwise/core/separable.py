@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.compiled import kernel
+from fieldwise.core.loops import add_scaled, clear
 from fieldwise.core.types import Array
 
 Taps = tuple[Array, Array]
@@ -68,10 +69,10 @@ def _filter(
     sums = inside[: image.shape[1]] if spread == 1 else np.empty(image.shape[1], np.float32)
     whole_line = np.empty(len(cols) - 2 * reach - first, np.float32)
     for row in range(out.shape[0]):
-        _clear(sums)
+        clear(sums)
         for tap in range(len(down)):
             if rows[row * step + tap] >= 0:
-                _add_scaled(sums, image[rows[row * step + tap]], down[tap])
+                add_scaled(sums, image[rows[row * step + tap]], down[tap])
         if spread == 2:
             for col in range(len(sums)):
                 inside[2 * col] = sums[col]
@@ -79,22 +80,9 @@ def _filter(
             for place in (col, len(cols) - 1 - col):
                 extended[place] = sums[cols[place]] if cols[place] >= 0 else 0
         line = out[row] if step == 1 else whole_line
-        _clear(line)
+        clear(line)
         for tap in range(len(across)):
-            _add_scaled(line, extended[first + tap :], across[tap])
+            add_scaled(line, extended[first + tap :], across[tap])
         if step == 2:
             for col in range(out.shape[1]):
                 out[row, col] = line[2 * col]
-
-
-@subroutine
-def _clear(line: Array) -> None:
-    for n in range(len(line)):
-        line[n] = 0
-
-
-@subroutine
-def _add_scaled(target: Array, source: Array, weight: float) -> None:
-    if weight:
-        for n in range(len(target)):
-            target[n] += weight * source[n]

@@ -29,7 +29,9 @@ class Cluster:
         with ExitStack() as stack:
             stack.enter_context(_silenced())
             try:
-                self._client = stack.enter_context(distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False))
+                self._client = stack.enter_context(
+                    distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
+                )
             except (OSError, ValueError, TypeError):
                 raise ClusterError(
                     f"No Dask scheduler answers at {address}: start one with `dask scheduler`, and give its address."

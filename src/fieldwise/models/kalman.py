@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.loops import add_scaled, clear, copy
 from fieldwise.core.types import Array
 
 
@@ -32,18 +33,10 @@ class StateSpace:
         innovations = np.ascontiguousarray(np.where(known[..., None], values, 0), float)
         means, variances = np.empty_like(innovations), np.empty((steps, width))
         links = np.empty((0 if causal else steps, width, width * len(self.transition)))
-        shared = (
-            np.ascontiguousarray(self.transition),
-            known,
-            float(noise_variance),
-            innovations,
-            means,
-            variances,
-            links,
-        )
-        _forward(np.kron(self.initial, across), np.kron(self.drive, across), *shared)
+        shared = np.ascontiguousarray(self.transition), known, float(noise_variance), innovations, means, variances
+        _forward(np.kron(self.initial, across), np.kron(self.drive, across), *shared, links)
         if not causal:
-            _backward(*shared)
+            _backward(*shared, links)
         return means, np.maximum(variances, 0)
 
 
@@ -73,23 +66,23 @@ def _forward(
             state, spare = spare, state
             _advance_both_sides(transition, covariance, scratch)
             for i in range(size):
-                _add_scaled(covariance[i], drive[i], 1.0)
+                add_scaled(covariance[i], drive[i], 1.0)
         for place in range(width):
             seen, value = size - width + place, values[step, place]
-            _copy(link, covariance[seen])
+            copy(link, covariance[seen])
             if len(links):
-                _copy(links[step, place], link)
-                _copy(means[step, place], state[seen])
+                copy(links[step, place], link)
+                copy(means[step, place], state[seen])
                 variances[step, place] = link[seen]
             if known[step, place]:
-                _add_scaled(value, state[seen], -1.0)
+                add_scaled(value, state[seen], -1.0)
                 for i in range(size):
                     gain = link[i] / (link[seen] + noise)
-                    _add_scaled(state[i], value, gain)
-                    _add_scaled(covariance[i], link, -gain)
+                    add_scaled(state[i], value, gain)
+                    add_scaled(covariance[i], link, -gain)
         for place in range(0 if len(links) else width):
             seen = size - width + place
-            _copy(means[step, place], state[seen])
+            copy(means[step, place], state[seen])
             variances[step, place] = covariance[seen, seen]
 
 
@@ -106,13 +99,12 @@ def _backward(
     for step in range(steps - 1, -1, -1):
         for place in range(width - 1, -1, -1):
             seen, link = size - width + place, links[step, place]
-            for n in range(series):
-                shift[n] = 0
+            clear(shift)
             for i in range(size):
                 pull[i] = _dot(information[i], link)
-                _add_scaled(shift, score[i], link[i])
+                add_scaled(shift, score[i], link[i])
             explained = _dot(pull, link)
-            _add_scaled(means[step, place], shift, 1.0)
+            add_scaled(means[step, place], shift, 1.0)
             if known[step, place]:
                 total = link[seen] + noise
                 for n in range(series):
@@ -138,11 +130,9 @@ def _advance(transition: Array, rows: Array, out: Array) -> None:
     for stage in range(len(transition)):
         for place in range(width):
             target = out[stage * width + place]
-            for n in range(len(target)):
-                target[n] = 0
+            clear(target)
             for source in range(len(transition)):
-                if transition[stage, source]:
-                    _add_scaled(target, rows[source * width + place], transition[stage, source])
+                add_scaled(target, rows[source * width + place], transition[stage, source])
 
 
 @subroutine
@@ -152,18 +142,6 @@ def _advance_both_sides(transition: Array, symmetric: Array, scratch: Array) -> 
         for j in range(i):
             scratch[i, j], scratch[j, i] = scratch[j, i], scratch[i, j]
     _advance(transition, scratch, symmetric)
-
-
-@subroutine
-def _add_scaled(target: Array, source: Array, weight: float) -> None:
-    for n in range(len(target)):
-        target[n] += weight * source[n]
-
-
-@subroutine
-def _copy(target: Array, source: Array) -> None:
-    for n in range(len(target)):
-        target[n] = source[n]
 
 
 @subroutine

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fieldwise.core.compiled import kernel
+from fieldwise.core.loops import add_scaled, clear, copy
 from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Roots
 
@@ -36,12 +37,10 @@ def _colour_across(lines: Array, rho: float, start: Array) -> None:
     for block in range(len(lines)):
         steps = lines[block]
         for stage in range(count):
-            for n in range(steps.shape[1]):
-                stages[stage, n] = 0
-                for source in range(stage + 1):
-                    stages[stage, n] += start[stage, source] * steps[source, n]
-        for n in range(steps.shape[1]):
-            steps[count - 1, n] = stages[count - 1, n]
+            clear(stages[stage])
+            for source in range(stage + 1):
+                add_scaled(stages[stage], steps[source], start[stage, source])
+        copy(steps[count - 1], stages[count - 1])
         for step in range(count, len(steps)):
             for stage in range(count):
                 weight = leak if stage else entry

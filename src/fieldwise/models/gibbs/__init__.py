@@ -2,7 +2,8 @@
 
 from fieldwise.models.gibbs.binomial import AutoBinomialField
 from fieldwise.models.gibbs.estimation import GibbsFit, choose_gibbs, fit_gibbs
-from fieldwise.models.gibbs.labels import PottsField, SecondOrderField
+from fieldwise.models.gibbs.labels import SecondOrderField
+from fieldwise.models.gibbs.potts import PottsField
 from fieldwise.models.gibbs.texture import gibbs_texture
 
 __all__ = [

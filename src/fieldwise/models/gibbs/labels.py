@@ -21,29 +21,6 @@ TRIPLES = [[corner for corner in SQUARE if corner != left_out] for left_out in S
 
 
 @dataclass(frozen=True)
-class PottsField(DiscreteField):
-    """p(x) ~ exp(strength * the number of neighbouring pairs that agree), with 4 neighbours, or 8 for `order` 2.
-
-    Two levels give the Ising model at an inverse temperature of strength / 2. With 4 neighbours, one label takes
-    over above a strength of log(1 + sqrt(levels)). Sampling also recolours whole clusters, and so stays quick there.
-
-    >>> labels = PottsField(levels=3, strength=0.9).sample((64, 64), rng=0)
-    >>> bool(np.mean(labels[1:] == labels[:-1]) > 0.55)
-    True
-    """
-
-    levels: int
-    strength: float
-    order: int = 1
-
-    def __post_init__(self) -> None:
-        self.natural()
-
-    def natural(self) -> tuple[Family, Array]:
-        return PottsFamily(self.levels, self.order), coefficients("strength", [self.strength])
-
-
-@dataclass(frozen=True)
 class SecondOrderField(DiscreteField):
     """The ten-parameter model: a clique adds minus its parameter to H if its labels agree, and plus it otherwise.
 
@@ -127,26 +104,6 @@ class CliqueFamily(Family):
 def _logits(theta: Array, design: Array) -> Array:
     """`(label, pixel)`, since sums over a short last axis are slow."""
     return np.ascontiguousarray((design.reshape(-1, len(theta)) @ theta).reshape(design.shape[:2]).T)
-
-
-class PottsFamily(CliqueFamily):
-    gain = 1
-
-    def __init__(self, levels: int, order: int) -> None:
-        super().__init__(levels, order, [PAIRS[: 2 * whole("order", order, 1, 2)]])
-
-    def sweep(self, state: Array, free: Array, theta: Array, rng: np.random.Generator) -> None:
-        if theta[0] > 0:
-            bonds = rng.random((len(self.offsets), *state.shape), np.float32) < -np.expm1(-theta[0])
-            colours = rng.integers(self.levels, size=state.size, dtype=np.int32)
-            sweeps.recolour_clusters(state, free, np.array(self.offsets), bonds, colours)
-        super().sweep(state, free, theta, rng)
-
-    def named(self, theta: Array) -> dict[Any, float]:
-        return {"strength": float(theta[0])}
-
-    def model(self, theta: Array) -> PottsField:
-        return PottsField(self.levels, float(theta[0]), self.order)
 
 
 class SecondOrderFamily(CliqueFamily):

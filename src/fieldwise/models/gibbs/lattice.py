@@ -11,7 +11,8 @@ from fieldwise.core.types import Array
 from fieldwise.models.gibbs.binomial import MAX_LEVELS, AutoBinomialField, BinomialFamily
 from fieldwise.models.gibbs.family import Family, neighbour_sums
 from fieldwise.models.gibbs.gaussian import GaussianFamily
-from fieldwise.models.gibbs.labels import MAX_LABELS, PottsFamily, PottsField, SecondOrderFamily, SecondOrderField
+from fieldwise.models.gibbs.labels import MAX_LABELS, SecondOrderFamily, SecondOrderField
+from fieldwise.models.gibbs.potts import PottsFamily, PottsField
 from fieldwise.models.neighbour_fields.neighbourhoods import half_neighbourhood
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
 

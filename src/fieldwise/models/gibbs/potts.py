@@ -1,17 +1,24 @@
-"""Inference under a Potts prior, p(labels) ~ exp(strength sum_{i~j} w_ij [label_i = label_j]), on four neighbours.
+"""The Potts field, p(labels) ~ exp(strength sum_{i~j} w_ij [label_i = label_j]): to sample, to fit, and as a prior.
 
 Log-likelihoods are `(class, row, col)`. A pixel with a NaN among them is missing: it has no evidence of its own,
 but its neighbours still hear each other through it. Edge weights are `(2, row, col)`: each pixel's tie to the pixel
 below, then to the one on its right.
 """
 
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy  # Its optimisers are slow to load, and load on first use.
 
-from fieldwise.core.compiled import kernel
+from fieldwise.core.checks import coefficients, number, observed, whole
+from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
+from fieldwise.models.gibbs import sweeps
+from fieldwise.models.gibbs.belief_propagation import messages
+from fieldwise.models.gibbs.family import DiscreteField, Family
+from fieldwise.models.gibbs.labels import PAIRS, CliqueFamily
 
 # A round is exact along every column and then every row. Labels hardly change after four.
 ROUNDS = 4
@@ -21,8 +28,69 @@ HALO = 32
 MAX_STRENGTH = 6.0
 # Worse log odds are raised to this, which keeps single precision clear of its slow subnormal numbers.
 MIN_LOG_ODDS = -50.0
-# Chains solved side by side: enough to fill vector registers, and few enough to stay in cache.
-LANES = 32
+
+
+@dataclass(frozen=True)
+class PottsField(DiscreteField):
+    """p(x) ~ exp(strength * the number of neighbouring pairs that agree), with 4 neighbours, or 8 for `order` 2.
+
+    Two levels give the Ising model at an inverse temperature of strength / 2. With 4 neighbours, one label takes
+    over above a strength of log(1 + sqrt(levels)). Sampling also recolours whole clusters, and so stays quick there.
+
+    >>> labels = PottsField(levels=3, strength=0.9).sample((64, 64), rng=0)
+    >>> bool(np.mean(labels[1:] == labels[:-1]) > 0.55)
+    True
+    """
+
+    levels: int
+    strength: float
+    order: int = 1
+
+    def __post_init__(self) -> None:
+        self.natural()
+
+    def natural(self) -> tuple[Family, Array]:
+        return PottsFamily(self.levels, self.order), coefficients("strength", [self.strength])
+
+    def marginals(self, log_likelihood: Any) -> Array:
+        """The posterior probability of each label under this prior, by loopy belief propagation.
+
+        It is exact on one row or column, and overconfident on a grid. The field must be of order 1.
+
+        Parameters
+        ----------
+        log_likelihood : array of shape (levels, row, col)
+            Of each pixel's data under each label. A pixel with a NaN is missing.
+
+        Returns
+        -------
+        float32 array of shape (levels, row, col)
+            NaN where the pixel is missing.
+        """
+        values = observed(log_likelihood, 3)
+        if len(values) != self.levels or self.order != 1:
+            raise InputError(f"Give a field of order 1, and log-likelihoods of shape ({self.levels}, row, col).")
+        return marginals(values, number("strength", self.strength, 0, 2 * MAX_STRENGTH))
+
+
+class PottsFamily(CliqueFamily):
+    gain = 1
+
+    def __init__(self, levels: int, order: int) -> None:
+        super().__init__(levels, order, [PAIRS[: 2 * whole("order", order, 1, 2)]])
+
+    def sweep(self, state: Array, free: Array, theta: Array, rng: np.random.Generator) -> None:
+        if theta[0] > 0:
+            bonds = rng.random((len(self.offsets), *state.shape), np.float32) < -np.expm1(-theta[0])
+            colours = rng.integers(self.levels, size=state.size, dtype=np.int32)
+            sweeps.recolour_clusters(state, free, np.array(self.offsets), bonds, colours)
+        super().sweep(state, free, theta, rng)
+
+    def named(self, theta: Array) -> dict[Any, float]:
+        return {"strength": float(theta[0])}
+
+    def model(self, theta: Array) -> PottsField:
+        return PottsField(self.levels, float(theta[0]), self.order)
 
 
 def marginals(log_likelihood: Array, strength: float, weights: Array | None = None, *, rounds: int = ROUNDS) -> Array:
@@ -35,7 +103,7 @@ def marginals(log_likelihood: Array, strength: float, weights: Array | None = No
     ([[0, 1, 0]], [[0, 0, 0]])
     """
     evidence, missing = _evidence(log_likelihood)
-    belief = _support(evidence, strength, weights, rounds)
+    belief = messages(evidence, strength, weights, rounds)
     belief *= evidence
     belief /= belief.sum(axis=0)
     belief[:, missing] = np.nan
@@ -84,69 +152,5 @@ def _evidence(log_likelihood: Array) -> tuple[Array, Array]:
 
 
 def _surprise(evidence: Array, weights: Array | None, strength: float) -> float:
-    support = _support(evidence, strength, weights, ROUNDS)
+    support = messages(evidence, strength, weights, ROUNDS)
     return -float(np.log((support * evidence).sum(axis=0) / support.sum(axis=0)).sum(dtype=float))
-
-
-def _support(evidence: Array, strength: float, weights: Array | None, rounds: int) -> Array:
-    """The product of the four messages that reach each pixel."""
-    ties = np.ones((2, *evidence.shape[1:]), np.float32) if weights is None else weights
-    gains = np.expm1(np.float32(strength) * ties, dtype=np.float32)
-    # Rows are solved as the columns of the transpose.
-    turned, turned_gains = evidence.transpose(0, 2, 1).copy(), gains[1].T.copy()
-    vertical, horizontal = np.empty_like(evidence), np.ones_like(turned)
-    for _ in range(rounds):
-        _solve_columns(evidence, gains[0], horizontal, vertical)
-        _solve_columns(turned, turned_gains, vertical, horizontal)
-    vertical *= horizontal.transpose(0, 2, 1)
-    return vertical
-
-
-@kernel
-def _solve_columns(evidence: Array, gains: Array, across: Array, along: Array) -> None:
-    """The messages `along` every column, given those from `across` it, which are transposed."""
-    classes, rows, cols = evidence.shape
-    local = np.ones((rows, classes, LANES), np.float32)
-    heard = np.empty((rows, classes, LANES), np.float32)
-    gain = np.zeros((rows, LANES), np.float32)
-    for start in range(0, cols, LANES):
-        # Unsigned, or the check for a negative index would keep these loops from being vectorised.
-        first, lanes = np.uintp(start), np.uintp(min(LANES, cols - start))
-        for row in range(rows):
-            for lane in range(lanes):
-                gain[row, lane] = gains[row, first + lane]
-        for k in range(classes):
-            for row in range(rows):
-                for lane in range(lanes):
-                    local[row, k, lane] = evidence[k, row, first + lane] * across[k, first + lane, row]
-        _forward_backward(local, gain, heard)
-        for k in range(classes):
-            for row in range(rows):
-                for lane in range(lanes):
-                    along[k, row, first + lane] = heard[row, k, lane]
-
-
-@kernel
-def _forward_backward(local: Array, gain: Array, heard: Array) -> None:
-    """A pixel whose belief without its neighbour is b tells it 1 + (exp(strength w) - 1) b."""
-    length, classes, lanes = local.shape
-    message = np.empty((classes, lanes), np.float32)
-    scale = np.empty(lanes, np.float32)
-    heard.fill(1)
-    for direction in (1, -1):
-        message.fill(1)
-        step = 0 if direction == 1 else length - 1
-        for _ in range(length - 1):
-            scale.fill(0)
-            for k in range(classes):
-                for lane in range(lanes):
-                    message[k, lane] *= local[step, k, lane]
-                    scale[lane] += message[k, lane]
-            edge = min(step, step + direction)
-            for lane in range(lanes):
-                scale[lane] = gain[edge, lane] / scale[lane]
-            step += direction
-            for k in range(classes):
-                for lane in range(lanes):
-                    message[k, lane] = np.float32(1) + scale[lane] * message[k, lane]
-                    heard[step, k, lane] *= message[k, lane]

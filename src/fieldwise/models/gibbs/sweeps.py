@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.loops import union
 from fieldwise.core.types import Array
 
 # A pixel's 3 x 3 block has places 0 to 8. One more always holds label 0, for the clique of the pixel alone.
@@ -48,8 +49,7 @@ def recolour_clusters(state: Array, free: Array, offsets: Array, bonds: Array, c
             for c in range(cols):
                 col = _wrapped(c + offsets[n, 1], cols)
                 if bonds[n, r, c] & (state[r, c] == state[row, col]):
-                    one, other = _root(parent, r * cols + c), _root(parent, row * cols + col)
-                    parent[max(one, other)] = min(one, other)
+                    union(parent, r * cols + c, row * cols + col)
     for r in range(rows):
         for c in range(cols):
             # A parent comes before its child, and so already points to the root.
@@ -110,11 +110,3 @@ def _opposite_sum(state: Array, r: int, c: int, down: int, across: int) -> float
 @subroutine
 def _wrapped(index: int, length: int) -> int:
     return index + length if index < 0 else index - length if index >= length else index
-
-
-@subroutine
-def _root(parent: Array, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node

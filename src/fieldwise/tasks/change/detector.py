@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import at_windows, joint_level

@@ -24,7 +24,7 @@ from fieldwise.io.labels.legends import legend
 from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE
 from fieldwise.io.readers.opening import Scene, open_scene, refuse_other_grids, without_untagged_fill
 from fieldwise.io.writers.staging import staged, writing
-from fieldwise.models.potts import MAX_STRENGTH
+from fieldwise.models.gibbs.potts import MAX_STRENGTH
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.classification.classifier import Classifier
 from fieldwise.tasks.classification.regulariser import Regulariser

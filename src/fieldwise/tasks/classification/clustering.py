@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import entr
 
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import surroundings
 from fieldwise.tasks.classification.bands import measured
 from fieldwise.tasks.classification.fusion import MAX_CLUSTERS, Fusion

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification.bands import Bands
 from fieldwise.tasks.classification.fusion import Fusion, Source
 

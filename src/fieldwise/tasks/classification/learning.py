@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from fieldwise.core import masks
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import mosaics, self_training, surroundings
 from fieldwise.tasks.classification.examples import Chip, Examples, Ground
 from fieldwise.tasks.classification.fusion import Trial

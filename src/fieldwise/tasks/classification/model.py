@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from fieldwise.core.separable import gaussian, interpolate, smooth
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import mosaics, surroundings
 from fieldwise.tasks.classification.fusion import Fusion
 from fieldwise.tasks.classification.inputs import Inputs

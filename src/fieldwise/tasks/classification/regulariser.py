@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.core.errors import InputError
 from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification.inputs import STRENGTH_WINDOWS, Inputs, mosaic
 from fieldwise.tasks.classification.laws import within_class_correlation
 from fieldwise.tasks.classification.verdict import normalised, verdict

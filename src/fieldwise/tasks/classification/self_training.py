@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
-from fieldwise.models import potts
+from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import surroundings
 from fieldwise.tasks.classification.inputs import Inputs
 from fieldwise.tasks.classification.model import Model

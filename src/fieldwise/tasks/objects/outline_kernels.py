@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.compiled import kernel
+from fieldwise.core.loops import find_root
 from fieldwise.core.types import Array
 
 # Chamfer weights of a step across a side and across a corner, whose ratio is close to the square root of 2.
@@ -91,7 +92,7 @@ def split(labels: Array, depth: Array, order: Array, margin: float) -> Array:
         basins[pixel] = own
         for step in steps:
             if basins[pixel + step] and basins[pixel + step] != own and flat[pixel + step] == flat[pixel]:
-                one, other = _root(sets, own), _root(sets, basins[pixel + step])
+                one, other = find_root(sets, own), find_root(sets, basins[pixel + step])
                 # Basins are numbered from the deepest.
                 if depth[pixel] >= depth[peaks[max(one, other)]] - margin:
                     sets[max(one, other)] = min(one, other)
@@ -99,17 +100,10 @@ def split(labels: Array, depth: Array, order: Array, margin: float) -> Array:
     for basin in range(1, count):
         if sets[basin] == basin:
             numbers[basin], sources[found], found = found, flat[peaks[basin]], found + 1
-        numbers[basin] = numbers[_root(sets, basin)]
+        numbers[basin] = numbers[find_root(sets, basin)]
     for pixel in order:
         flat[pixel] = numbers[basins[pixel]]
     return sources[:found]
-
-
-@subroutine
-def _root(sets: Array, basin: int) -> int:
-    while sets[basin] != basin:
-        basin = sets[basin]
-    return basin
 
 
 @kernel

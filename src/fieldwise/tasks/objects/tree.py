@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.compiled import kernel
+from fieldwise.core.loops import find_root
 from fieldwise.core.types import Array
 from fieldwise.tasks.objects.shapes import Shapes
 
@@ -84,9 +85,9 @@ def _link(order: Array, size: int, width: int) -> Array:
     last = np.empty(size, np.int32)
     for pixel in order:
         sets[pixel] = pixel
-        own = _root(sets, pixel)
+        own = find_root(sets, pixel)
         for step in (-width, -1, 1, width):
-            other = _root(sets, pixel + step)
+            other = find_root(sets, pixel + step)
             if other and other != own:
                 links[last[other]] = pixel
                 # The lone pixel joins the piece, not the piece the pixel, which keeps paths short.
@@ -97,14 +98,6 @@ def _link(order: Array, size: int, width: int) -> Array:
                     sets[other] = own
         last[own] = pixel
     return links
-
-
-@subroutine
-def _root(sets: Array, pixel: int) -> int:
-    while sets[pixel] != pixel:
-        sets[pixel] = sets[sets[pixel]]
-        pixel = sets[pixel]
-    return pixel
 
 
 @kernel

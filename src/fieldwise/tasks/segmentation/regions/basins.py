@@ -3,6 +3,7 @@
 import numpy as np
 
 from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.loops import find_root, union
 from fieldwise.core.types import Array
 from fieldwise.tasks.segmentation.regions.merging import Adjacency, renumbered
 
@@ -85,21 +86,12 @@ def _join_equal(labels: Array) -> Array:
             if label:
                 parents[pixel] = parents[pixel - 1] if col and labels[row, col - 1] == label else pixel
                 if row and labels[row - 1, col] == label and parents[pixel - cols] != parents[pixel]:
-                    one, other = _root(parents, pixel), _root(parents, pixel - cols)
-                    parents[pixel] = parents[max(one, other)] = min(one, other)
+                    parents[pixel] = union(parents, pixel, pixel - cols)
     return _roots(parents)
-
-
-@subroutine
-def _root(parents: Array, pixel: int) -> int:
-    while parents[pixel] != pixel:
-        parents[pixel] = parents[parents[pixel]]
-        pixel = parents[pixel]
-    return pixel
 
 
 @kernel
 def _roots(parents: Array) -> Array:
     for pixel in range(len(parents)):
-        parents[pixel] = _root(parents, pixel)
+        parents[pixel] = find_root(parents, pixel)
     return parents[1:]

@@ -96,11 +96,8 @@ class _Problem:
 
     def _given_slopes(self, parameters: Array) -> Array:
         assert self.jacobian
-        values, shape = (
-            numbers(self.jacobian(parameters.copy()), "The jacobian"),
-            (*self.seen.data.shape, len(parameters)),
-        )
-        if values.shape != shape:
+        values = numbers(self.jacobian(parameters.copy()), "The jacobian")
+        if values.shape != (shape := (*self.seen.data.shape, len(parameters))):
             raise InputError(f"The jacobian gives shape {values.shape}: make it {shape}.")
         return self._real(values.reshape(-1, len(parameters)))
 

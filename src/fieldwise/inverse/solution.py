@@ -38,11 +38,8 @@ class Solution:
         error, chosen = (np.ravel(values) - self.parameters[chosen])[bounded], chosen[bounded]
         std = self.std[chosen]
         if not len(chosen) or not std.all():
-            return bool(
-                np.allclose(
-                    self.parameters[chosen] + error, self.parameters[chosen], atol=1e-8 * np.abs(self.parameters).max()
-                )
-            )
+            found = self.parameters[chosen]
+            return bool(np.allclose(found + error, found, atol=1e-8 * np.abs(self.parameters).max()))
         correlation = self.covariance[np.ix_(chosen, chosen)] / np.outer(std, std)
         distance = np.vdot(error / std, np.linalg.lstsq(correlation, error / std)[0]).real
         # A complex number counts twice, with half the variance each time.

@@ -49,18 +49,15 @@ class ChangeDetector:
         local = at_windows(level, corners, sample)
         comparison = Comparison.fit(pair, usable, noises, stated)
         signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
-        if halves := Halves.find(
-            brightness, [scale.width for scale in (*SCALES[1:], LAST_RESORT)], comparison.same_level
-        ):
+        widths = [scale.width for scale in (*SCALES[1:], LAST_RESORT)]
+        if halves := Halves.find(brightness, widths, comparison.same_level):
             comparison = comparison.centred(pair, usable & ~halves.moved)
             signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
         ground = (np.where(halves.moved, np.nan, signal) if halves else signal) / local
         # Wide averages blur thin change into the unchanged ground, and narrow ones faint change. The purest is best.
         laws = [(unchanged_ground(averaged(ground, scale.width)), scale.width) for scale in SCALES]
-        centre, spread = (
-            min((spread * width, centre) for (centre, spread), width in laws)[1],
-            unchanged_ground(ground)[1],
-        )
+        centre = min((spread * width, centre) for (centre, spread), width in laws)[1]
+        spread = unchanged_ground(ground)[1]
         # The signal of several bands is a length, and only a large one is a change.
         signs = (1, -1) if len(sample) == 2 else (1,)
         sizes = Sizes.fit(_without_glow(signal - centre * local, spread * local), local, signs, halves)
@@ -84,11 +81,8 @@ class ChangeDetector:
         mask = probability > 0.5
         brighter = self._brighter(beliefs, brightness, mask)
         labels = np.where(mask, np.where(brighter, BRIGHTER, DARKER), UNCHANGED * np.isfinite(probability))
-        return (
-            labels.astype(np.uint8)[None],
-            probability[None],
-            (np.where(brighter, probability, -probability) * mask)[None],
-        )
+        signed = np.where(brighter, probability, -probability) * mask
+        return labels.astype(np.uint8)[None], probability[None], signed[None]
 
     def _brighter(self, beliefs: Array, brightness: Array, mask: Array) -> Array:
         if min(self.sizes.thresholds) < 0 or not mask.any():

@@ -94,11 +94,8 @@ class Sizes:
         else:
             # If all the ground drifted, its spread is a poor yardstick, and the noise is a better one.
             detail = averaged(signal, finest.width) - averaged(signal, SCALES[1].width)
-            noise, widest, spread = (
-                NOISE_PER_DETAIL * unchanged_ground(detail * footing)[1],
-                LAST_RESORT,
-                spreads[SCALES[-1]],
-            )
+            noise = NOISE_PER_DETAIL * unchanged_ground(detail * footing)[1]
+            widest, spread = LAST_RESORT, spreads[SCALES[-1]]
             clear = rare = min(max(RARE * spread, tail), max(RARE * noise, finest.gate * spread))
         thresholds += [sign * rare for sign in signs if not any(sign * each > 0 for each in thresholds)]
         return cls(tuple(thresholds), clear, 4 * np.pi * (finest.width * spreads[finest]) ** 2 / widest.weight)

@@ -1,8 +1,7 @@
-"""Training pixels, and the parts of the scene that learning reads."""
+"""The classes of training pixels, and their folds for cross-validation."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,26 +11,6 @@ FOLDS = 5
 ALWAYS_KEPT = -1
 # A class is as likely beforehand as its training is large, but no less than this share of the likeliest.
 MIN_SHARE = 0.01
-
-
-class Chip(NamedTuple):
-    """A `(band, row, col)` piece of the scene, and the training pixels that it was read for."""
-
-    values: Array
-    rows: Array
-    cols: Array
-    numbers: Array
-    """Their places in the list of all training pixels."""
-
-
-class Ground(Protocol):
-    """Reads what learning needs, a piece at a time."""
-
-    def chips(self, halo: int) -> Iterator[Chip]:
-        """Pieces that hold each training pixel once, with this margin around it."""
-
-    def windows(self) -> Iterator[Array]:
-        """A bounded number of large windows, spread over the scene."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,12 @@ from fieldwise.core import masks
 from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import mosaics, self_training, surroundings
-from fieldwise.tasks.classification.examples import Chip, Examples, Ground
+from fieldwise.tasks.classification.examples import Examples
 from fieldwise.tasks.classification.fusion import Trial
 from fieldwise.tasks.classification.inputs import GRAIN_POWER, Inputs, mosaic
 from fieldwise.tasks.classification.model import Context, Model
 from fieldwise.tasks.classification.self_training import Scenery
+from fieldwise.tasks.classification.training import Chip, TrainingGround
 
 # Pixels read around training for the trial of pixels alone, and for the features of their surroundings.
 PIXEL_HALO, CONTEXT_HALO = 4, 32
@@ -38,7 +39,7 @@ MIN_TOLERANCE = 0.4
 MAX_SMOOTHING = 15
 
 
-def learn(inputs: Inputs, sample: Array, ground: Ground, examples: Examples, numbers: Array) -> Model:
+def learn(inputs: Inputs, sample: Array, ground: TrainingGround, examples: Examples, numbers: Array) -> Model:
     """`sample` is `(band, window, row, col)`, of all the inputs. Every training pixel is valid in the image."""
     chips = [(chip._replace(values=np.empty(0)), inputs.views(chip.values)) for chip in ground.chips(PIXEL_HALO)]
     chosen = examples.thinned(LAW_PIXELS)
@@ -65,7 +66,7 @@ def learn(inputs: Inputs, sample: Array, ground: Ground, examples: Examples, num
 
 
 def _with_context(
-    model: Model, tolerance: Array, ground: Ground, examples: Examples, chosen: Array, points: list[Array]
+    model: Model, tolerance: Array, ground: TrainingGround, examples: Examples, chosen: Array, points: list[Array]
 ) -> Model:
     inputs = model.inputs
     here, beside = _described(inputs, ground, chosen)
@@ -138,7 +139,7 @@ def _tolerance(evidence: Array, examples: Examples) -> Array:
     return np.asarray(np.maximum(tolerance, np.eye(examples.count)))
 
 
-def _described(inputs: Inputs, ground: Ground, chosen: Array) -> tuple[list[Array], list[Array]]:
+def _described(inputs: Inputs, ground: TrainingGround, chosen: Array) -> tuple[list[Array], list[Array]]:
     """The surroundings of the chosen training pixels, and of the pixels two above them or two to their left."""
     parts = []
     for chip in ground.chips(CONTEXT_HALO):

@@ -101,5 +101,4 @@ class Model:
 
 def _doubled(probability: Array, shape: tuple[int, ...]) -> Array:
     """From every second pixel to all. A missing one has no opinion."""
-    full = np.stack([interpolate(band, (LINEAR, LINEAR), shape) for band in np.nan_to_num(probability)])
-    return normalised(full + np.float32(1e-6))
+    return normalised(interpolate(np.nan_to_num(probability), (LINEAR, LINEAR), shape) + np.float32(1e-6))

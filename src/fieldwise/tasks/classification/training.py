@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +13,7 @@ from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.io.labels.marks import Marks
 from fieldwise.tasks.classification.bands import measured
-from fieldwise.tasks.classification.examples import Chip, Examples
+from fieldwise.tasks.classification.examples import Examples
 from fieldwise.tasks.classification.model import Model
 
 # Training is kept by squares of this side, drawn at random: so many for a class, and fewer if there are many classes.
@@ -24,19 +25,33 @@ MAX_CHIP_SIDE = 512
 WINDOW_SIDE, MAX_WINDOWS, ATTEMPTS = 176, 12, 8
 
 
+class Chip(NamedTuple):
+    """A `(band, row, col)` piece of the scene, and the training pixels that it was read for."""
+
+    values: Array
+    rows: Array
+    cols: Array
+    numbers: Array
+    """Their places in the list of all training pixels."""
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingGround:
+    """Reads what learning needs, a piece at a time."""
+
     source: Source
     rows: Array
     cols: Array
 
     def chips(self, halo: int) -> Iterator[Chip]:
+        """Pieces that hold each training pixel once, with this margin around it."""
         for numbers in self._groups(np.arange(len(self.rows)), halo)[1]:
             window = self._around(numbers, halo)
             rows, cols = self.rows[numbers] - window.top, self.cols[numbers] - window.left
             yield Chip(self.source.read(window), rows, cols, numbers)
 
     def windows(self) -> Iterator[Array]:
+        """A bounded number of large windows, spread over the scene."""
         tiles = Window.covering(self.source.shape).tiles(WINDOW_SIDE)
         drawn = np.random.default_rng(0).permutation(len(tiles))[: ATTEMPTS * MAX_WINDOWS]
         # The last resort is the ground around a training pixel, which is known to hold data.
@@ -63,11 +78,9 @@ class TrainingGround:
         first = 2 * places < places.min() + places.max()
         (area, groups), (more_area, more) = (self._groups(numbers[side], halo) for side in (first, ~first))
         fits = max(box.shape) <= min(MAX_CHIP_SIDE, tile_side(self.source.shape))
-        return (
-            (height * width, [numbers])
-            if fits and height * width <= area + more_area
-            else (area + more_area, groups + more)
-        )
+        if fits and height * width <= area + more_area:
+            return height * width, [numbers]
+        return area + more_area, groups + more
 
 
 def gather(marks: Marks, source: Source, image_bands: int) -> tuple[TrainingGround, Examples, Array]:

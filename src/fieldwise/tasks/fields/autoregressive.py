@@ -130,9 +130,8 @@ class AutoregressiveField:
         noise = checks.noise_share(noise_variance, self.variance)
         if checks.choice("method", method, ("smooth", "filter", "wiener", "cascade")) == "cascade":
             return self.variance * theory.best_cascade(self._roots, noise)[1]
-        return self.variance * (theory.causal_error if method == "filter" else theory.smoothing_error)(
-            self._roots, noise
-        )
+        error = theory.causal_error if method == "filter" else theory.smoothing_error
+        return self.variance * error(self._roots, noise)
 
     def _restored(self, estimator: Filter, image: Any, noise_variance: float) -> Restoration:
         values = checks.observed(image, len(self.rho))

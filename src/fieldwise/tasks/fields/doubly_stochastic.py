@@ -109,10 +109,8 @@ class DoublyStochasticField:
         centres = np.ix_(
             *(np.clip(c, 0, n - 1).astype(int) for c, n in zip(windows.centres, values.shape, strict=True))
         )
-        rhos, (down, across) = (
-            np.linspace(given.rho.min(), given.rho.max(), tracking.TABLE_POINTS),
-            given.rho[:, centres[0], centres[1]],
-        )
+        rhos = np.linspace(given.rho.min(), given.rho.max(), tracking.TABLE_POINTS)
+        down, across = given.rho[:, centres[0], centres[1]]
         family = tracking.Family.of(rhos, self._ends.multiplicity, np.ones(len(rhos)), windows.side)
         quantiles = (np.stack([down, across, down], axis=-1) - rhos[0]) / max(np.ptp(rhos), 1e-12)
         signal = family.powers(quantiles) * (given.variance[centres] / unit**2).astype(np.float32)[..., None]

@@ -91,12 +91,11 @@ class Finder:
             found = replace(found, nodes=criteria.likeliest(found, branch, self.brightness))
         labels, sources = tree.painted(found.nodes), np.arange(len(found) + 1)
         # Speckle roughens outlines, so that every ship would seem to have a neck.
-        if self.criterion == "auto" and not self.brightness.units:
+        if refining := self.criterion == "auto" and not self.brightness.units:
             outlining.widen(labels, relief, found.shapes, found.ground)
-            outlining.fill(labels, relief, len(found))
+        outlining.fill(labels, relief, len(found))
+        if refining:
             labels, sources = outlining.cut(labels, relief, len(found))
-        else:
-            outlining.fill(labels, relief, len(found))
         return measure(labels, sources, found, (lowest, highest), self.brightness, origin)
 
     def _flipped(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.compiled import kernel, subroutine
+from fieldwise.core.loops import add_scaled
 from fieldwise.core.types import Array
 
 AREA, ROW, COL, ROW_ROW, ROW_COL, COL_COL, SIDES, CORNERS, HEIGHT, DROP = range(10)
@@ -121,9 +122,8 @@ def _sum(sets: Array, parents: Array, height: Array, nested: bool) -> tuple[Arra
             sums[own, ROW_COL] += row * col
             sums[own, COL_COL] += col * col
             sums[own, SIDES] += _gaps(own, up, down, nested) + _gaps(own, left, right, nested)
-            sums[own, CORNERS] += _gaps(own, above[col - 1], above[col + 1], nested) + _gaps(
-                own, below[col - 1], below[col + 1], nested
-            )
+            sums[own, CORNERS] += _gaps(own, above[col - 1], above[col + 1], nested)
+            sums[own, CORNERS] += _gaps(own, below[col - 1], below[col + 1], nested)
             sums[own, HEIGHT] += here
             sums[own, DROP] += (
                 (here - height[row - 1, col]) * (up != own)
@@ -136,8 +136,7 @@ def _sum(sets: Array, parents: Array, height: Array, nested: bool) -> tuple[Arra
     for child in range(len(parents) - 1, 0, -1):
         parent = parents[child]
         if parent:
-            for column in range(DROP + 1):
-                sums[parent, column] += sums[child, column]
+            add_scaled(sums[parent], sums[child], 1.0)
             for column in range(4):
                 boxes[parent, column] = min(boxes[parent, column], boxes[child, column])
     boxes[0] = 0

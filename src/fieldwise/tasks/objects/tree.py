@@ -37,9 +37,8 @@ class ComponentTree:
 
     def totals(self, pixels: Array, values: Array) -> Array:
         """For each node, the sum of the values at those of the flat `pixels` that it holds."""
-        return _inherited(
-            self.parents, np.bincount(self.node_of.ravel()[pixels], values, len(self.parents)).astype(float)
-        )
+        own = np.bincount(self.node_of.ravel()[pixels], values, len(self.parents))
+        return _inherited(self.parents, own.astype(float))
 
 
 @kernel

@@ -11,7 +11,7 @@ from fieldwise.models.spectrum import LAGS, axis_correlation
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
 from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
-from fieldwise.tasks.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN
+from fieldwise.tasks.segmentation.grid.costs import COUNTS, GAMMA, GAUSSIAN
 from fieldwise.transforms.mnf import mnf
 
 # Up to this many radar bands keep their own gamma laws. More, and all other bands, become principal components.
@@ -144,13 +144,9 @@ def lifted(intensity: Array) -> Array:
 def _haar_details(sample: Array) -> tuple[Array, Array]:
     """Orthonormal details at every whole place: the diagonal one `(band, place)`, and the others `(band, 2, place)`."""
     bands, windows, rows, cols = sample.shape
-    means = sample.reshape(bands, windows, rows // HAAR_SCALE, HAAR_SCALE, cols // HAAR_SCALE, HAAR_SCALE).mean(
-        axis=(3, 5)
-    )
-    first, second = slice(None, -1), slice(1, None)
-    a, b, c, d = (
-        HAAR_SCALE / 2 * means[..., r, k].reshape(bands, -1) for r in (first, second) for k in (first, second)
-    )
+    blocks = sample.reshape(bands, windows, rows // HAAR_SCALE, HAAR_SCALE, cols // HAAR_SCALE, HAAR_SCALE)
+    means, halves = HAAR_SCALE / 2 * blocks.mean(axis=(3, 5)), (slice(None, -1), slice(1, None))
+    a, b, c, d = (means[..., down, across].reshape(bands, -1) for down in halves for across in halves)
     whole = np.isfinite(a + b + c + d).all(axis=0)
     return (a - b - c + d)[:, whole], np.stack([a + b - c - d, a - b + c - d], axis=1)[..., whole]
 
@@ -177,12 +173,8 @@ def _flat_covariance(sample: Array, busy_share: float = 0) -> Array:
 def _principal_whitening(sample: Array, texture: Array, variances: Array, correlation: Array) -> Array:
     """Whiten by the noise, or by the texture where that is greater, and keep the scene's strongest axes."""
     valid = [band[np.isfinite(band)] for band in sample]
-    spread = np.array(
-        [
-            np.subtract(*np.quantile(band, [0.999, 0.001])) ** 2 / 16 or np.var(band) if len(band) else 0
-            for band in valid
-        ]
-    )
+    valid = [band if len(band) else np.zeros(1) for band in valid]
+    spread = np.array([np.ptp(np.quantile(band, [0.001, 0.999])) ** 2 / 16 or np.var(band) for band in valid])
     variances = np.maximum(variances, MIN_NOISE * spread * (texture.diagonal() == 0) + 1e-300)
     shared = (1 - SHRINKAGE) * texture * np.any(texture.diagonal() > TEXTURED * variances)
     roots = np.sqrt(np.maximum(variances, texture.diagonal() * shared.any()))

@@ -1,13 +1,15 @@
 """A planar graph of borders: traced from labels, drawn back as labels, and assembled into polygons."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import shapely
 
+from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid.kernels import draw_steps
+from fieldwise.tasks.segmentation.grid.graph import LATTICE, crossing
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Outlines:
     def labels(self, shape: tuple[int, ...]) -> Array:
         """The region at each pixel's centre."""
         steps = np.zeros((shape[0], shape[1] + 1), np.int32)
-        draw_steps(self.points, self.ends, self.sides, steps)
+        _draw_steps(self.points, self.ends, self.sides, steps)
         return steps[:, :-1].cumsum(axis=1, dtype=np.int32)
 
     def areas(self) -> Array:
@@ -85,6 +87,18 @@ class Outlines:
         for face, region in zip(*self.faces(), strict=True):
             parts[region - 1].append(face)
         return [shapely.MultiPolygon(part) if len(part) > 1 else part[0] for part in parts]
+
+
+@kernel
+def _draw_steps(points: Array, ends: Array, sides: Array, steps: Array) -> None:
+    """Add to `steps` how the label changes along each row."""
+    for edge in range(len(ends)):
+        upper = 0 if points[ends[edge, 0], 1] < points[ends[edge, 1], 1] else 1
+        a, b = ends[edge, upper], ends[edge, 1 - upper]
+        slope = (points[b, 0] - points[a, 0]) / max(points[b, 1] - points[a, 1], LATTICE)
+        for row in range(max(math.ceil(points[a, 1] - 0.5), 0), min(math.ceil(points[b, 1] - 0.5), len(steps))):
+            col = min(max(crossing(points[a, 0], points[a, 1], slope, row), 0), steps.shape[1] - 1)
+            steps[row, col] += sides[edge, 1 - upper] - sides[edge, upper]
 
 
 def _keys(points: Array) -> Array:

@@ -6,9 +6,10 @@ import numpy as np
 
 from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid import kernels
-from fieldwise.tasks.segmentation.grid.kernels import Graph, Index
+from fieldwise.tasks.segmentation.grid import edits
+from fieldwise.tasks.segmentation.grid.graph import Graph, connect
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
+from fieldwise.tasks.segmentation.grid.planarity import Index, register_edges
 
 # Sweeps at one step length. Most nodes settle in these; the rest catch up in a later round.
 MAX_SWEEPS = 2
@@ -60,15 +61,14 @@ class PolygonGrid:
         """Start again from these outlines, with a spare node and edge for each edge."""
         used = np.zeros(len(outlines.points), bool)
         used[outlines.ends] = True
-        points, ends = outlines.points[used], (np.cumsum(used) - 1)[outlines.ends]
+        points, ends = outlines.points[used].astype(float, order="C"), (np.cumsum(used) - 1)[outlines.ends]
         self._nodes, self._edges = len(points), len(ends)
         incident, spare = np.full((self._nodes + self._edges, 4), -1), ((0, self._edges), (0, 0))
-        edge_sums, sums = (
-            np.zeros((n, self.running.shape[2])) for n in (2 * self._edges, outlines.sides.max(initial=0) + 1)
-        )
+        regions = outlines.sides.max(initial=0) + 1
+        edge_sums, sums = (np.zeros((count, self.running.shape[2])) for count in (2 * self._edges, regions))
         ends, sides = np.pad(ends, spare, constant_values=-1), np.pad(outlines.sides, spare)
-        self._graph = Graph(np.pad(points, spare), incident, ends, sides, edge_sums, sums)
-        self._length, *totals, free = kernels.connect(self._graph, self.running)
+        self._graph = Graph(np.pad(points, spare).view(complex).ravel(), incident, ends, sides, edge_sums, sums)
+        self._length, *totals, free = connect(self._graph, self.running)
         # p segments of mean extents m_x and m_y cost p (2 log 2e + log m_x m_y). These are its derivatives:
         # the nats of one more segment, and of one more pixel of length.
         extents = np.maximum(np.divide(totals, max(free, 1)), MIN_EXTENT)
@@ -78,7 +78,9 @@ class PolygonGrid:
     def outlines(self) -> Outlines:
         graph = self._graph
         live = np.flatnonzero(graph.ends[: self._edges, 0] >= 0)
-        return Outlines(graph.points[: self._nodes], graph.ends.take(live, 0), graph.sides.take(live, 0))
+        return Outlines(
+            graph.points[: self._nodes, None].view(float), graph.ends.take(live, 0), graph.sides.take(live, 0)
+        )
 
     @property
     def sums(self) -> Array:
@@ -106,7 +108,7 @@ class PolygonGrid:
         for turn, step in enumerate(steps):
             active = np.ones(len(self._graph.points), bool)
             for sweep in range(MAX_SWEEPS):
-                if not kernels.move_nodes(*setting, float(step), (turn + sweep) % 2 == 1, active):
+                if not edits.move_nodes(*setting, float(step), (turn + sweep) % 2 == 1, active):
                     break
 
     def prune(self, worth: float) -> None:
@@ -114,7 +116,7 @@ class PolygonGrid:
         setting = self._setting()
         for share in (0.3, 1.0):
             active = np.ones(len(self._graph.points), bool)
-            while kernels.prune_nodes(*setting, share * worth, active):
+            while edits.prune_nodes(*setting, share * worth, active):
                 pass
             if 2 * np.count_nonzero(self._graph.ends[:, 0] >= 0) < self._edges:
                 self.reset(self.outlines)
@@ -125,7 +127,7 @@ class PolygonGrid:
         """Add a node to each edge where one saves more nats than this."""
         if 2 * self._edges > len(self._graph.ends):
             self.reset(self.outlines)
-        added = kernels.insert_nodes(*self._setting(), worth, self._nodes, self._edges)
+        added = edits.insert_nodes(*self._setting(), worth, self._nodes, self._edges)
         self._nodes, self._edges = self._nodes + added, self._edges + added
 
     def polish(self) -> None:
@@ -151,5 +153,5 @@ class PolygonGrid:
         entries = 12 * (self._edges + int(self._length / cell)) + 100 * sum(heads.shape)
         index = Index(cell, heads, np.empty((entries, 2), np.int32))
         index.links[0] = 0
-        kernels.register_edges(self._graph, index)
+        register_edges(self._graph, index)
         return self._graph, index, self.running, self.laws, self.tension

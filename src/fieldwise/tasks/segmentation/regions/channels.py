@@ -10,7 +10,7 @@ from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.denoiser import Denoiser
-from fieldwise.tasks.segmentation.grid.kernels import COUNTS
+from fieldwise.tasks.segmentation.grid.costs import COUNTS
 from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, pixels_per_sample
 from fieldwise.tasks.segmentation.step_laws import differing_steps
 

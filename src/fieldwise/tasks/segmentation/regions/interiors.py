@@ -45,9 +45,8 @@ class Interiors:
         corners = np.meshgrid(*(np.arange(MARGIN, side - BLOCK - MARGIN + 1, step) for side in labels.shape))
         rows, cols = (corner.ravel() for corner in corners)
         regions = labels[rows, cols]
-        pure = (_squares(labels, rows - MARGIN, cols - MARGIN, BLOCK + 2 * MARGIN) == regions[:, None, None]).all(
-            axis=(1, 2)
-        )
+        around = _squares(labels, rows - MARGIN, cols - MARGIN, BLOCK + 2 * MARGIN)
+        pure = (around == regions[:, None, None]).all(axis=(1, 2))
         pure &= (regions > 0) & (np.bincount(regions, pure)[regions] > 2)
         return cls(rows[pure], cols[pure], regions[pure], labels.shape) if pure.sum() >= MIN_BLOCKS else None
 
@@ -63,9 +62,8 @@ class Interiors:
             rows, cols = np.add.outer((0, down), corners[0].ravel()), np.add.outer((0, across), corners[1].ravel())
             steps = np.diff(_squares(image, rows, cols, BLOCK).mean(axis=(2, 3)), axis=0)[0]
             unusual = np.abs(steps - np.median(steps))
-            alike = (unusual <= EDGE_DEVIATIONS * np.median(unusual)) & _squares(valid, rows, cols, BLOCK).all(
-                axis=(0, 2, 3)
-            )
+            alike = unusual <= EDGE_DEVIATIONS * np.median(unusual)
+            alike &= _squares(valid, rows, cols, BLOCK).all(axis=(0, 2, 3))
             pairs.append(np.stack([rows, cols])[..., alike])
         rows, cols = np.concatenate(pairs, axis=2).reshape(2, -1)
         return cls(rows, cols, np.tile(np.arange(len(rows) // 2), 2), image.shape) if len(rows) >= MIN_BLOCKS else None
@@ -77,12 +75,9 @@ class Interiors:
     def trend(self, means: Array) -> Array | None:
         """The polynomial surface that best explains one channel's slopes within regions, or None if none pays."""
         down, across = (legendre.legvander(np.linspace(-1, 1, side), MAX_DEGREE) for side in self.shape)
-        degrees = sorted(
-            (pair for pair in np.ndindex(MAX_DEGREE + 1, MAX_DEGREE + 1) if 0 < sum(pair) <= MAX_DEGREE), key=sum
-        )
-        design = np.array(
-            [self._centred(down[self.rows + BLOCK // 2, i] * across[self.cols + BLOCK // 2, j]) for i, j in degrees]
-        )
+        degrees = [(i, total - i) for total in range(1, MAX_DEGREE + 1) for i in range(total + 1)]
+        rows, cols = self.rows + BLOCK // 2, self.cols + BLOCK // 2
+        design = np.array([self._centred(down[rows, i] * across[cols, j]) for i, j in degrees])
         target = self._centred(means)
         count = len(target) - len(np.unique(self.regions))
         normal, right = design @ design.T + 1e-6 * count * np.eye(len(design)), design @ target
@@ -102,9 +97,8 @@ class Interiors:
         return float(np.maximum(np.divide(squares, MEDIAN_SQUARE) - NOISE_MARGIN / BLOCK**2, 0).sum())
 
     def _centred(self, values: Array) -> Array:
-        return np.asarray(
-            values - (np.bincount(self.regions, values) / np.maximum(np.bincount(self.regions), 1))[self.regions]
-        )
+        means = np.bincount(self.regions, values) / np.maximum(np.bincount(self.regions), 1)
+        return np.asarray(values - means[self.regions])
 
 
 def _squares(image: Array, rows: Array, cols: Array, side: int) -> Array:

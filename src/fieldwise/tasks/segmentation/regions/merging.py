@@ -48,10 +48,7 @@ def _gather(sides: Array, borders: Array, regions: int) -> tuple[Array, Array]:
 
 def totals(groups: Array, values: Array, count: int) -> Array:
     """The sum of the rows of `values` in each group."""
-    out = np.empty((count, values.shape[1]))
-    for n, column in enumerate(values.T):
-        out[:, n] = np.bincount(groups, column, count)
-    return out
+    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
 
 
 Scoring = Callable[[Array, Adjacency], Array]

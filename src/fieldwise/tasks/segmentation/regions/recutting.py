@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core import averages, masks
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid.kernels import GAMMA
+from fieldwise.tasks.segmentation.grid.costs import GAMMA
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
 from fieldwise.tasks.segmentation.regions.basins import pieces
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid.kernels import merging_costs
+from fieldwise.tasks.segmentation.grid.costs import merging_costs
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
 from fieldwise.tasks.segmentation.levels import in_noise_units
 from fieldwise.tasks.segmentation.regions.merging import Adjacency, merge
@@ -36,10 +36,8 @@ class RegionRules:
         pixels = grid.sums[1:, 0].sum()
 
         def score(totals: Array, adjacency: Adjacency) -> Array:
-            sums, in_doubt = (
-                np.ascontiguousarray(totals[:, :-1]),
-                2 * adjacency.borders[:, 2] >= adjacency.borders[:, 1],
-            )
+            sums = np.ascontiguousarray(totals[:, :-1])
+            in_doubt = 2 * adjacency.borders[:, 2] >= adjacency.borders[:, 1]
             sizes = sums[adjacency.pairs, 0]
             # The pixels that a contrast between the two regions is, in effect, measured on.
             support = sizes.prod(axis=1) / sizes.sum(axis=1)
@@ -53,13 +51,10 @@ class RegionRules:
             small = areas[adjacency.pairs].min(axis=1) < self.min_area
             forced = small | (in_doubt & _slivers(sums, areas, adjacency, grid.laws))
             # Forced pairs come under the limit, and keep their order.
-            return np.asarray(
-                np.where(forced, boldness * scores / (boldness + scores), np.where(in_doubt, scores, np.inf))
-            )
+            return np.where(forced, boldness * scores / (boldness + scores), np.where(in_doubt, scores, np.inf))
 
-        grid.merge(
-            merge(np.column_stack([grid.sums, outside]), adjacency, score, (boldness / 4, boldness / 2, boldness))
-        )
+        limits = boldness / 4, boldness / 2, boldness
+        grid.merge(merge(np.column_stack([grid.sums, outside]), adjacency, score, limits))
 
 
 def _slivers(sums: Array, areas: Array, adjacency: Adjacency, laws: Array) -> Array:

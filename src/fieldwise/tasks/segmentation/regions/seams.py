@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid.kernels import merging_costs
+from fieldwise.tasks.segmentation.grid.costs import merging_costs
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid, label_sums, running_sums
 from fieldwise.tasks.segmentation.levels import in_noise_units

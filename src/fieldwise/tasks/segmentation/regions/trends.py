@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fieldwise.core.types import Array
-from fieldwise.tasks.segmentation.grid.kernels import COUNTS, GAMMA
+from fieldwise.tasks.segmentation.grid.costs import COUNTS, GAMMA
 from fieldwise.tasks.segmentation.regions.interiors import Interiors
 
 # A trend fitted within regions is uncertain by this share of its range.

@@ -12,7 +12,7 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Contour, Law
 from fieldwise.noise.description import Noise
 from fieldwise.noise.models import PoissonModel, SpeckleModel, noise_model
-from fieldwise.tasks.segmentation.grid.kernels import LATTICE
+from fieldwise.tasks.segmentation.grid.graph import LATTICE
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
 from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, lifted, pixels_per_sample
@@ -92,11 +92,8 @@ def fit_snake(
             labels = region.labels(image.shape) * valid
         contour_nats = grid.description_length()
     nats, alone = laws.nats(labels) + contour_nats, laws.nats(valid.astype(np.int32))
-    if (
-        region is None
-        or not (np.any(labels == INSIDE) and np.any(labels == OUTSIDE))
-        or (start is None and nats >= alone)
-    ):
+    divided = np.any(labels == INSIDE) and np.any(labels == OUTSIDE)
+    if region is None or not divided or (start is None and nats >= alone):
         return valid.astype(np.int32), Outlines.trace(valid).polygons(1), alone
     if contour == "polygon" and not valid.all():
         grid = PolygonGrid.along(labels, grid.running, grid.laws)
@@ -146,9 +143,7 @@ def _start(steps: StepLaws) -> shapely.Polygon | None:
 def _ring(outline: shapely.Polygon, shape: tuple[int, ...]) -> Outlines | None:
     """The frame, and within it the outline's largest part that lies on the image."""
     rows, cols = shape
-    within = shapely.intersection(
-        shapely.make_valid(outline), shapely.box(LATTICE, LATTICE, cols - LATTICE, rows - LATTICE)
-    )
+    within = shapely.make_valid(outline) & shapely.box(LATTICE, LATTICE, cols - LATTICE, rows - LATTICE)
     parts = [part for part in shapely.get_parts(shapely.set_precision(within, LATTICE)) if part.area]
     if not parts:
         return None

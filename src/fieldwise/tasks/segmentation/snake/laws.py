@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array, Law
-from fieldwise.tasks.segmentation.grid.kernels import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
+from fieldwise.tasks.segmentation.grid.costs import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
 from fieldwise.tasks.segmentation.grid.polygon_grid import label_sums, running_sums
 from fieldwise.tasks.segmentation.step_laws import FIRST_STEPS, complexity, equal_steps, joined_steps
 

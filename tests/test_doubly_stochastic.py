@@ -8,7 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 from fieldwise import AutoregressiveField, DoublyStochasticField, denoise
 from fieldwise.models.doubly_stochastic.windows import Windows
-from fieldwise.tasks.fields.doubly_stochastic import Parameters
+from fieldwise.tasks.fields.doubly_stochastic import FieldParameters
 
 
 def optimum(noisy, rho, noise):
@@ -34,7 +34,7 @@ def test_windows_give_back_the_image(rows, cols, lattice, start):
 
 
 def test_constant_parameters_give_the_stationary_field(rng):
-    model, fixed = DoublyStochasticField(multiplicity=(3, 2)), Parameters(np.array([[[0.7]], [[0.4]]]), 2, 5)
+    model, fixed = DoublyStochasticField(multiplicity=(3, 2)), FieldParameters(np.array([[[0.7]], [[0.4]]]), 2, 5)
     samples = np.array([model.sample((3, 3), parameters=fixed, rng=rng) for _ in range(3000)]) - 5
     expected = AutoregressiveField((0.7, 0.4), (3, 2), 2).covariance(*np.indices((3, 3)))
     np.testing.assert_allclose(np.mean(samples * samples[:, :1, :1], axis=0), expected, atol=0.15)

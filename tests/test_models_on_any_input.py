@@ -10,7 +10,7 @@ from scipy import ndimage
 import fieldwise as fw
 from fieldwise.core.errors import InputError
 from fieldwise.inverse import solve_linear, solve_nonlinear
-from fieldwise.tasks.fields.doubly_stochastic import Parameters
+from fieldwise.tasks.fields.doubly_stochastic import FieldParameters
 
 RNG = np.random.default_rng(0)
 # Whole numbers that every dtype holds, so that all of them must give one answer.
@@ -183,7 +183,7 @@ OPTIONS = [
     lambda wrong: fw.DoublyStochasticField(interval=wrong),
     lambda wrong: fw.DoublyStochasticField(mean_spread=wrong),
     lambda wrong: fw.DoublyStochasticField().smooth(IMAGE, 1, parameters=wrong),
-    lambda wrong: fw.DoublyStochasticField().sample((2, 2), parameters=Parameters(0, wrong, 0)),
+    lambda wrong: fw.DoublyStochasticField().sample((2, 2), parameters=FieldParameters(0, wrong, 0)),
     lambda wrong: fw.CausalField(wrong),
     lambda wrong: fw.CausalField({(0, 1): wrong}),
     lambda wrong: fw.CausalField.fit(IMAGE, wrong),

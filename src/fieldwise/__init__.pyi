@@ -1,9 +1,12 @@
 from . import inverse as inverse
 from .core.errors import FieldwiseError as FieldwiseError
 from .engine.batch import batch as batch
+from .inverse import LinearSolution as LinearSolution
+from .inverse import Solution as Solution
 from .models.densities import KernelDensity as KernelDensity
 from .models.frame_to_frame import FrameToFrameField as FrameToFrameField
 from .models.gibbs import AutoBinomialField as AutoBinomialField
+from .models.gibbs import GibbsFit as GibbsFit
 from .models.gibbs import PottsField as PottsField
 from .models.gibbs import SecondOrderField as SecondOrderField
 from .models.gibbs import choose_gibbs as choose_gibbs
@@ -31,7 +34,9 @@ from .tasks.denoising.api import denoise_file as denoise_file
 from .tasks.denoising.result import Restoration as Restoration
 from .tasks.fields.api import simulate as simulate
 from .tasks.fields.autoregressive import AutoregressiveField as AutoregressiveField
+from .tasks.fields.autoregressive import FittedField as FittedField
 from .tasks.fields.doubly_stochastic import DoublyStochasticField as DoublyStochasticField
+from .tasks.fields.doubly_stochastic import FieldParameters as FieldParameters
 from .tasks.identification.api import estimate_noise as estimate_noise
 from .tasks.insar.api import estimate_height as estimate_height
 from .tasks.insar.api import estimate_height_file as estimate_height_file

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from fieldwise.core import checks
@@ -20,12 +21,21 @@ MAX_PARAMETERS, MAX_ENTRIES = 10_000, 200_000_000
 
 @dataclass(frozen=True, eq=False)
 class LinearSolution(Solution):
+    """A `Solution`, with the regularisation that `solve_linear` chose.
+
+    Attributes
+    ----------
+    strength : float
+        The singular value at which components are halved, or under which they are dropped.
+    resolved : float
+        The effective number of parameters: how many independent combinations of them come from the data.
+    singular_values : array
+        Of the matrix in units of the noise and of the penalty.
+    """
+
     strength: float
-    """The singular value at which components are halved, or under which they are dropped."""
     resolved: float
-    """How many independent combinations of the parameters come from the data."""
-    singular_values: Array = field(repr=False)
-    """Of the matrix in units of the noise and of the penalty."""
+    singular_values: NDArray[np.float64] = field(repr=False)
 
 
 def solve_linear(
@@ -37,19 +47,41 @@ def solve_linear(
     penalty: Any = 0,
     sigma: Any = None,
 ) -> LinearSolution:
-    """Find x from data = matrix @ x + noise, real or complex, however ill-posed, choosing the regularisation.
+    """Find x from data = matrix @ x + noise, however ill-posed, choosing the regularisation.
 
-    With the matrix as U diag(s) V', x = sum_i f_i (u_i' data / s_i) v_i. "tikhonov" has f = s^2 / (s^2 + strength^2),
-    and so minimises |data - matrix @ x|^2 + strength^2 |L x|^2. "truncated" has f = 1 for s over the strength, and 0
-    otherwise. A strength of 0 makes either the Moore-Penrose inverse.
+    With the singular-value decomposition (SVD) U diag(s) V' of the matrix, x = sum_i f_i (u_i' data / s_i) v_i.
 
-    The strength maximises the "evidence", which is the probability of the data if L x is white and Gaussian, or
-    minimises the generalised cross-validation score ("gcv"), or is a number. `penalty` is L: 0 for small x, 1 or 2 for
-    small first or second differences, or any matrix. `sigma` is the noise: a standard deviation, one for each datum,
-    or a covariance matrix. Without it the level is estimated. Data that are NaN are left out.
+    Parameters
+    ----------
+    matrix : array or sparse matrix of shape (m, n)
+        Real or complex, with up to 10,000 columns.
+    data : array of shape (m,)
+        Data that are NaN or masked are left out.
+    method : {"tikhonov", "truncated"}
+        Tikhonov's filter factors are f = s^2 / (s^2 + strength^2), which minimise |data - matrix @ x|^2 + strength^2 |L
+        x|^2. The truncated SVD has f = 1 for s over the strength, and 0 otherwise.
+    strength : {"evidence", "gcv"} or float
+        Maximise the marginal likelihood of the data if L x is white and Gaussian, or minimise the generalised
+        cross-validation (GCV) score, or take this number. With 0, either method is the Moore-Penrose inverse.
+    penalty : int or array
+        L: 0 for small x, 1 or 2 for small first or second differences, or any matrix of n columns.
+    sigma : float or array, optional
+        The noise: a standard deviation, one for each datum, or the covariance matrix. By default its level is estimated
+        from the residuals.
 
-    The covariance includes what regularisation loses, except at a strength of 0, where nothing says how large that is.
+    Returns
+    -------
+    LinearSolution
+        Its covariance includes what regularisation loses, except at a strength of 0, where nothing says how large that
+        is.
 
+    References
+    ----------
+    .. [1] Golub, Heath and Wahba (1979), "Generalized cross-validation as a method for choosing a good ridge
+       parameter", Technometrics 21(2), 215-223. doi:10.1080/00401706.1979.10489751
+
+    Examples
+    --------
     >>> times = np.linspace(0, 1, 100)
     >>> integrate, truth = np.tri(100) / 100, np.sin(6 * times)
     >>> data = integrate @ truth + np.random.default_rng(0).normal(0, 0.01, 100)

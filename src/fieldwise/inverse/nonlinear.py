@@ -35,15 +35,44 @@ def solve_nonlinear(
     jacobian: Callable[[Array], Any] | None = None,
     robust: bool = False,
 ) -> Solution:
-    """Find the real parameters x for which `model(x)` best matches real or complex data, and their covariance.
+    """Find the real parameters x for which `model(x)` best matches the data, and their covariance.
 
     Levenberg-Marquardt steps solve (J'J + damping) step = J' residuals, where J holds the model's derivatives in units
-    of the noise. The covariance is (J'J)^-1 at the end. It holds as far as the model is right, and linear over it.
+    of the noise.
 
-    `start` is a first guess, or several as rows, of which the best end wins. `sigma` is as for `solve_linear`, and data
-    that are NaN are left out. `jacobian(x)` gives the derivatives, with the parameters last, in place of differences.
-    `robust` finds gross errors by Tukey's biweight, and leaves them out.
+    Parameters
+    ----------
+    model : callable
+        From an array of n parameters to one of the data's shape.
+    data : array
+        Real or complex. Data that are NaN or masked are left out.
+    start : array of shape (n,) or (starts, n)
+        A first guess, or several, of which the best end wins.
+    sigma : float or array, optional
+        The noise: a standard deviation, one for each datum, or the covariance matrix. By default its level is estimated
+        from the residuals.
+    jacobian : callable, optional
+        From the parameters to the model's derivatives, with the parameters last. By default, central differences.
+    robust : bool
+        Find gross errors by Tukey's biweight, and leave them out.
 
+    Returns
+    -------
+    Solution
+        Its covariance is (J'J)^-1 at the end, which holds as far as the model is right, and linear over it.
+
+    Raises
+    ------
+    InputError
+        If no start converges.
+
+    References
+    ----------
+    .. [1] Marquardt (1963), "An algorithm for least-squares estimation of nonlinear parameters", Journal of the Society
+       for Industrial and Applied Mathematics 11(2), 431-441. doi:10.1137/0111030
+
+    Examples
+    --------
     >>> times = np.linspace(0, 4, 50)
     >>> data = 3 * np.exp(-times / 1.5) + np.random.default_rng(0).normal(0, 0.02, 50)
     >>> found = solve_nonlinear(lambda x: x[0] * np.exp(-times / x[1]), data, [1, 1])

@@ -5,32 +5,57 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from fieldwise.core.errors import InputError
-from fieldwise.core.types import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Estimated parameters, and how far to trust them."""
+    """Estimated parameters, and how far to trust them.
 
-    parameters: Array
-    covariance: Array = field(repr=False)
-    """Of the parameters' errors. One that the data do not determine has infinite variance."""
-    residuals: Array = field(repr=False)
-    """The data less the model, NaN where a datum is missing."""
+    Attributes
+    ----------
+    parameters : array of shape (n,)
+        Real or complex.
+    covariance : array of shape (n, n)
+        Of the parameters' errors. One that the data do not determine has infinite variance.
+    residuals : array
+        The data less the model, NaN where a datum is missing.
+    scale : float
+        The noise that the residuals show: its standard deviation or, if `sigma` was given, its ratio to that.
+    freedom : float
+        The degrees of freedom of the noise level in the covariance: infinite if `sigma` was given.
+    """
+
+    parameters: NDArray[np.inexact]
+    covariance: NDArray[np.inexact] = field(repr=False)
+    residuals: NDArray[np.inexact] = field(repr=False)
     scale: float
-    """The noise that the residuals show: its standard deviation or, if `sigma` was given, its ratio to that."""
     freedom: float
-    """The degrees of freedom of the noise level in the covariance: infinite if `sigma` was given."""
 
     @property
-    def std(self) -> Array:
+    def std(self) -> NDArray[np.float64]:
+        """The standard error of each parameter."""
         return np.asarray(np.sqrt(self.covariance.diagonal().real))
 
     def covers(self, values: Any, level: float = 0.95, *, of: Any = slice(None)) -> bool:
-        """Whether the confidence ellipsoid of all parameters, or of those that `of` indexes, holds these values."""
+        """Whether the confidence ellipsoid holds some values.
+
+        Parameters
+        ----------
+        values : array_like
+            One for each parameter that is tested.
+        level : float
+            The confidence, between 0 and 1.
+        of : int, slice or array of int
+            The parameters to test. By default, all.
+
+        Returns
+        -------
+        bool
+        """
         chosen = np.atleast_1d(np.arange(len(self.parameters))[of])
         if np.size(values) != len(chosen) or not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"Give {len(chosen)} values, and a level between 0 and 1.")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
@@ -24,11 +25,27 @@ BANDWIDTHS = (1e-12, 1e12)
 
 @dataclass(frozen=True, eq=False)
 class KernelDensity:
-    """The density p(x) = (1/N) sum_n N(x; x_n, H).
+    """The kernel density estimate (KDE) p(x) = (1/N) sum_n N(x; x_n, H).
 
-    It keeps every point. `clustered` gives the cluster-based model of Popat and Picard (1997), which is nearly as
-    good and costs a Gaussian for each cell in place of one for each point.
+    It keeps every point. `clustered` gives a mixture that is nearly as good, and costs a Gaussian for each cell in
+    place of one for each point.
 
+    Parameters
+    ----------
+    points : array of shape (count, dimension)
+        The x_n.
+    covariance : array of shape (dimension, dimension)
+        H, the covariance of the kernel.
+
+    References
+    ----------
+    .. [1] Parzen (1962), "On estimation of a probability density function and mode", Annals of Mathematical Statistics
+       33(3), 1065-1076. doi:10.1214/aoms/1177704472
+    .. [2] Popat and Picard (1997), "Cluster-based probability model and its application to image and texture
+       processing", IEEE Transactions on Image Processing 6(2), 268-284.
+
+    Examples
+    --------
     >>> points = np.random.default_rng(0).normal(size=(2000, 1))
     >>> density = KernelDensity.fit(points)
     >>> np.exp(density.score([[0.0]])).round(1).tolist()
@@ -39,7 +56,6 @@ class KernelDensity:
 
     points: Array
     covariance: Array
-    """H, the covariance of the kernel."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", checks.finite("points", self.points).copy())
@@ -53,10 +69,21 @@ class KernelDensity:
 
     @classmethod
     def fit(cls, samples: Array, *, bandwidth: float | None = None, separable: bool = False) -> Self:
-        """H is `bandwidth` squared times the covariance of the `(count, dimension)` samples, or its diagonal.
+        """Make H the square of a bandwidth times the covariance of the samples.
 
-        By default the bandwidth maximises the likelihood of each point under the others. Its exact copies are left
-        out with it, or rounded data would shrink the kernel to nothing.
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            All finite.
+        bandwidth : float, optional
+            By default it maximises the leave-one-out likelihood. A point's exact copies are left out with it, or
+            rounded data would shrink the kernel to nothing.
+        separable : bool
+            Keep only the diagonal of the covariance.
+
+        Returns
+        -------
+        KernelDensity
         """
         spread = GaussianMixture.fit(samples, 1, separable=separable, passes=0).covariances[0]
         unit = cls(samples, spread)
@@ -65,22 +92,57 @@ class KernelDensity:
         bandwidth = checks.number("bandwidth", bandwidth, *BANDWIDTHS)
         return replace(unit, covariance=bandwidth**2 * spread)
 
-    def score(self, samples: Array) -> Array:
-        """The log density of each sample, in nats, or NaN if any of it is missing."""
+    def score(self, samples: Array) -> NDArray[np.float64]:
+        """The log density of each sample.
+
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            A sample with a NaN is missing.
+
+        Returns
+        -------
+        array of shape (count,)
+            In nats, and NaN for a missing sample.
+        """
         samples = self._kernel.checked(samples)
         centres = self._whitened(self.points)
         blocks = np.array_split(self._whitened(samples), 1 + len(samples) * len(centres) // SCORING_BLOCK)
         sums = np.concatenate([logsumexp(-cdist(block, centres, "sqeuclidean") / 2, axis=1) for block in blocks])
         return np.asarray(sums - np.log(len(centres)) - np.linalg.slogdet(2 * np.pi * self.covariance)[1] / 2)
 
-    def sample(self, count: int, *, rng: Seed = None) -> Array:
-        """Draw `(count, dimension)` samples."""
+    def sample(self, count: int, *, rng: Seed = None) -> NDArray[np.float64]:
+        """Draw independent samples.
+
+        Parameters
+        ----------
+        count : int
+            How many to draw.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of shape (count, dimension)
+        """
         rng = np.random.default_rng(rng)
         jitter = self._kernel.sample(count, rng=rng)
         return np.asarray(rng.choice(self.points, count) + jitter)
 
     def clustered(self, components: int, *, separable: bool = False) -> GaussianMixture:
-        """The cluster-based model of the same points, with diagonal or full covariances."""
+        """The cluster-based model of the same points.
+
+        Parameters
+        ----------
+        components : int
+            The most clusters.
+        separable : bool
+            Keep the covariances diagonal.
+
+        Returns
+        -------
+        GaussianMixture
+        """
         return GaussianMixture.fit(self.points, components, separable=separable)
 
     def _whitened(self, samples: Array) -> Array:

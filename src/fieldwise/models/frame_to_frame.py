@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldwise.core import checks
 from fieldwise.core.errors import InputError
@@ -16,10 +17,19 @@ MAX_DOUBLINGS = 60
 
 @dataclass(frozen=True, eq=False)
 class FrameToFrameField:
-    """x[t] = transition x[t - 1] + drive xi[t], for white standard xi.
+    """The vector autoregression x[t] = transition x[t - 1] + drive xi[t], for white standard xi.
 
     A frame is a vector: a row of an image, the bands of a pixel, or a small image flattened.
 
+    Parameters
+    ----------
+    transition : array of shape (n, n)
+        With every eigenvalue under 1 in size.
+    drive : array of shape (n, k)
+        From k white noises to the innovation.
+
+    Examples
+    --------
     >>> model = FrameToFrameField(transition=[[0.8, 0.1], [0, 0.5]], drive=np.eye(2))
     >>> FrameToFrameField.fit(model.sample(20_000, rng=0)).transition[0].round(1)
     array([0.8, 0.1])
@@ -49,14 +59,36 @@ class FrameToFrameField:
             power = power @ power
         return np.asarray(total)
 
-    def covariance(self, lag: int = 0) -> Array:
-        """Between a frame and the one `lag` before it."""
+    def covariance(self, lag: int = 0) -> NDArray[np.float64]:
+        """The stationary covariance between a frame and an earlier one.
+
+        Parameters
+        ----------
+        lag : int
+            How many frames earlier.
+
+        Returns
+        -------
+        array of shape (n, n)
+        """
         lag = checks.whole("lag", lag, -(2**62), 2**62)
         covariance = np.linalg.matrix_power(self.transition, abs(lag)) @ self._stationary
         return np.asarray(covariance if lag >= 0 else covariance.T)
 
-    def sample(self, frames: int, *, rng: Seed = None) -> Array:
-        """`(frame, element)`, stationary from the first frame."""
+    def sample(self, frames: int, *, rng: Seed = None) -> NDArray[np.float64]:
+        """Draw a series that is stationary from the first frame.
+
+        Parameters
+        ----------
+        frames : int
+            Its length.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of shape (frames, n)
+        """
         rng = np.random.default_rng(rng)
         out = rng.standard_normal(checks.checked_shape((frames, self.drive.shape[1]), 2)) @ self.drive.T
         out[0] = _root(self._stationary) @ rng.standard_normal(len(self.drive))
@@ -66,7 +98,17 @@ class FrameToFrameField:
 
     @classmethod
     def fit(cls, series: Any) -> Self:
-        """By least squares on `(frame, element)` values, less each element's mean. Frames with gaps are left out."""
+        """Fit by least squares, after taking out each element's mean.
+
+        Parameters
+        ----------
+        series : array of shape (frames, n)
+            Frames with a NaN are left out.
+
+        Returns
+        -------
+        FrameToFrameField
+        """
         values = checks.observed(series, 2).astype(float)
         whole = np.isfinite(values).all(axis=1)
         pairs, size = np.flatnonzero(whole[:-1] & whole[1:]), values.shape[1]

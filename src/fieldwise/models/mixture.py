@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from fieldwise.core import checks
@@ -28,9 +29,22 @@ USUAL_FLOOR, MIN_FLOOR = 1e-6, 1e-12
 class GaussianMixture:
     """The density p(x) = sum_m w_m N(x; mu_m, C_m).
 
-    After Popat and Picard (1997), "Cluster-based probability model and its application to image and
-    texture processing", IEEE Transactions on Image Processing 6(2).
+    Parameters
+    ----------
+    weights : array of shape (m,)
+        The w, each above zero.
+    means : array of shape (m, d)
+        The mu.
+    covariances : array of shape (m, d, d)
+        The C, each symmetric and positive definite.
 
+    References
+    ----------
+    .. [1] Popat and Picard (1997), "Cluster-based probability model and its application to image and texture
+       processing", IEEE Transactions on Image Processing 6(2), 268-284.
+
+    Examples
+    --------
     >>> truth = GaussianMixture(np.array([0.25, 0.75]), np.array([[-5.0], [5.0]]), np.ones((2, 1, 1)))
     >>> found = GaussianMixture.fit(truth.sample(4000, rng=0), 2)
     >>> np.sort(found.means.ravel()).round().tolist()
@@ -61,11 +75,27 @@ class GaussianMixture:
         floor: float | None = None,
         passes: int = 10,
     ) -> "GaussianMixture":
-        """Cluster `(count, dimension)` samples into at most `components` cells, by splitting and reassigning.
+        """Fit a Gaussian to each cell of a divisive clustering, by splitting cells and reassigning samples.
 
-        `separable` keeps covariances diagonal. `zero_mean` tells cells apart by covariance alone.
-        `floor` is a variance added to every cell, below which differences do not count; by default
-        it is a millionth of each coordinate's own. `passes` of reassignment follow the last split.
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            All finite.
+        components : int
+            The most cells. Few or identical samples give fewer.
+        separable : bool
+            Keep the covariances diagonal.
+        zero_mean : bool
+            Tell cells apart by their covariances alone.
+        floor : float, optional
+            A variance added to every cell, under which differences do not count. By default, a millionth of each
+            coordinate's own.
+        passes : int
+            Rounds of reassignment after the last split.
+
+        Returns
+        -------
+        GaussianMixture
         """
         samples, units = checks.finite("samples", samples), np.ones(1)
         if samples.ndim != 2 or not samples.size:
@@ -87,21 +117,64 @@ class GaussianMixture:
         found = clustering.mixture(clustering.reassign(cells, passes))
         return cls(found.weights, found.means * units, found.covariances * np.outer(units, units))
 
-    def score(self, samples: Array) -> Array:
-        """The log density of each sample, in nats, or NaN if any of it is missing."""
+    def score(self, samples: Array) -> NDArray[np.floating]:
+        """The log density of each sample.
+
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            A sample with a NaN is missing.
+
+        Returns
+        -------
+        array of shape (count,)
+            In nats, and NaN for a missing sample.
+        """
         return np.asarray(logsumexp(self.log_joint(samples), axis=1))
 
-    def responsibilities(self, samples: Array) -> Array:
-        """The posterior probability of each component, `(count, component)`."""
+    def responsibilities(self, samples: Array) -> NDArray[np.floating]:
+        """The posterior probability of each component.
+
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            A sample with a NaN is missing.
+
+        Returns
+        -------
+        array of shape (count, m)
+            Each row adds up to 1.
+        """
         return np.asarray(softmax(self.log_joint(samples), axis=1))
 
-    def log_joint(self, samples: Array) -> Array:
-        """log w_m + log N(x; mu_m, C_m), `(count, component)`."""
+    def log_joint(self, samples: Array) -> NDArray[np.floating]:
+        """The log of the joint density of each sample and component: log w_m + log N(x; mu_m, C_m).
+
+        Parameters
+        ----------
+        samples : array of shape (count, dimension)
+            A sample with a NaN is missing.
+
+        Returns
+        -------
+        array of shape (count, m)
+        """
         constants = np.log(self.weights) - self.log_volumes - self.means.shape[1] / 2 * np.log(2 * np.pi)
         return np.asarray(constants - self.distances(self.checked(samples).T).T / 2)
 
-    def distances(self, points: Array) -> Array:
-        """The squared Mahalanobis distances `(component, count)` of `(dimension, count)` points, in their precision."""
+    def distances(self, points: Array) -> NDArray[np.floating]:
+        """The squared Mahalanobis distance from each component to each point.
+
+        Parameters
+        ----------
+        points : array of shape (dimension, count)
+            Floating point. They are not checked.
+
+        Returns
+        -------
+        array of shape (m, count)
+            In the points' precision.
+        """
         components, dimension = self.means.shape
         stacked = self.whiteners.reshape(-1, dimension).astype(points.dtype)
         centres = (self.whiteners @ self.means[..., None]).reshape(-1, 1).astype(points.dtype)
@@ -115,12 +188,13 @@ class GaussianMixture:
         return distances
 
     @property
-    def log_volumes(self) -> Array:
+    def log_volumes(self) -> NDArray[np.floating]:
         """Half the log determinant of each covariance."""
         return np.asarray(-np.log(self.whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1))
 
     @cached_property
-    def whiteners(self) -> Array:
+    def whiteners(self) -> NDArray[np.floating]:
+        """The inverse of each covariance's Cholesky factor."""
         return np.asarray(np.linalg.inv(self._roots))
 
     @cached_property
@@ -132,25 +206,70 @@ class GaussianMixture:
                 return np.asarray(roots)
         raise InputError("Every covariance must be symmetric and positive definite.")
 
-    def checked(self, samples: Any) -> Array:
-        """`(count, dimension)` samples in double precision, NaN where missing."""
+    def checked(self, samples: Any) -> NDArray[np.floating]:
+        """Samples as the other methods take them.
+
+        Parameters
+        ----------
+        samples : array_like of shape (count, dimension)
+            Any other shape is refused.
+
+        Returns
+        -------
+        array of shape (count, dimension)
+            In double precision, and NaN where masked or infinite.
+        """
         values = checks.real("samples", samples)
         if values.shape[1:] != self.means.shape[1:]:
             raise InputError(f"Give samples of shape (count, {self.means.shape[1]}), not {values.shape}.")
         return values.astype(float, copy=False)
 
     def marginal(self, dimension: int) -> Self:
-        """The law of the first `dimension` coordinates."""
+        """The distribution of the first coordinates.
+
+        Parameters
+        ----------
+        dimension : int
+            How many to keep.
+
+        Returns
+        -------
+        GaussianMixture
+        """
         dimension = checks.whole("dimension", dimension, 1, self.means.shape[1])
         return replace(self, means=self.means[:, :dimension], covariances=self.covariances[:, :dimension, :dimension])
 
-    def sample(self, count: int, *, rng: Seed = None) -> Array:
-        """Draw `(count, dimension)` samples."""
+    def sample(self, count: int, *, rng: Seed = None) -> NDArray[np.floating]:
+        """Draw independent samples.
+
+        Parameters
+        ----------
+        count : int
+            How many to draw.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of shape (count, dimension)
+        """
         count = checks.whole("count", count, 0, checks.MAX_SAMPLE_VALUES // self.means.size)
         return self.sample_given(np.empty((count, 0)), rng=rng)
 
-    def sample_given(self, known: Array, *, rng: Seed = None) -> Array:
-        """For each row of first coordinates in `known`, draw the remaining ones."""
+    def sample_given(self, known: Array, *, rng: Seed = None) -> NDArray[np.floating]:
+        """Draw the last coordinates from their conditional distribution, given the first.
+
+        Parameters
+        ----------
+        known : array of shape (count, k)
+            The first k coordinates of each sample.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of shape (count, dimension - k)
+        """
         rng, known = np.random.default_rng(rng), checks.finite("known", known)
         if known.ndim != 2 or known.shape[1] > self.means.shape[1]:
             raise InputError(f"Give known as rows of up to {self.means.shape[1]} coordinates, not {known.shape}.")

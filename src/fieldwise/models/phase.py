@@ -5,9 +5,12 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from fieldwise.core.types import Array, Seed
+
+__all__ = ["density", "identify", "simulate", "wrap"]
 
 # The law is tabulated at even steps of artanh(coherence), which follow the log of its width.
 COHERENCE_STEPS = 128
@@ -33,16 +36,59 @@ FLOOR_COST = 10.0
 FLOOR_LAG = 3
 
 
-def wrap(phase: Array) -> Array:
-    """The same angle, from -pi to pi."""
+def wrap(phase: Array) -> NDArray[np.floating]:
+    """Bring angles into the range from -pi to pi.
+
+    Parameters
+    ----------
+    phase : array
+        In radians.
+
+    Returns
+    -------
+    array
+        The same angles.
+
+    Examples
+    --------
+    >>> wrap(np.array([1.0, 4.0])).round(2).tolist()
+    [1.0, -2.28]
+    """
     return np.asarray(phase - 2 * np.pi * np.rint(phase / (2 * np.pi)))
 
 
-def density(error: Array, coherence: Array, looks: float) -> Array:
-    """The density of the phase error: with b = coherence * cos(error), and T Student's law of 2L + 1 degrees,
+def density(error: Array, coherence: Array, looks: float) -> NDArray[np.floating]:
+    """The probability density of the error in multi-look interferometric phase.
 
-    (1 - coherence^2)^L / (2 pi) * (1 + 2 sqrt(pi) G(L + 1/2) / G(L) * b (1 - b^2)^-(L + 1/2) T(t)),
-    where t = b sqrt((2L + 1) / (1 - b^2)). It is a constant in Gaussian noise, averaged over the gamma law of power.
+    With L looks, b = coherence * cos(error), G the gamma function, and T Student's distribution function of 2L + 1
+    degrees, it is (1 - coherence^2)^L / (2 pi) * (1 + 2 sqrt(pi) G(L + 1/2) / G(L) * b (1 - b^2)^-(L + 1/2) T(t)),
+    where t = b sqrt((2L + 1) / (1 - b^2)).
+
+    Parameters
+    ----------
+    error : array
+        In radians.
+    coherence : array
+        From 0 to under 1. It broadcasts with `error`.
+    looks : float
+        The equivalent number of looks (ENL).
+
+    Returns
+    -------
+    array
+        Per radian.
+
+    References
+    ----------
+    .. [1] Lee, Hoppel, Mango and Miller (1994), "Intensity and phase statistics of multilook polarimetric and
+       interferometric SAR imagery", IEEE Transactions on Geoscience and Remote Sensing 32(5), 1017-1028.
+       doi:10.1109/36.312890
+
+    Examples
+    --------
+    >>> errors = np.linspace(-np.pi, np.pi, 1001)
+    >>> round(float(np.trapezoid(density(errors, 0.6, 4), errors)), 6)
+    1.0
     """
     b, degrees = coherence * np.cos(error), 2 * looks + 1
     peak = special.poch(looks, 0.5) * b / np.sqrt(np.pi * (1 - b**2)) * ((1 - coherence**2) / (1 - b**2)) ** looks
@@ -84,7 +130,31 @@ def table_rows(coherence: Array, floor: float = 0.0) -> Array:
 
 
 def identify(phase: Array, coherence: Array, looks: float | None = None) -> tuple[float, float]:
-    """The looks, unless given, and the floor of the coherence, from `(window, row, col)` samples."""
+    """Estimate an interferogram's equivalent number of looks (ENL), and the bias of its coherence.
+
+    Parameters
+    ----------
+    phase : array of shape (window, row, col)
+        Samples of the wrapped phase, in radians, and NaN where missing.
+    coherence : array of the same shape
+        As estimated with it.
+    looks : float, optional
+        If known.
+
+    Returns
+    -------
+    looks : float
+        From 1 to 64, unless it was given.
+    floor : float
+        What the coherence reads where there is none.
+
+    Examples
+    --------
+    >>> coherence = np.full((4, 64, 64), 0.7)
+    >>> looks, floor = identify(np.angle(simulate(0 * coherence, coherence, 4, rng=0)), coherence)
+    >>> round(looks), floor
+    (4, 0.0)
+    """
     waves, rows = np.nan_to_num(np.exp(1j * phase.astype(np.float32))), table_rows(coherence) * np.isfinite(phase)
     floor = _floor(waves, rows, PhaseLaw.of(looks or _looks(waves, rows)))
     return float(looks or _looks(waves, table_rows(COHERENCES, floor)[rows])), floor
@@ -122,8 +192,31 @@ def _floor(waves: Array, rows: Array, law: PhaseLaw) -> float:
     return max(TRIED_FLOORS, key=explained)
 
 
-def simulate(phase: Array, coherence: Array | float, looks: int, *, rng: Seed = None) -> Array:
-    """A complex interferogram of this true phase: the mean product of correlated circular Gaussian looks."""
+def simulate(phase: Array, coherence: Array | float, looks: int, *, rng: Seed = None) -> NDArray[np.complex128]:
+    """Draw an interferogram: the mean product of correlated circular Gaussian looks.
+
+    Parameters
+    ----------
+    phase : array
+        The true phase, in radians.
+    coherence : float or array
+        From 0 to 1.
+    looks : int
+        The number of independent looks.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives the same result.
+
+    Returns
+    -------
+    complex array of the phase's shape
+        Its mean is coherence * exp(i phase).
+
+    Examples
+    --------
+    >>> mean = simulate(np.full((100, 100), 1.0), coherence=0.6, looks=4, rng=0).mean()
+    >>> round(float(abs(mean)), 1), round(float(np.angle(mean)), 1)
+    (0.6, 1.0)
+    """
     first, other = np.random.default_rng(rng).standard_normal((2, looks, *phase.shape, 2)) @ [1, 1j] / np.sqrt(2)
     second = coherence * first + np.sqrt(1 - np.square(coherence)) * other
     return np.asarray(np.exp(1j * phase) * np.mean(first * second.conj(), axis=0))

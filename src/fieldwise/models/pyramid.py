@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from fieldwise.core import checks
 from fieldwise.core.errors import InputError
@@ -22,10 +23,22 @@ MAX_LEVELS = 15
 class StochasticPyramid:
     """The density p(image) = p(top) prod_levels prod_places p(details | context).
 
-    At each place of each level, the three wavelet details and their context in the coarser approximation
-    follow one cluster-based mixture. Pixels of the top approximation are independent. After Datcu, Seidel and
-    Schwarz (1999), "Information mining in remote sensing image archives".
+    At each place of each level, the three wavelet details and their context in the coarser approximation follow one
+    cluster-based mixture. Pixels of the top approximation are independent.
 
+    Parameters
+    ----------
+    levels : tuple of GaussianMixture
+        The joint distribution of context and details, the finest level first.
+    top : GaussianMixture
+        That of a pixel of the top approximation.
+
+    References
+    ----------
+    .. [1] Datcu, Seidel and Schwarz (1999), "Information mining in remote sensing image archives".
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> rough, smooth = rng.normal(size=(64, 64)), rng.normal(size=(64, 64)).cumsum(0).cumsum(1) / 30
     >>> model = StochasticPyramid.fit(smooth, levels=2, components=2)
@@ -36,12 +49,25 @@ class StochasticPyramid:
     """
 
     levels: tuple[GaussianMixture, ...]
-    """The joint law of context and details, the finest level first."""
     top: GaussianMixture
 
     @classmethod
     def fit(cls, image: Array, *, levels: int = 3, components: int = 8) -> Self:
-        """Fit to a `(row, col)` image without missing pixels, whose sides are multiples of 2^levels."""
+        """Fit a mixture to each level of an image's wavelet pyramid.
+
+        Parameters
+        ----------
+        image : array of shape (row, col)
+            With no missing pixel, and sides that are multiples of 2^levels.
+        levels : int
+            How often the image is halved.
+        components : int
+            The most in each mixture.
+
+        Returns
+        -------
+        StochasticPyramid
+        """
         places, top = _analyse(image, checks.whole("levels", levels, 1, MAX_LEVELS))
         # One floor for all of a level's coordinates, since some may hold nothing but rounding.
         mixtures = tuple(
@@ -53,15 +79,38 @@ class StochasticPyramid:
         return cls(mixtures, GaussianMixture.fit(top, components))
 
     def score(self, image: Array) -> float:
-        """The log density of an image, in nats. The wavelet transform keeps volume, so it adds no term."""
+        """The log density of an image. The wavelet transform keeps volume, so it adds no term.
+
+        Parameters
+        ----------
+        image : array of shape (row, col)
+            With no missing pixel, and sides that are multiples of 2^levels.
+
+        Returns
+        -------
+        float
+            In nats.
+        """
         places, top = _analyse(image, len(self.levels))
         total = self.top.score(top).sum()
         for mixture, level in zip(self.levels, places, strict=True):
             total += np.sum(mixture.score(level) - mixture.marginal(CONTEXT).score(level[:, :CONTEXT]))
         return float(total)
 
-    def sample(self, shape: tuple[int, int], *, rng: Seed = None) -> Array:
-        """Draw an image, from the top level down."""
+    def sample(self, shape: tuple[int, int], *, rng: Seed = None) -> NDArray[np.floating]:
+        """Draw an image, from the top level down.
+
+        Parameters
+        ----------
+        shape : (int, int)
+            Rows and columns, each a multiple of 2^levels.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of that shape
+        """
         _check_shape(checks.checked_shape(shape, 2), len(self.levels))
         rng = np.random.default_rng(rng)
         rows, cols = (side >> len(self.levels) for side in shape)

@@ -21,11 +21,28 @@ MAX_REACH = 256
 
 @dataclass(frozen=True)
 class AutoBinomialField(DiscreteField):
-    """Given the others, a pixel is binomial in m = `levels` - 1 trials (Datcu et al. 1999).
+    """Grey levels that, given the others, are each binomial in m = `levels` - 1 trials.
 
-    The log odds of a trial are bias + sum w (x[s + r] + x[s - r] - m) / m, over the `weights` w at offsets r.
-    Without a bias the mean is m / 2, until the weights sum to about 2 and the field turns black or white.
+    The log odds of a trial are bias + sum w (x[s + r] + x[s - r] - m) / m. Without a bias the mean is m / 2, until the
+    weights sum to about 2 and the field turns black or white.
 
+    Parameters
+    ----------
+    levels : int
+        The number of grey levels, from 2 to 65,536.
+    weights : mapping from (int, int) to float
+        The w at each offset r, which also stands for the opposite one.
+    bias : float
+        The log odds among neighbours of middle grey.
+
+    References
+    ----------
+    .. [1] Besag (1974), "Spatial interaction and the statistical analysis of lattice systems", Journal of the Royal
+       Statistical Society B 36(2). doi:10.1111/j.2517-6161.1974.tb00999.x
+    .. [2] Datcu, Seidel and Schwarz (1999), "Information mining in remote sensing image archives".
+
+    Examples
+    --------
     >>> grey = AutoBinomialField(levels=16, weights={(0, 1): 1.5, (1, 0): 0.2}).sample((64, 64), rng=0)
     >>> bool(np.std(np.diff(grey, axis=1)) < 0.9 * np.std(np.diff(grey, axis=0)))
     True

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldwise.core.checks import checked_shape, positive, whole
 from fieldwise.core.types import Array, Seed
@@ -68,10 +69,27 @@ class DiscreteField(ABC):
     def natural(self) -> tuple[Family, Array]:
         """Its family, and its `theta` there."""
 
-    def sample(self, shape: tuple[int, int], *, sweeps: int = 200, temperature: float = 1.0, rng: Seed = None) -> Array:
-        """The state of a torus after `sweeps` of the Gibbs sampler from independent pixels.
+    def sample(
+        self, shape: tuple[int, int], *, sweeps: int = 200, temperature: float = 1.0, rng: Seed = None
+    ) -> NDArray[np.int32]:
+        """Run the Gibbs sampler on a torus, from independent pixels.
 
-        A strongly coupled field needs more sweeps to reach equilibrium, of the order of its patches' area.
+        Parameters
+        ----------
+        shape : (int, int)
+            Rows and columns.
+        sweeps : int
+            Passes over every pixel. A strongly coupled field needs more to reach equilibrium, of the order of its
+            patches' area.
+        temperature : float
+            Divides the energy.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        int32 array of that shape
+            With values from 0 to `levels` - 1.
         """
         (family, theta), generator = self.natural(), np.random.default_rng(rng)
         rows, cols = checked_shape(shape, 2)

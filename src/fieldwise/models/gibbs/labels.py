@@ -22,11 +22,29 @@ TRIPLES = [[corner for corner in SQUARE if corner != left_out] for left_out in S
 
 @dataclass(frozen=True)
 class SecondOrderField(DiscreteField):
-    """The ten-parameter model: a clique adds minus its parameter to H if its labels agree, and plus it otherwise.
+    """The multilevel logistic model, of ten parameters.
 
-    A single pixel agrees if its label is 0. `pairs` lie across, down, down to the left and down to the right.
-    `triples` are a 2 x 2 `square` without its top left, top right, bottom left and bottom right (Datcu et al. 1999).
+    A clique adds minus its parameter to the energy if its labels agree, and plus it otherwise.
 
+    Parameters
+    ----------
+    levels : int
+        The number of labels, from 2 to 16.
+    single : float
+        For a single pixel, which agrees if its label is 0.
+    pairs : four floats
+        For pairs across, down, down to the left and down to the right.
+    triples : four floats
+        For a 2 x 2 square without its top left, top right, bottom left and bottom right.
+    square : float
+        For the whole square.
+
+    References
+    ----------
+    .. [1] Datcu, Seidel and Schwarz (1999), "Information mining in remote sensing image archives".
+
+    Examples
+    --------
     >>> stripes = SecondOrderField(levels=3, pairs=(1.0, -0.3, 0, 0)).sample((64, 64), rng=0)
     >>> bool(np.mean(stripes[:, 1:] == stripes[:, :-1]) > 0.75)
     True

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy  # Its optimisers are slow to load, and load on first use.
+from numpy.typing import NDArray
 
 from fieldwise.core.checks import coefficients, number, observed, whole
 from fieldwise.core.errors import InputError
@@ -32,11 +33,28 @@ MIN_LOG_ODDS = -50.0
 
 @dataclass(frozen=True)
 class PottsField(DiscreteField):
-    """p(x) ~ exp(strength * the number of neighbouring pairs that agree), with 4 neighbours, or 8 for `order` 2.
+    """Labels with p(x) ~ exp(strength * the number of neighbouring pairs that agree).
 
-    Two levels give the Ising model at an inverse temperature of strength / 2. With 4 neighbours, one label takes
-    over above a strength of log(1 + sqrt(levels)). Sampling also recolours whole clusters, and so stays quick there.
+    Two levels give the Ising model at an inverse temperature of strength / 2. With 4 neighbours, one label takes over
+    above a strength of log(1 + sqrt(levels)). Sampling includes Swendsen-Wang cluster updates, and so stays quick
+    there.
 
+    Parameters
+    ----------
+    levels : int
+        The number of labels, from 2 to 16.
+    strength : float
+        The log odds that each agreeing neighbour adds.
+    order : {1, 2}
+        For 4 neighbours or 8.
+
+    References
+    ----------
+    .. [1] Swendsen and Wang (1987), "Nonuniversal critical dynamics in Monte Carlo simulations", Physical Review
+       Letters 58(2), 86-88. doi:10.1103/PhysRevLett.58.86
+
+    Examples
+    --------
     >>> labels = PottsField(levels=3, strength=0.9).sample((64, 64), rng=0)
     >>> bool(np.mean(labels[1:] == labels[:-1]) > 0.55)
     True
@@ -52,7 +70,7 @@ class PottsField(DiscreteField):
     def natural(self) -> tuple[Family, Array]:
         return PottsFamily(self.levels, self.order), coefficients("strength", [self.strength])
 
-    def marginals(self, log_likelihood: Any) -> Array:
+    def marginals(self, log_likelihood: Any) -> NDArray[np.float32]:
         """The posterior probability of each label under this prior, by loopy belief propagation.
 
         It is exact on one row or column, and overconfident on a grid. The field must be of order 1.

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from fieldwise.core import masks
 from fieldwise.core.checks import observed, whole
-from fieldwise.core.types import Array
 from fieldwise.models.gibbs import conditional
 from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.neighbour_fields.noncausal import GaussMarkovField
@@ -20,12 +20,35 @@ ENOUGH_NATS = 0.1
 
 def gibbs_texture(
     image: Any, kind: type = GaussMarkovField, order: int = 2, *, window: int = 16, levels: int | None = None
-) -> Array:
-    """`(parameter, row, col)` maps of a field fitted about each pixel by pseudo-likelihood, NaN where it is missing.
+) -> NDArray[np.float64]:
+    """Texture features: the parameters of a Gibbs field, fitted about each pixel by pseudo-likelihood.
 
-    The maps are in the order of `GibbsFit.parameters`, and can be classified as the bands of an image (Datcu et al.
-    1999). Squares of side `window` overlap by half, and the parameters are interpolated between their centres.
+    Parameters
+    ----------
+    image : array of shape (row, col)
+        Up to 4 million pixels. NaN or a mask marks missing ones.
+    kind : type
+        `PottsField`, `SecondOrderField`, `AutoBinomialField` or `GaussMarkovField`.
+    order : int
+        The number of distances at which pixels are neighbours: 1 for 4 neighbours, 2 for 8, and 3 for 12.
+    window : int
+        The side of the squares that are fitted. They overlap by half, and the parameters are interpolated between their
+        centres.
+    levels : int, optional
+        The number of labels or grey levels. By default, what the image shows.
 
+    Returns
+    -------
+    array of shape (parameter, row, col)
+        In the order of `GibbsFit.parameters`, and NaN where the image is missing. It can be classified as the bands of
+        an image.
+
+    References
+    ----------
+    .. [1] Datcu, Seidel and Schwarz (1999), "Information mining in remote sensing image archives".
+
+    Examples
+    --------
     >>> halves = [GaussMarkovField({offset: 0.4}).sample((64, 64), rng=0) for offset in ((0, 1), (1, 0))]
     >>> across, down, variance = gibbs_texture(np.hstack(halves), order=1)
     >>> bool(np.all(across[:, :48] > down[:, :48]) and np.all(across[:, 80:] < down[:, 80:]))

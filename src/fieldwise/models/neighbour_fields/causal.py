@@ -15,10 +15,23 @@ MAX_EQUATIONS = 2**20
 
 
 class CausalField(NeighbourField):
-    """x[s] = sum w x[s - r] + white noise of variance `innovation_variance`, with each s - r earlier in reading order.
+    """The causal autoregression x[s] = sum w x[s - r] + white noise, with each s - r earlier in reading order.
 
-    So `(0, 1)` is the pixel to the left, and `(1, -1)` the one above and to the right.
+    Parameters
+    ----------
+    weights : mapping from offset to float
+        The w at each offset r, such as ``{(0, 1): 0.3}``. ``(0, 1)`` is the pixel to the left, and ``(1, -1)`` the one
+        above and to the right.
+    innovation_variance : float
+        That of the white noise.
 
+    References
+    ----------
+    .. [1] Whittle (1954), "On stationary processes in the plane", Biometrika 41(3-4), 434-449.
+       doi:10.1093/biomet/41.3-4.434
+
+    Examples
+    --------
     >>> model = CausalField({(0, 1): 0.5, (1, -1): 0.3})
     >>> round(CausalField.fit(model.sample((256, 256), rng=0), model.weights).weights[1, -1], 1)
     0.3
@@ -28,7 +41,19 @@ class CausalField(NeighbourField):
 
     @classmethod
     def fit(cls, image: Any, neighbours: int | Iterable[Offset] = 2) -> Self:
-        """By least squares, for an order of neighbourhood or for these offsets. The mean is taken out."""
+        """Fit by least squares, after taking out the mean.
+
+        Parameters
+        ----------
+        image : array
+            NaN or a mask marks missing pixels.
+        neighbours : int or iterable of offsets
+            An order of neighbourhood, or the offsets themselves.
+
+        Returns
+        -------
+        CausalField
+        """
         values = centred(image)
         offsets = cls._offsets(neighbours, values.ndim)
         views = shifted(values, [(0,) * values.ndim, *(tuple(-n for n in offset) for offset in offsets)])

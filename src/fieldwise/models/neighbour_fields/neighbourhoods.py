@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from fieldwise.core import checks
@@ -48,15 +49,37 @@ class NeighbourField(ABC):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._torus)
 
-    def spectrum(self, shape: tuple[int, ...]) -> Array:
-        """The power at the frequencies of `numpy.fft.fftn` for this shape. Its mean is the variance."""
+    def spectrum(self, shape: tuple[int, ...]) -> NDArray[np.float64]:
+        """The power spectrum, whose mean is the variance.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The length of each axis.
+
+        Returns
+        -------
+        array of that shape
+            At the frequencies of `numpy.fft.fftn`.
+        """
         gain = self._gain(transform(self.weights, checks.checked_shape(shape, self.ndim)))
         return np.asarray(self.innovation_variance / gain**self.EXPONENT)
 
-    def covariance(self, *lags: Any) -> Array:
-        """At whole lags along each axis, which broadcast together."""
+    def covariance(self, *lags: Any) -> NDArray[np.float64]:
+        """The stationary covariance.
+
+        Parameters
+        ----------
+        *lags : int or array of int
+            One for each axis. They broadcast together.
+
+        Returns
+        -------
+        array
+        """
         places = checks.places(lags, self.ndim)
         if any(np.any(lag % 1) for lag in places):
             raise InputError("Lags must be whole numbers.")
@@ -64,8 +87,20 @@ class NeighbourField(ABC):
         shape = tuple(side + int(np.abs(lag).max(initial=0)) for lag, side in zip(held, self._torus, strict=True))
         return np.asarray(fft.ifftn(self.spectrum(shape)).real[*held] * math.prod(map(np.equal, held, places)))
 
-    def sample(self, shape: tuple[int, ...], *, rng: Seed = None) -> Array:
-        """A zero-mean sample, stationary from the first pixel."""
+    def sample(self, shape: tuple[int, ...], *, rng: Seed = None) -> NDArray[np.float64]:
+        """Draw a zero-mean sample that is stationary from the first pixel.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The length of each axis.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of that shape
+        """
         shape = checks.checked_shape(shape, self.ndim)
         # It is cut from a larger torus, so that its ends are not neighbours.
         torus = tuple(fft.next_fast_len(int(side), real=True) for side in np.add(shape, self._torus))
@@ -74,8 +109,21 @@ class NeighbourField(ABC):
         return np.array(whole[tuple(map(slice, shape))])
 
     @classmethod
-    def shrunk(cls, offsets: list[Offset], weights: Array) -> Array:
-        """These weights if they give a field, and otherwise about the greatest share of them that does."""
+    def shrunk(cls, offsets: list[Offset], weights: Array) -> NDArray[np.float64]:
+        """Scale weights down, if need be, until they give a stationary field.
+
+        Parameters
+        ----------
+        offsets : list of tuple of int
+            Those of the neighbours.
+        weights : array
+            One for each offset.
+
+        Returns
+        -------
+        array
+            These weights, or about the greatest share of them that gives a field.
+        """
         named = dict(zip(offsets, weights, strict=True))
         if cls._torus_for(named):
             return weights

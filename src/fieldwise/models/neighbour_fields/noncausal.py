@@ -17,9 +17,19 @@ class NonCausalField(NeighbourField):
 
     @classmethod
     def fit(cls, image: Any, neighbours: int | Iterable[Offset] = 1) -> Self:
-        """By Whittle's likelihood, for an order of neighbourhood or for one of each opposite pair of offsets.
+        """Fit by Whittle's likelihood, after taking out the mean.
 
-        The mean is taken out, and missing pixels are left out of the covariances.
+        Parameters
+        ----------
+        image : array
+            NaN or a mask marks missing pixels.
+        neighbours : int or iterable of offsets
+            An order of neighbourhood, or one of each opposite pair of offsets.
+
+        Returns
+        -------
+        GaussMarkovField or SimultaneousField
+            Of the class that it is called on.
         """
         values = centred(image)
         offsets = cls._offsets(neighbours, values.ndim)
@@ -59,8 +69,22 @@ class NonCausalField(NeighbourField):
 
 
 class GaussMarkovField(NonCausalField):
-    """Given all other pixels, a pixel has the mean sum w (x[s + r] + x[s - r]) and the variance `innovation_variance`.
+    """The conditional autoregression (CAR): given the others, a pixel has the mean sum w (x[s + r] + x[s - r]).
 
+    Parameters
+    ----------
+    weights : mapping from offset to float
+        The w at each offset r, such as ``{(0, 1): 0.3}``. Each also stands for the opposite offset.
+    innovation_variance : float
+        That of a pixel given the others.
+
+    References
+    ----------
+    .. [1] Besag (1974), "Spatial interaction and the statistical analysis of lattice systems", Journal of the Royal
+       Statistical Society B 36(2). doi:10.1111/j.2517-6161.1974.tb00999.x
+
+    Examples
+    --------
     >>> model = GaussMarkovField({(0, 1): 0.3, (1, 0): 0.15})
     >>> round(GaussMarkovField.fit(model.sample((256, 256), rng=0)).weights[0, 1], 1)
     0.3
@@ -70,8 +94,22 @@ class GaussMarkovField(NonCausalField):
 
 
 class SimultaneousField(NonCausalField):
-    """x[s] = sum w (x[s + r] + x[s - r]) + white noise of variance `innovation_variance`, for all pixels at once.
+    """The simultaneous autoregression (SAR model) x[s] = sum w (x[s + r] + x[s - r]) + white noise.
 
+    Parameters
+    ----------
+    weights : mapping from offset to float
+        The w at each offset r, such as ``{(0, 1): 0.3}``. Each also stands for the opposite offset.
+    innovation_variance : float
+        That of the white noise.
+
+    References
+    ----------
+    .. [1] Whittle (1954), "On stationary processes in the plane", Biometrika 41(3-4), 434-449.
+       doi:10.1093/biomet/41.3-4.434
+
+    Examples
+    --------
     >>> model = SimultaneousField({(0, 1): 0.3, (1, 0): 0.15})
     >>> round(SimultaneousField.fit(model.sample((256, 256), rng=0)).weights[0, 1], 1)
     0.3

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldwise.core import checks
 from fieldwise.core.errors import InputError
@@ -23,10 +24,25 @@ Filter = Callable[[Roots, Array, float], tuple[Array, Array]]
 class AutoregressiveField:
     """A zero-mean Gaussian field. Each axis has the characteristic polynomial (1 - rho / z)^multiplicity.
 
-    Give a root and a multiplicity for each axis; a single number serves for all, and two single numbers make a
-    sequence. Multiplicity (1, 1) is Habibi's three-point model, and (2, 2) the eight-point model. After Vasil'ev and
-    Andriyanov (2020).
+    A single number serves for all axes, and single numbers for both arguments make a sequence. Multiplicity (1, 1) is
+    Habibi's three-point model, and (2, 2) the eight-point model.
 
+    Parameters
+    ----------
+    rho : float or sequence of float
+        The root along each axis, from 0 to under 1.
+    multiplicity : int or sequence of int
+        That of each root, from 1 to 8.
+    variance : float
+        Of the field.
+
+    References
+    ----------
+    .. [1] Andriyanov and Vasiliev (2018), "Use autoregressions with multiple roots of the characteristic equations to
+       image representation and filtering", CEUR Workshop Proceedings 2210, 273-281.
+
+    Examples
+    --------
     >>> model = AutoregressiveField(rho=(0.9, 0.8), multiplicity=2)
     >>> truth = model.sample((200, 200), rng=0)
     >>> result = model.smooth(truth + np.random.default_rng(1).normal(size=truth.shape), noise_variance=1)
@@ -52,7 +68,21 @@ class AutoregressiveField:
     def from_interval(
         cls, interval: float | Sequence[float], multiplicity: int | Sequence[int] = 1, variance: float = 1.0
     ) -> Self:
-        """The field whose correlation falls to 1/e at these lags."""
+        """The field whose correlation falls to 1/e at given lags.
+
+        Parameters
+        ----------
+        interval : float or sequence of float
+            The lag along each axis, from 0.5 to 100,000 pixels.
+        multiplicity : int or sequence of int
+            That of each root, from 1 to 8.
+        variance : float
+            Of the field.
+
+        Returns
+        -------
+        AutoregressiveField
+        """
         roots = list(map(Root.with_interval, *checks.per_axis(interval=interval, multiplicity=multiplicity)))
         return cls([root.rho for root in roots], [root.multiplicity for root in roots], variance)
 
@@ -63,9 +93,25 @@ class AutoregressiveField:
         multiplicity: int | Sequence[int] | None = None,
         method: Literal["likelihood", "yule-walker"] = "likelihood",
     ) -> "FittedField":
-        """Identify the roots, the variances of field and white noise and, unless given, multiplicities of 1 to 4.
+        """Identify the roots, and the variances of the field and of white noise, from one image.
 
-        The Yule-Walker equations give a first answer, and Whittle's likelihood refines it.
+        Parameters
+        ----------
+        image : array
+            At least 8 pixels along each axis. NaN or a mask marks missing pixels.
+        multiplicity : int or sequence of int, optional
+            That of each root. By default, the best from 1 to 4.
+        method : {"likelihood", "yule-walker"}
+            The Yule-Walker equations give a first answer, which Whittle's likelihood refines.
+
+        Returns
+        -------
+        FittedField
+
+        References
+        ----------
+        .. [1] Whittle (1954), "On stationary processes in the plane", Biometrika 41(3-4), 434-449.
+           doi:10.1093/biomet/41.3-4.434
         """
         checks.choice("method", method, ("likelihood", "yule-walker"))
         values = checks.centred(image)
@@ -84,7 +130,7 @@ class AutoregressiveField:
         return tuple(root.interval for root in self._roots)
 
     @property
-    def coefficients(self) -> Array:
+    def coefficients(self) -> NDArray[np.float64]:
         """The a[j] of x[i] = sum a[j] x[i - j] + white noise of `innovation_variance`. The one at the origin is 0."""
         coefficients = -outer(root.polynomial for root in self._roots)
         coefficients.flat[0] = 0
@@ -92,41 +138,138 @@ class AutoregressiveField:
 
     @property
     def innovation_variance(self) -> float:
+        """The variance of the white noise that drives the field."""
         return self.variance * float(np.prod([root.innovation_variance for root in self._roots]))
 
-    def covariance(self, *lags: Any) -> Array:
-        """At a lag along each axis. Arrays broadcast together."""
+    def covariance(self, *lags: Any) -> NDArray[np.float64]:
+        """The stationary covariance.
+
+        Parameters
+        ----------
+        *lags : float or array
+            One for each axis. They broadcast together.
+
+        Returns
+        -------
+        array
+        """
         return self._product(Root.correlation, lags)
 
-    def spectrum(self, *frequencies: Any) -> Array:
-        """At a frequency along each axis, in radians a pixel. Its mean over all frequencies is the variance."""
+    def spectrum(self, *frequencies: Any) -> NDArray[np.float64]:
+        """The power spectrum, whose mean over all frequencies is the variance.
+
+        Parameters
+        ----------
+        *frequencies : float or array
+            One for each axis, in radians a pixel. They broadcast together.
+
+        Returns
+        -------
+        array
+        """
         return self._product(Root.spectrum, frequencies)
 
-    def sample(self, shape: tuple[int, ...], *, rng: Seed = None) -> Array:
-        """A sample that is stationary from the first pixel."""
+    def sample(self, shape: tuple[int, ...], *, rng: Seed = None) -> NDArray[np.float64]:
+        """Draw a sample that is stationary from the first pixel.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The length of each axis.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of that shape
+        """
         shape = checks.checked_shape(shape, len(self.rho))
         return sampling.sample(self._roots, self.variance, shape, np.random.default_rng(rng))
 
     def smooth(self, image: Any, noise_variance: float) -> Restoration:
-        """The optimal estimate from every pixel, exact at borders and in gaps. For a sequence, the Kalman smoother."""
+        """The posterior mean given every pixel, exact at borders and in gaps. For a sequence, the Kalman smoother.
+
+        Parameters
+        ----------
+        image : array
+            A zero-mean field in white noise, with an axis for each root. NaN or a mask marks missing pixels.
+        noise_variance : float
+            That of the white noise in the image.
+
+        Returns
+        -------
+        Restoration
+            The estimate as `.image`, and the standard deviation of its error as `.std`.
+        """
         return self._restored(filters.optimal, image, noise_variance)
 
     def filter(self, image: Any, noise_variance: float) -> Restoration:
-        """The Kalman filter: the optimal estimate of each row from itself and those before it."""
+        """The Kalman filter: the optimal estimate of each row from itself and those before it.
+
+        Parameters
+        ----------
+        image : array
+            A zero-mean field in white noise, with an axis for each root. NaN or a mask marks missing pixels.
+        noise_variance : float
+            That of the white noise in the image.
+
+        Returns
+        -------
+        Restoration
+            The estimate as `.image`, and the standard deviation of its error as `.std`.
+        """
         return self._restored(filters.row_by_row, image, noise_variance)
 
     def wiener(self, image: Any, noise_variance: float) -> Restoration:
-        """The Wiener filter S / (S + v), which equals `smooth` away from the borders."""
+        """The Wiener filter S / (S + v), which equals `smooth` away from the borders.
+
+        Parameters
+        ----------
+        image : array
+            A zero-mean field in white noise, with an axis for each root. No pixel may be missing.
+        noise_variance : float
+            That of the white noise in the image.
+
+        Returns
+        -------
+        Restoration
+            The estimate as `.image`, and the standard deviation of its error as `.std`.
+        """
         return self._restored(filters.wiener, image, noise_variance)
 
     def cascade(self, image: Any, noise_variance: float) -> Restoration:
-        """A Kalman smoother along the rows, then along the columns, tuned to make the pair as good as it can be."""
+        """A Kalman smoother along the rows, then along the columns, tuned as a pair.
+
+        Parameters
+        ----------
+        image : array
+            A zero-mean field in white noise, with an axis for each root. No pixel may be missing.
+        noise_variance : float
+            That of the white noise in the image.
+
+        Returns
+        -------
+        Restoration
+            The estimate as `.image`, and the standard deviation of its error as `.std`.
+        """
         return self._restored(filters.cascade, image, noise_variance)
 
     def error_variance(
         self, noise_variance: float, method: Literal["smooth", "filter", "wiener", "cascade"] = "smooth"
     ) -> float:
-        """That of the method of this name, far from any border, in closed form."""
+        """The variance of an estimator's error far from any border, in closed form.
+
+        Parameters
+        ----------
+        noise_variance : float
+            That of the white noise in the image.
+        method : {"smooth", "filter", "wiener", "cascade"}
+            The estimator, by the name of its method.
+
+        Returns
+        -------
+        float
+        """
         noise = checks.noise_share(noise_variance, self.variance)
         if checks.choice("method", method, ("smooth", "filter", "wiener", "cascade")) == "cascade":
             return self.variance * theory.best_cascade(self._roots, noise)[1]
@@ -147,7 +290,18 @@ class AutoregressiveField:
 
 @dataclass(frozen=True)
 class FittedField:
+    """What `AutoregressiveField.fit` returns.
+
+    Attributes
+    ----------
+    model : AutoregressiveField
+        The field without its noise.
+    noise_variance : float
+        That of the white noise.
+    mean : float
+        The image's, which the zero-mean model leaves out.
+    """
+
     model: AutoregressiveField
     noise_variance: float
     mean: float
-    """The image's, which the zero-mean model leaves out."""

@@ -5,6 +5,7 @@ from math import comb
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from fieldwise.core import checks, masks
@@ -26,24 +27,49 @@ MAX_DEVIATIONS = 1e12
 
 
 @dataclass(frozen=True, eq=False)
-class Parameters:
-    """A doubly stochastic field's parameters at every pixel."""
+class FieldParameters:
+    """A doubly stochastic field's parameters at every pixel.
 
-    rho: Array
-    """`(2, row, col)`: the root between rows, then between columns."""
-    variance: Array
-    mean: Array
+    Attributes
+    ----------
+    rho : array of shape (2, row, col)
+        The root between rows, then between columns.
+    variance : array of shape (row, col)
+        Above zero.
+    mean : array of shape (row, col)
+    """
+
+    rho: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    mean: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class DoublyStochasticField:
     """A plane autoregressive field whose roots, variance and mean are themselves smooth autoregressive fields.
 
-    Each root wanders evenly over the range `rho`. The log of the variance has the standard deviation
-    `variance_spread` about that of `variance`, and the mean has `mean_spread` about zero. The correlation of each
-    parameter falls to 1/e over `interval` pixels.
-    After Vasiliev and Andriyanov, "Synthesis and analysis of doubly stochastic models of images".
+    Parameters
+    ----------
+    rho : (float, float)
+        The range over which each root wanders evenly.
+    multiplicity : int or (int, int)
+        That of the root along each axis.
+    interval : float
+        The pixels over which each parameter's correlation falls to 1/e.
+    variance : float
+        The median of the local variance.
+    variance_spread : float
+        The standard deviation of its log.
+    mean_spread : float
+        The standard deviation of the local mean, about zero.
 
+    References
+    ----------
+    .. [1] Vasiliev and Andriyanov, "Synthesis and analysis of doubly stochastic models of images", CEUR Workshop
+       Proceedings, volume 2005, 145-154.
+
+    Examples
+    --------
     >>> model = DoublyStochasticField(rho=(0.5, 0.99), multiplicity=2, interval=64)
     >>> truth = model.sample((256, 256), rng=0)
     >>> noisy = truth + np.random.default_rng(1).normal(0, 0.5, truth.shape)
@@ -69,21 +95,66 @@ class DoublyStochasticField:
     def _ends(self) -> AutoregressiveField:
         return AutoregressiveField(self.rho, self.multiplicity, self.variance)
 
-    def sample_parameters(self, shape: tuple[int, int], *, rng: Seed = None) -> Parameters:
+    def sample_parameters(self, shape: tuple[int, int], *, rng: Seed = None) -> FieldParameters:
+        """Draw the fields of roots, variance and mean.
+
+        Parameters
+        ----------
+        shape : (int, int)
+            Rows and columns.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        FieldParameters
+        """
         rng, slow = np.random.default_rng(rng), AutoregressiveField.from_interval([self.interval] * 2, 2)
         normal = np.array([slow.sample(shape, rng=rng) for _ in range(4)])
         return self._parameters(special.ndtr(normal[:3]), self.mean_spread * normal[3])
 
-    def sample(self, shape: tuple[int, int], *, parameters: Parameters | None = None, rng: Seed = None) -> Array:
-        """With these parameters, or with new ones. Each pixel has exactly their mean and variance."""
+    def sample(
+        self, shape: tuple[int, int], *, parameters: FieldParameters | None = None, rng: Seed = None
+    ) -> NDArray[np.float64]:
+        """Draw an image, each of whose pixels has exactly the mean and variance of its parameters.
+
+        Parameters
+        ----------
+        shape : (int, int)
+            Rows and columns.
+        parameters : FieldParameters, optional
+            By default, new ones are drawn.
+        rng : int or numpy.random.Generator, optional
+            The same seed gives the same result.
+
+        Returns
+        -------
+        array of that shape
+        """
         rng, shape = np.random.default_rng(rng), checks.checked_shape(shape, 2)  # type: ignore[assignment]
         given = self.sample_parameters(shape, rng=rng) if parameters is None else _checked(parameters, shape)
         down, across = self._ends.multiplicity
         field = _coloured(rng.standard_normal((shape[0] + down - 1, shape[1] + across - 1)), given.rho[0], down)
         return np.asarray(given.mean + np.sqrt(given.variance) * _coloured(field.T, given.rho[1].T, across).T)
 
-    def track(self, image: Any, noise_variance: float, method: Literal["window", "gradient"] = "window") -> Parameters:
-        """Estimate the parameters, by the likelihood in a sliding window or by pseudo-gradient steps."""
+    def track(
+        self, image: Any, noise_variance: float, method: Literal["window", "gradient"] = "window"
+    ) -> FieldParameters:
+        """Estimate the parameters at every pixel.
+
+        Parameters
+        ----------
+        image : array of shape (row, col)
+            The field in white noise. NaN or a mask marks missing pixels.
+        noise_variance : float
+            That of the white noise in the image.
+        method : {"window", "gradient"}
+            By the likelihood in a sliding window, or by pseudo-gradient steps.
+
+        Returns
+        -------
+        FieldParameters
+        """
         checks.choice("method", method, ("window", "gradient"))
         values, unit = checks.observed(image, 2), _noise_unit(noise_variance, self.variance)
         windows, known = self._windows(values.shape), np.isfinite(values)
@@ -100,8 +171,23 @@ class DoublyStochasticField:
         maps = np.array([windows.blended_levels(plane, even) for plane in np.moveaxis(quantiles, -1, 0)], float)
         return self._parameters(maps, mean)
 
-    def smooth(self, image: Any, noise_variance: float, *, parameters: Parameters | None = None) -> Restoration:
-        """The Wiener filter of each window's parameters, which are tracked unless they are given."""
+    def smooth(self, image: Any, noise_variance: float, *, parameters: FieldParameters | None = None) -> Restoration:
+        """Estimate the field, by the Wiener filter of each window's parameters.
+
+        Parameters
+        ----------
+        image : array of shape (row, col)
+            The field in white noise. NaN or a mask marks missing pixels.
+        noise_variance : float
+            That of the white noise in the image.
+        parameters : FieldParameters, optional
+            By default, those of `track`.
+
+        Returns
+        -------
+        Restoration
+            The estimate as `.image`, and the standard deviation of its error as `.std`.
+        """
         values, noise_variance = checks.observed(image, 2), checks.positive("noise_variance", noise_variance)
         given = self.track(values, noise_variance) if parameters is None else _checked(parameters, values.shape)
         unit = _noise_unit(noise_variance, given.variance.max())
@@ -133,14 +219,14 @@ class DoublyStochasticField:
         table = self._parameters(np.tile(np.linspace(0, 1, tracking.TABLE_POINTS), (3, 1)), np.zeros(()))
         return tracking.Family.of(table.rho[0], self._ends.multiplicity, table.variance / noise_variance, side)
 
-    def _parameters(self, quantiles: Array, mean: Array) -> Parameters:
+    def _parameters(self, quantiles: Array, mean: Array) -> FieldParameters:
         logs = self.variance_spread * special.ndtri(np.clip(quantiles[2], 1e-3, 1 - 1e-3))
-        return Parameters(np.interp(quantiles[:2], (0, 1), self.rho), self.variance * np.exp(logs), mean)
+        return FieldParameters(np.interp(quantiles[:2], (0, 1), self.rho), self.variance * np.exp(logs), mean)
 
 
-def _checked(given: Parameters, shape: tuple[int, ...]) -> Parameters:
-    if not isinstance(given, Parameters):
-        raise InputError("parameters must be a Parameters, as from .track or .sample_parameters.")
+def _checked(given: FieldParameters, shape: tuple[int, ...]) -> FieldParameters:
+    if not isinstance(given, FieldParameters):
+        raise InputError("parameters must be a FieldParameters, as from .track or .sample_parameters.")
     rho, mean = checks.finite("rho", given.rho), checks.finite("mean", given.mean)
     variance = checks.finite("variance", given.variance, checks.LARGEST_VARIANCE)
     try:
@@ -149,7 +235,7 @@ def _checked(given: Parameters, shape: tuple[int, ...]) -> Parameters:
         raise InputError(f"The parameters do not have the image's shape {shape}.") from None
     if not (np.all((rho >= 0) & (rho < 1)) and np.all(variance > 0)):
         raise InputError("The parameters need roots from 0 to under 1, and variances above zero.")
-    return Parameters(rho, variance, mean)
+    return FieldParameters(rho, variance, mean)
 
 
 def _noise_unit(noise_variance: float, variance: float) -> float:
@@ -186,7 +272,7 @@ def _local_mean(values: Array, width: float) -> Array:
     return np.asarray(ndimage.gaussian_filter(masks.from_nearest(values, known), width))
 
 
-def _unexplained(known: Array, given: Parameters, multiplicity: tuple[int, ...]) -> Array:
+def _unexplained(known: Array, given: FieldParameters, multiplicity: tuple[int, ...]) -> Array:
     """In gaps, the variance that the nearest known pixel leaves, to second order in the correlation."""
     if not known.any():
         return given.variance

@@ -110,7 +110,7 @@ def test_latitudes_keep_their_names_their_units_and_their_rows(rng, tmp_path, po
     denoise_file(tmp_path / "in.nc", tmp_path / "out.nc", noise=Noise(sigma=0))
     with xr.open_dataset(tmp_path / "out.nc") as written:
         assert written.lat.units == "degrees_north"
-        xr.testing.assert_allclose(written.v.sortby("lat").drop_vars("spatial_ref", errors="ignore"), given)
+        xr.testing.assert_allclose(written.v.drop_vars("spatial_ref", errors="ignore"), given)
 
 
 def test_a_monthly_cube_has_its_dates_and_the_valid_range_that_gdal_sees(rng, tmp_path):

@@ -252,7 +252,7 @@ def test_netcdf_dates_are_kept_and_axes_found_in_any_order(tmp_path, grey):
     cube = xr.Dataset({"a": (("time", "lat", "lon"), [grey * 1.0] * 2)}, {"time": time}, {"license": "CC0"})
     cube.to_netcdf(tmp_path / "in.nc", engine="scipy")
     header = denoise(tmp_path / "in.nc").header
-    assert (header.band_names[1], header.tags["NC_GLOBAL#license"]) == ("a time=12 days since 2020-01-01", "CC0")
+    assert (header.band_names[1], header.tags["NC_GLOBAL#license"]) == ("a time=2020-01-13", "CC0")
     for order in (("lat", "lon", "time"), ("time", "lon", "lat")):
         cube.transpose(*order).to_netcdf(tmp_path / "turned.nc", engine="scipy")
         np.testing.assert_allclose(denoise(tmp_path / "turned.nc", noise=Noise(sigma=0)).image, cube.a)

@@ -11,9 +11,9 @@ from uuid import uuid4
 import dask.array as da
 import numpy as np
 
-from fieldwise.core.protocols import Sink
+from fieldwise.core.protocols import Sink, Source
 from fieldwise.core.types import Array
-from fieldwise.core.window import Window
+from fieldwise.core.window import Window, tile_side
 
 # Chunks computed for one window are kept for the next, up to this many bytes. The latest are kept whatever their size.
 CACHE_BYTES = 2**27
@@ -35,6 +35,12 @@ def store(results: Sequence[Any], sinks: Sequence[Sink]) -> None:
     for top, bottom in pairwise(edges):
         for sink, strip in zip(sinks, da.compute(*(result[:, top:bottom] for result in results)), strict=True):
             sink.write(Window(top, 0, bottom, strip.shape[2]), strip)
+
+
+def from_source(source: Source) -> Any:
+    """An array whose chunks are read when they are computed."""
+    blank = da.empty(source.shape, chunks=(-1, *[tile_side(source.shape)] * 2), dtype=source.dtype)
+    return by_window(lambda _, window: source.read(window), blank)
 
 
 def drawn(draw: Callable[[Window], Array], shape: tuple[int, ...], side: int, dtype: Any) -> Any:

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Axis(NamedTuple):
     """A dimension of a cube before its rows and columns, with its coordinates."""
@@ -14,6 +16,24 @@ class Axis(NamedTuple):
 
 # The name of the axis along which a cube's variables lie.
 VARIABLES = "variable"
+
+
+def is_date(value: Any) -> bool:
+    """In the usual calendar or, as a cftime object, in any other."""
+    return isinstance(value, np.datetime64) or hasattr(value, "calendar")
+
+
+@dataclass(frozen=True)
+class Microscopy:
+    """The calibration of an ImageJ or OME-TIFF stack, in micrometres and seconds."""
+
+    ome: bool = False
+    pixel_size: tuple[float, float] | None = None
+    """From row to row, and from column to column."""
+    z_step: float | None = None
+    interval: float | None = None
+    luts: tuple[Any, ...] = field(default=(), compare=False)
+    """ImageJ's lookup table for each channel."""
 
 
 class ClassEntry(NamedTuple):
@@ -49,7 +69,12 @@ class Header:
     axes: tuple[Axis, ...] = ()
     """The dimensions of a cube that its bands run through, the last one fastest."""
     plane: Any = field(default=None, compare=False)
-    """If it came with coordinates along its rows and columns: the names of the two, and those as an xarray Dataset."""
+    """If it came from xarray: the names of its rows and columns, and all its coordinates as a Dataset."""
+    bottom_up: bool = False
+    """Whether it is a cube that stores its rows from south to north. They are read from north to south."""
+    microscopy: Microscopy | None = None
+    parts: tuple[tuple[str, int], ...] = field(default=(), repr=False)
+    """If it was given as several files: the path of each, and its number of bands."""
     classes: tuple[ClassEntry, ...] = ()
     """The legend of a label raster."""
 
@@ -57,6 +82,11 @@ class Header:
     def placed(self) -> bool:
         """Whether it says where on the ground its pixels lie."""
         return bool(self.transform or self.gcps or self.rpcs)
+
+    @property
+    def frame_axes(self) -> tuple[Axis, ...]:
+        """Those along which a microscope's stack has separate images, and not channels."""
+        return tuple(axis for axis in self.axes if self.microscopy and axis.name in ("time", "z"))
 
     def reorders(self, band_names: tuple[str | None, ...]) -> bool:
         """Whether it has these bands in another order."""
@@ -73,4 +103,6 @@ class Header:
             tags=self.tags,
             files=self.files,
             plane=self.plane,
+            bottom_up=self.bottom_up,
+            microscopy=self.microscopy,
         )

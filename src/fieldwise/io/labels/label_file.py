@@ -22,7 +22,7 @@ from fieldwise.io.gdal import READ_OPTIONS, category_names, gdal_reason, open_da
 from fieldwise.io.grids import grid_difference
 from fieldwise.io.labels.legends import Colour, flag_names, tidy
 from fieldwise.io.labels.marks import refuse_several_bands
-from fieldwise.io.readers import inspection
+from fieldwise.io.readers import damage
 from fieldwise.io.writers.geotiff import CLASS_TAG
 
 
@@ -41,7 +41,7 @@ class LabelFile:
             self._file = self._placed = open_dataset(path)
             try:
                 refuse_several_bands(sum(role != ColorInterp.alpha for role in self._file.colorinterp), path)
-                self.files = tuple(inspection.whole_files(self._file))
+                self.files = tuple(damage.whole_files(self._file))
                 self._placed = self._on_grid()
             except BaseException:
                 self.close()

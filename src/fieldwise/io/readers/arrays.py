@@ -1,9 +1,7 @@
 """Plain, masked and Dask arrays, as a source and as a sink."""
 
 import math
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -15,30 +13,25 @@ from fieldwise.core.window import Window
 from fieldwise.io.readers import declarations, values
 from fieldwise.io.readers.scene import Request
 
+PLAIN = Request()
 
-@dataclass(frozen=True, eq=False)
-class Decoding:
-    """From an array's stored numbers to `(band, row, col)` physical values, NaN where missing."""
 
-    dtype: np.dtype[np.floating]
-    nodata: Sequence[float]
-    scale: PerBand
-    offset: PerBand
-    unsigned: bool
-    valid: tuple[Any, Any] | None = None
+def open_array(image: Any, request: Request, stack: ExitStack) -> "ArraySource":
+    image = _indexable(image)
+    if image.dtype.kind in "biufc" and not 2 <= image.ndim <= 3 + request.series:
+        forms = "(time, row, col) or (time, band, row, col)" if request.series else "(row, col) or (band, row, col)"
+        raise InputError(f"The image has shape {image.shape}: give it as {forms}.")
+    return ArraySource(image, request)
 
-    def __call__(self, part: Any) -> Array:
-        stored = np.asarray(part)
-        stored = stored.astype(f"u{stored.itemsize}") if self.unsigned else stored
-        out = values.physical(stored, self.dtype, self.scale, self.offset)
-        if np.ma.is_masked(part):
-            out[np.ma.getmaskarray(part)] = np.nan
-        for nodata in self.nodata:
-            out[values.equals(stored, nodata)] = np.nan
-        if self.valid:
-            least, most = np.array(self.valid).astype(stored.dtype) if self.unsigned else self.valid
-            out[(stored < least) | (stored > most)] = np.nan
-        return out.reshape(-1, *out.shape[-2:])
+
+def channels_first(ndim: int, channel_axis: int | None) -> list[int]:
+    """The order of the axes that puts the channels just before the rows and columns."""
+    order = list(range(ndim))
+    if channel_axis is not None and ndim > 2:
+        if not -ndim <= channel_axis < ndim:
+            raise InputError(f"channel_axis must be from {-ndim} to {ndim - 1} for this image, not {channel_axis}.")
+        order.insert(ndim - 3, order.pop(channel_axis))
+    return order
 
 
 class ArraySource:
@@ -47,33 +40,32 @@ class ArraySource:
     def __init__(
         self,
         image: Any,
-        nodata: Sequence[float] = (),
+        request: Request = PLAIN,
+        missing: values.Missing | None = None,
         scale: PerBand = 1,
         offset: PerBand = 0,
         *,
         unsigned: bool = False,
-        max_dims: int = 3,
     ) -> None:
-        self._image = _indexable(image)
-        self._masked = np.ma.isMaskedArray(image) or np.ma.is_masked(self._image)
-        stored, shape = self._image.dtype, self._image.shape
-        if stored.kind not in "biufc":
+        if (stored := image.dtype).kind not in "biufc":
             raise InputError(f"The image holds {stored}, not numbers: give an array, an xarray DataArray or a path.")
-        if not 2 <= len(shape) <= max_dims:
-            forms = "(row, col) or (band, row, col)" if max_dims == 3 else "(time, row, col) or (time, band, row, col)"
-            raise InputError(f"The image has shape {shape}: give it as {forms}.")
-        if len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
-            raise InputError(f"The image has shape {shape}, with its bands last: pass np.moveaxis(image, -1, -3).")
+        self._request, self._order = request, channels_first(image.ndim, request.channel_axis)
+        self._image = image if self._order == sorted(self._order) else image.transpose(self._order)
+        self._masked, shape = np.ma.isMaskedArray(image), self._image.shape
+        if request.channel_axis is None and len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
+            raise InputError(f"The image has shape {shape}, with its bands last: set channel_axis=-1.")
         self.shape = (math.prod(shape[:-2]), shape[-2], shape[-1])
-        values.check_size(self.shape, "The image")
+        if not math.prod(shape):
+            values.check_size(self.shape, "The image")
         scaled = values.is_scaled(scale, offset)
         self.dtype = values.working_dtype(stored, scaled=scaled)
-        self._decoding = Decoding(self.dtype, nodata, scale, offset, unsigned)
+        missing = missing or values.Missing([] if request.nodata is None else [request.nodata])
+        self._decoding = values.Decoding(self.dtype, missing, scale, offset, unsigned, request.phase)
         axes = tuple(Axis(name, tuple(range(size))) for name, size in zip(("time", "band"), shape[:-2], strict=False))
         self.header = Header(
             complex=stored.kind == "c",
-            picture_dtype="uint8" if (stored == np.uint8 or (unsigned and stored == np.int8)) and not scaled else None,
-            axes=axes if max_dims > 3 else (),
+            picture_dtype=values.picture_dtype(stored, scaled=scaled, unsigned=unsigned),
+            axes=axes if request.series else (),
         )
         self.declared = declarations.declared_noise(self.header, stored.name)
         self.lazy: Any = None
@@ -91,8 +83,14 @@ class ArraySource:
     def read(self, window: Window) -> Array:
         return self._decoding(self._image[window.index]) if self.lazy is None else self._reader.read(window)
 
+    def cropped(self, window: Window) -> "ArraySource":
+        return ArraySource(self._as_given(self._image[window.index]), self._request)
+
+    def _as_given(self, values: Any) -> Any:
+        return values.transpose(np.argsort(self._order).tolist())
+
     def like_input(self, result: Any) -> Any:
-        result = result.reshape(self._image.shape)
+        result = self._as_given(result.reshape(self._image.shape))
         return np.ma.masked_invalid(result, copy=False) if self._masked else result
 
     def labels_like_input(self, labels: Any, name: str = "region") -> Any:
@@ -102,17 +100,15 @@ class ArraySource:
         return np.ma.masked_invalid(result, copy=False) if self._masked else result
 
 
-def open_array(image: Any, request: Request) -> nullcontext[ArraySource]:
-    nodata = [] if request.nodata is None else [request.nodata]
-    return nullcontext(ArraySource(image, nodata, max_dims=request.max_dims))
-
-
 def _indexable(image: Any) -> Any:
     """Dask arrays, and xarray's variables on disk, are read a window at a time."""
     if hasattr(image, "dask") or hasattr(image, "dims"):
         return image
     try:
-        return np.ma.asanyarray(image) if isinstance(image, list | tuple) else np.asanyarray(image)
+        if not isinstance(image, list | tuple):
+            return np.asanyarray(image)
+        bands = np.ma.asanyarray(image)
+        return bands if np.ma.is_masked(bands) else bands.data
     except ValueError:
         raise InputError("The bands differ in size: resample them to one grid.") from None
 

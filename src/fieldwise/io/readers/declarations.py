@@ -60,7 +60,7 @@ def _units(label: str) -> Units | None:
 
 # Tags that describe the stored numbers or their container, and so do not hold for a result.
 _STALE = re.compile(
-    r"STATISTICS_|NETCDF_|EXIF_|Band_\d|TIFFTAG_(MIN|MAX)SAMPLE|OVR_|(?!NC_GLOBAL#|.*#calendar).*#"
+    r"STATISTICS_|NETCDF_|EXIF_|Band_\d|TIFFTAG_(MIN|MAX)SAMPLE|OVR_|NODATA_VALUES$|(?!NC_GLOBAL#|.*#calendar).*#"
     r"|(_FillValue|_Unsigned|missing_value|nodata|nodatavals|scale_factor|add_offset|scales|offsets|grid_mapping"
     r"|coordinates|(valid|actual)_(range|min|max))$",
 )

@@ -1,14 +1,16 @@
 """What a raster file says beside its pixels."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
+from fieldwise.io.gdal import category_names
 from fieldwise.io.readers import declarations
+from fieldwise.io.readers.formats import STACK_DESCRIPTION
 
 
-def read_header(dataset: Any, bands: list[int], stored: np.dtype[Any], picture: bool, files: list[str]) -> Header:
+def read_header(dataset: Any, bands: list[int], files: list[str]) -> Header:
     points, points_crs = dataset.gcps
     gridded = not dataset.transform.is_identity
     file_tags = dataset.tags()
@@ -23,15 +25,35 @@ def read_header(dataset: Any, bands: list[int], stored: np.dtype[Any], picture: 
             for band, tags in zip(bands, band_tags, strict=True)
         ),
         band_units=tuple(dataset.units[band - 1] for band in bands),
-        band_colours=tuple(dataset.colorinterp[band - 1].name for band in bands),
+        band_colours=tuple(dataset.colorinterp[band - 1].name.replace("alpha", "undefined") for band in bands),
         band_tags=tuple(
             {tag: text for tag, text in tags.items() if declarations.still_holds(tag)} for tags in band_tags
         ),
-        tags={tag: text for tag, text in file_tags.items() if declarations.still_holds(tag)},
-        complex=stored.kind == "c",
-        picture_dtype=stored.name if picture else None,
+        tags={
+            tag: text
+            for tag, text in file_tags.items()
+            if declarations.still_holds(tag) and not STACK_DESCRIPTION.match(text)
+        },
         files=tuple(files),
     )
+
+
+def as_rgb(header: Header, path: str) -> Header:
+    """That of a band of indices, for the colours that they stand for."""
+    if len(header.band_names) > 1:
+        raise declarations.class_map(path, "a colour palette")
+    blank, colours = (None,) * 3, ("red", "green", "blue")
+    return replace(header, band_names=blank, band_units=blank, band_colours=colours, band_tags=({},) * 3)
+
+
+def refuse_unmeasured(dataset: Any, path: str) -> None:
+    """Refuse classes, and a NetCDF variable whose last two dimensions, which GDAL takes for the map's, are not."""
+    tags = dataset.tags(1)
+    if any("int" in name for name in dataset.dtypes) and ("flag_meanings" in tags or category_names(dataset)):
+        raise declarations.class_map(path, "category names")
+    further = {tag.removeprefix("NETCDF_DIM_").lower() for tag in tags if tag.startswith("NETCDF_DIM_")}
+    if further & {*declarations.ROW_NAMES, *declarations.COLUMN_NAMES}:
+        raise InputError(f"{path} does not store rows and columns last: give it as a local .nc file.")
 
 
 def _variable_name(tags: dict[str, str], file_tags: dict[str, str]) -> str | None:

@@ -4,21 +4,46 @@ import re
 from pathlib import Path
 
 from fieldwise.core.errors import InputError, ReadError
+from fieldwise.io.readers import products
+from fieldwise.io.readers.paths import is_local
 
-ENDINGS = {".tif", ".tiff", ".cog", ".jp2", ".png", ".jpg", ".jpeg", ".vrt", ".img", ".nc", ".nc4", ".ntf", ".h5"}
+ENDINGS = {
+    ".tif",
+    ".tiff",
+    ".cog",
+    ".jp2",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".vrt",
+    ".img",
+    ".nc",
+    ".nc4",
+    ".ntf",
+    ".h5",
+    ".btf",
+}
 # Folders with these endings are one scene each.
 STORES = {".zarr", ".safe"}
 
 
 def is_folder(name: str) -> bool:
-    return Path(name).is_dir() and Path(name).suffix.lower() not in STORES
+    """Of scenes, and not itself one."""
+    return is_local(name) and Path(name).is_dir() and not (Path(name).suffix.lower() in STORES or _is_product(name))
+
+
+def _is_product(name: str) -> bool:
+    try:
+        return products.is_product(name)
+    except ReadError:  # A broken download is a scene that fails, not one that is passed over.
+        return bool(re.match(r"S[12][A-D]_.*\.zip", Path(name).name))
 
 
 def is_scene(path: Path) -> bool:
     """By its ending, or by the ENVI header beside it. Hidden files, such as those that macOS leaves, are not."""
     ending = path.suffix.lower()
-    if path.name.startswith(".") or path.is_dir():
-        return not path.name.startswith(".") and ending in STORES
+    if path.name.startswith(".") or path.is_dir() or ending == ".zip":
+        return not path.name.startswith(".") and (ending in STORES or _is_product(str(path)))
     headers = path.with_suffix(".hdr"), path.with_name(f"{path.name}.hdr")
     raw = ending in ("", ".dat", ".bin", ".bil", ".bip", ".bsq", ".raw") and any(map(Path.is_file, headers))
     return ending in ENDINGS | STORES or raw
@@ -31,7 +56,12 @@ def scenes_in(folder: Path) -> list[Path]:
         raise ReadError(f"Cannot list {folder} ({error.strerror}): give a folder of scenes.") from error
     if not scenes:
         raise InputError(f"{folder} holds no rasters: give the folder that the scenes lie in.")
-    return scenes
+    # A product that was unpacked beside its zip counts once.
+    unpacked = {scene.name.removesuffix(".SAFE") for scene in scenes if scene.is_dir()}
+    kept = [
+        str(scene) for scene in scenes if scene.suffix != ".zip" or scene.stem.removesuffix(".SAFE") not in unpacked
+    ]
+    return list(map(Path, products.without_ancillary(kept)))
 
 
 def _counting_order(path: Path) -> str:

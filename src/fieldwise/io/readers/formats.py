@@ -1,37 +1,56 @@
 """Which family an input belongs to, told without loading that family's libraries."""
 
-import os
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from fieldwise.core.errors import FieldwiseError
+from fieldwise.core.names import file_name
 from fieldwise.core.types import PathLike
+from fieldwise.io.readers.paths import is_local, literal
 from fieldwise.io.readers.scene import Request
 
-
-def paths_of(image: Any) -> list[str]:
-    """The files that an input names: none, if it is an array."""
-    items = image if isinstance(image, list | tuple) else [image]
-    return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
+CLASSIC_NETCDF = (b"CDF\x01", b"CDF\x02")
+# The first line of a TIFF's description, as ImageJ, OME and tifffile write it.
+STACK_DESCRIPTION = re.compile(r'ImageJ=|SCIFIO=|\{.*"shape":|(?s:.*<(\w+:)?OME\b)')
 
 
 def cube_format(path: PathLike) -> Literal["zarr", "netcdf"] | None:
-    ending = Path(path).suffix.lower()
+    ending = file_name(path).suffix.lower()
     return "zarr" if ending == ".zarr" else "netcdf" if ending in (".nc", ".nc4") else None
 
 
-def is_cube(image: Any, request: Request) -> bool:
-    """GDAL misses the control points in our cubes, and takes any last two dimensions for the rows and columns."""
-    if len(paths := paths_of(image)) != 1 or not (kind := cube_format(paths[0])):
-        return False
-    if kind == "zarr" or request.cube or request.series or "," in (request.variable or ""):
-        return True
-    from fieldwise.io.readers.cubes import has_misplaced_axes
-    from fieldwise.io.writers.cubes import wrote_cube
-
-    return wrote_cube(Path(paths[0])) or has_misplaced_axes(paths[0])
+def is_array(image: Any, request: Request) -> bool:
+    return not isinstance(image, str)
 
 
 def is_xarray(image: Any, request: Request) -> bool:
     xarray = sys.modules.get("xarray")
     return xarray is not None and isinstance(image, xarray.DataArray | xarray.Dataset)
+
+
+def is_cube(path: str, request: Request) -> bool:
+    """Those that only GDAL can reach or decode, such as remote ones and CDF-5, are left to it."""
+    if not (cube_format(path) and is_local(path)):
+        return False
+    with suppress(OSError), Path(path).open("rb") as file:
+        return file.read(4) in (*CLASSIC_NETCDF, b"\x89HDF")
+    return Path(path).is_dir()
+
+
+def is_stack(path: str, request: Request) -> bool:
+    """A TIFF that is on no map, and whose description gives its axes."""
+    if not (is_local(path) and path.lower().endswith((".tif", ".tiff", ".btf", ".tf8"))):
+        return False
+    from fieldwise.io.gdal import open_dataset
+    from fieldwise.io.readers.raster_file import reading
+
+    with suppress(FieldwiseError), reading(path), open_dataset(literal(path)) as dataset:
+        placed = not dataset.transform.is_identity or dataset.gcps[0] or dataset.rpcs
+        if not placed and STACK_DESCRIPTION.match(dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")):
+            from fieldwise.io.readers.microscopy import has_axes
+
+            return has_axes(path, request)
+    return False

@@ -1,7 +1,7 @@
 """Any kind of input, as one kind of source."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import combinations
 from pkgutil import resolve_name
@@ -11,10 +11,12 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.io.grids import grid_difference
-from fieldwise.io.readers import formats
+from fieldwise.io.readers import formats, products, values
 from fieldwise.io.readers.fill_values import without_fill_values
 from fieldwise.io.readers.formats import cube_format as cube_format
-from fieldwise.io.readers.formats import paths_of as paths_of
+from fieldwise.io.readers.joining import join_files
+from fieldwise.io.readers.paths import literal
+from fieldwise.io.readers.paths import paths_of as paths_of
 from fieldwise.io.readers.scene import Request
 from fieldwise.io.readers.scene import Scene as Scene
 
@@ -22,32 +24,75 @@ from fieldwise.io.readers.scene import Scene as Scene
 class Reader(NamedTuple):
     """A back end. It is imported only once it is chosen, since its libraries take longer to load than a small job."""
 
-    can_open: Callable[[Any, Request], bool]
+    can_open: Callable[[Any, Request], object]
+    """Asked of an array, or of one path."""
     opener: str
-    """As `module:function`. The function has the signature of `open`."""
+    """As `module:function`. The function has the signature of `open`, and leaves what must be closed on the stack."""
 
-    def open(self, image: Any, request: Request) -> AbstractContextManager[Scene]:
-        return resolve_name(f"{__package__}.{self.opener}")(image, request)  # type: ignore[no-any-return]
+    def open(self, image: Any, request: Request, stack: ExitStack) -> Scene:
+        scene: Scene = resolve_name(f"{__package__}.{self.opener}")(image, request, stack)
+        return scene
 
 
 # The first that can open an input does.
 READERS = (
-    Reader(formats.is_cube, "cubes:open_cube"),
-    Reader(lambda image, _: bool(paths_of(image)), "file_source:open_files"),
     Reader(formats.is_xarray, "labelled_arrays:open_data_array"),
-    Reader(lambda image, _: True, "arrays:open_array"),
+    Reader(formats.is_array, "arrays:open_array"),
+    Reader(formats.is_cube, "cubes:open_cube"),
+    Reader(lambda path, _: products.sentinel_1(path), "sentinel1:open_sentinel_1"),
+    Reader(lambda path, _: products.sentinel_2(path), "sentinel2:open_sentinel_2"),
+    Reader(lambda path, _: products.sentinel_2_band(path), "sentinel2:open_band"),
+    Reader(lambda path, _: products.rtc(path), "rtc:open_product"),
+    Reader(lambda path, _: products.rtc_backscatter(path), "rtc:open_backscatter"),
+    Reader(formats.is_stack, "microscopy:open_stack"),
+    Reader(lambda path, _: True, "raster_file:open_raster"),
 )
 
 
 @contextmanager
 def open_scene(image: Any, nodata: float | None = None, variable: str | None = None, **options: Any) -> Iterator[Scene]:
     """The options are those of a `Request`."""
+    options.pop("cube", None)
     request = Request(nodata, variable, **options)
-    if variable is not None and not paths_of(image):
-        raise InputError("variable chooses among those of a file: leave it out for an array.")
-    with next(reader for reader in READERS if reader.can_open(image, request)).open(image, request) as scene:
-        scene.header = replace(scene.header, nodata_given=nodata is not None)
+    with open_scenes({"The image": (image, request)}) as (scene,):
         yield scene
+
+
+@contextmanager
+def open_scenes(inputs: dict[str, tuple[Any, Request]]) -> Iterator[list[Scene]]:
+    """Inputs, by the names that users know them by, all on the first one's grid and within its bounds."""
+    with ExitStack() as stack:
+        scenes = {name: _opened(image, request, stack) for name, (image, request) in inputs.items()}
+        first_name, first = next(((n, s) for n, s in scenes.items() if s.header.placed), next(iter(scenes.items())))
+        for name, scene in scenes.items():
+            if first.header.transform and scene.header.transform and grid_difference(first, scene):
+                from fieldwise.io.readers.resampling import on_grid_of
+
+                scenes[name] = on_grid_of(first, scene, first_name, name)
+        refuse_other_grids(scenes)
+        if (bounds := next(iter(inputs.values()))[1].bounds) is not None:
+            from fieldwise.io.readers.bounds import bounds_window
+
+            window = bounds_window(first, bounds)
+            scenes = {name: scene.cropped(window) for name, scene in scenes.items()}
+        for name, scene in scenes.items():
+            values.check_size(scene.shape, name.capitalize())
+            scene.header = replace(scene.header, nodata_given=inputs[name][1].nodata is not None)
+        yield list(scenes.values())
+
+
+def _opened(image: Any, request: Request, stack: ExitStack) -> Scene:
+    paths = products.without_ancillary(paths_of(image))
+    if request.variable is not None and not paths:
+        raise InputError("variable chooses among those of a file: leave it out for an array.")
+    parts: list[tuple[Any, Scene]] = []
+    for item in paths or [image]:
+        # Any file of an OME-TIFF set opens them all.
+        if not (parts and parts[-1][1].header.microscopy and literal(item) in parts[-1][1].header.files[1:]):
+            reader = next(reader for reader in READERS if reader.can_open(item, request))
+            parts.append((item, reader.open(item, request, stack)))
+    names, scenes = zip(*parts, strict=True)
+    return scenes[0] if len(scenes) == 1 else join_files(scenes, names, request.series)
 
 
 def without_untagged_fill(scene: Scene, sample: Array) -> Source:

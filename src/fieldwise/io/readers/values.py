@@ -1,5 +1,7 @@
 """From stored numbers to physical values, the same for files and arrays."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,52 @@ MAX_VALUES = 2 * 10**10
 MAX_SIDE = 10**6
 # Beyond this lie only marks of missing pixels, often without a tag: NetCDF's 9.97e36 and the -3.4e38 of GIS.
 FILL = 9e36
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The stored numbers that mark a missing pixel: some values, and all outside a range."""
+
+    fills: Sequence[float] = ()
+    least: float | None = None
+    most: float | None = None
+    packing: tuple[float, float] | None = None
+    """The scale and offset of values that come already unpacked."""
+
+    def mask(self, stored: Array, out: Array) -> None:
+        if self.packing and (self.fills or self.least is not None or self.most is not None):
+            stored = np.round((stored - self.packing[1]) / self.packing[0])
+        for fill in self.fills:
+            if not np.isnan(fill):
+                np.copyto(out, np.nan, where=equals(stored, fill))
+        for beyond, end in ((np.less, self.least), (np.greater, self.most)):
+            if end is not None:
+                np.copyto(out, np.nan, where=beyond(stored, end))
+
+
+@dataclass(frozen=True, eq=False)
+class Decoding:
+    """From stored numbers to `(band, row, col)` physical values, NaN where missing."""
+
+    dtype: np.dtype[np.floating]
+    missing: Missing
+    scale: PerBand = 1
+    offset: PerBand = 0
+    unsigned: bool = False
+    phase: bool = False
+
+    def __call__(self, part: Any, palette: Array | None = None) -> Array:
+        stored = np.asarray(part)
+        stored = stored.astype(f"u{stored.itemsize}") if self.unsigned else stored
+        levels = stored if palette is None else palette.take(stored, axis=1, mode="clip")
+        out = physical(levels, self.dtype, self.scale, self.offset)
+        if self.phase and stored.dtype.kind == "c":
+            # Zero has no phase, and is how processors mark a missing pixel.
+            out = np.where((stored != 0) & np.isfinite(out), np.angle(stored), np.nan).astype(self.dtype)
+        if np.ma.is_masked(part):
+            out[np.ma.getmaskarray(part)] = np.nan
+        self.missing.mask(stored, out)
+        return out.reshape(-1, *out.shape[-2:])
 
 
 def check_size(shape: tuple[int, int, int], name: str) -> None:
@@ -31,6 +79,12 @@ def working_dtype(stored: np.dtype[Any], *, scaled: bool) -> np.dtype[np.floatin
     """The narrowest floating-point type that holds the values exactly."""
     single = not scaled and np.can_cast(stored, np.complex64)
     return np.dtype(np.float32 if single else np.float64)
+
+
+def picture_dtype(stored: np.dtype[Any], *, scaled: bool, unsigned: bool = False) -> str | None:
+    """The type of whole numbers that are already grey levels."""
+    name = "u" * unsigned + stored.name
+    return name if name in ("uint8", "uint16", "int16") and not scaled else None
 
 
 def equals(stored: Array, nodata: float) -> Array:

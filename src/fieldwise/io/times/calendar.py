@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.errors import InputError
-from fieldwise.core.header import VARIABLES, Axis, Header
+from fieldwise.core.header import VARIABLES, Axis, Header, is_date
+from fieldwise.core.names import file_name, redacted
 from fieldwise.core.types import Array
-from fieldwise.io.readers.opening import Scene
+from fieldwise.io.readers import products
+from fieldwise.io.readers.paths import is_local
+from fieldwise.io.readers.scene import Scene
 from fieldwise.io.times import dates
 
 TIME_NAMES = ("time", "t", "date", "datetime", "valid_time")
@@ -33,6 +36,7 @@ class Calendar:
     def days(self) -> Array:
         """Of each layer."""
         times = self.frames if self.times is None else (self.times - self.times.min())[self.frames]
+        times = times.astype("m8[us]") if times.dtype.kind == "O" else times
         return np.asarray(times / np.timedelta64(1, "D") if times.dtype.kind == "m" else times, float)
 
     @property
@@ -47,17 +51,16 @@ class Calendar:
 
     def described(self, header: Header) -> Header:
         """The header, with the times as a cube's coordinate and the dates in the bands' names."""
-        dated = self.times is not None and self.times.dtype.kind == "M"
         times = np.arange(self.frames.max() + 1) if self.times is None else self.times
-        time, axes = Axis("time", tuple(times.astype("datetime64[ns]") if dated else times)), list(header.axes)
+        time, axes = Axis("time", tuple(times)), list(header.axes)
         if not axes:
             axes = [time, Axis("band", tuple(self.band_names))][: 1 + (len(self.band_names) > 1)]
         elif self.times is not None:
             along = _time_axis(header.axes)
             axes[along] = time._replace(name=axes[along].name)
         names = header.band_names or (None,) * len(self.frames)
-        if dated:
-            days = np.datetime_as_string(times[self.frames], "D").tolist()
+        if is_date(times[0]):
+            days = [dates.as_text(time)[:10] for time in times[self.frames]]
             names = tuple(
                 name if name and dates.is_dated(name) else f"{day} {name or ''}".strip()
                 for day, name in zip(days, names, strict=True)
@@ -69,8 +72,8 @@ class Calendar:
         frames = f"{self.frames.max() + 1} frames{bands}"
         if self.times is None:
             return f"{frames} with no dates, taken as evenly spaced"
-        times = self.times.astype("datetime64[D]") if self.times.dtype.kind == "M" else self.times
-        return f"{frames}, from {times.min()} to {times.max()}"
+        first, last = (dates.as_text(end)[:10] if is_date(end) else end for end in (self.times.min(), self.times.max()))
+        return f"{frames}, from {first} to {last}"
 
 
 def calendar(scene: Scene, paths: list[str], times: Any) -> Calendar:
@@ -79,21 +82,27 @@ def calendar(scene: Scene, paths: list[str], times: Any) -> Calendar:
     if scene.header.axes:
         return _of_cube(scene.header.axes, given)
     names = [name or "" for name in scene.header.band_names]
-    if len(paths) == 1:
+    if not scene.header.parts:
         found = dates.from_names(names) if given is None else given
         return _joined(np.arange(len(names)), _band_words(names, found), found)
-    sizes = [source.shape[0] for source in scene.sources]  # type: ignore[attr-defined]
-    if len(sizes) != len(paths):
-        raise InputError("A file holds several pages: give one file for each date, or one file for all.")
+    paths = [str(Path(path).absolute()) if is_local(path) else redacted(path) for path, _ in scene.header.parts]
+    sizes = [size for _, size in scene.header.parts]
     files, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
     found = _from_paths(paths, [names[first] for first in firsts]) if given is None else given
-    words = _band_words([Path(path).stem for path in paths], found)
+    words = _band_words(list(map(_telling_name, paths)), found)
     keys = []
     for layer, file in enumerate(files):
         own = " ".join(BAND_WORD.findall(names[layer])).lower()
         within = own if sizes[file] > 1 and own not in ("", words[file]) else str(layer - firsts[file] + 1)
         keys.append((words[file] or own) if sizes[file] == 1 else f"{words[file]} {within}".strip())
     return _joined(files, keys, found)
+
+
+def _telling_name(path: str) -> str:
+    """A product's name holds ids that tell its files apart, and that are no bands."""
+    if match := products.rtc_backscatter(path):
+        return match["polarisation"]
+    return "" if products.is_product(path) else file_name(path).stem
 
 
 def _of_cube(axes: tuple[Axis, ...], times: Array | None) -> Calendar:
@@ -104,8 +113,11 @@ def _of_cube(axes: tuple[Axis, ...], times: Array | None) -> Calendar:
     keys = [" ".join(parts) for parts in zip(*others, strict=True)] or [""] * places.shape[1]
     own = axes[along].values
     if times is None and own != tuple(range(len(own))):
-        plain = isinstance(own[0], np.datetime64 | np.number)
-        times = dates.as_times(np.array(own)) if plain else dates.from_names(list(map(str, own)))
+        if is_date(own[0]) and not any(time != time for time in own):
+            times = np.array(own)
+        else:
+            plain = isinstance(own[0], np.datetime64 | np.number)
+            times = dates.as_times(np.array(own)) if plain else dates.from_names(list(map(str, own)))
     _check_count(len(own), times)
     return Calendar(places[along], _numbered(keys), list(dict.fromkeys(keys)), times)
 
@@ -149,7 +161,7 @@ def _band_words(names: list[str], times: Array | None) -> list[str]:
 
 def _from_paths(paths: list[str], band_names: list[str]) -> Array | None:
     """From the files' names, their first bands' or their folders'."""
-    folders = [[Path(path).absolute().parts[-depth:][0] for path in paths] for depth in (1, 2, 3, 4)]
+    folders = [[Path(path).parts[-depth:][0] for path in paths] for depth in (1, 2, 3, 4)]
     for names in (folders[0], band_names, *folders[1:]):
         if (found := dates.from_names(names)) is not None and (names is folders[0] or len(set(found)) > 1):
             return found
@@ -160,7 +172,7 @@ def _from_paths(paths: list[str], band_names: list[str]) -> Array | None:
 
 
 def _time_axis(axes: tuple[Axis, ...]) -> int:
-    dated = (n for n, axis in enumerate(axes) if isinstance(axis.values[0], np.datetime64))
+    dated = (n for n, axis in enumerate(axes) if is_date(axis.values[0]))
     named = (n for n, axis in enumerate(axes) if axis.name.lower() in TIME_NAMES)
     return next(dated, next(named, int(len(axes) > 1 and axes[0].name == VARIABLES)))
 

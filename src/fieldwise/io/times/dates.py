@@ -46,6 +46,12 @@ def as_times(times: Any) -> Array:
     return np.asarray(values.astype("datetime64[s]") if values.dtype.kind == "M" else values)
 
 
+def as_text(date: Any) -> str:
+    """In ISO 8601, to the second, and without the time if it is midnight."""
+    text = np.datetime_as_string(date, "s") if isinstance(date, np.datetime64) else date.isoformat()[:19]
+    return str(text).removesuffix("T00:00:00")
+
+
 def is_dated(name: str) -> bool:
     return bool(_matches(name)) and " since " not in name
 

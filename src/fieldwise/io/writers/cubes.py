@@ -14,9 +14,12 @@ from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.header import VARIABLES, Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
+from fieldwise.io.readers import cf
 from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE, SOFTWARE
 
 GRID_MAPPING = "spatial_ref"
+GRID_MAPPING_KEYS = {"grid_mapping_name", "crs_wkt", "spatial_ref", "GeoTransform", "gcps"}
+TIME_ENCODING = ("units", "calendar")
 # Zarr's version 2 opens in GDAL, and in every release of xarray.
 ZARR_FORMAT = 2
 # Without both of these, or coordinates, GDAL takes a NetCDF file's first row for the bottom one.
@@ -24,10 +27,13 @@ IN_PIXELS = {"spatial_ref": 'LOCAL_CS["pixels"]', "GeoTransform": "0 1 0 0 0 1"}
 
 
 class CubeSink:
-    def __init__(self, variables: list[Any]) -> None:
-        self._variables = variables
+    def __init__(self, variables: list[Any], bottom_up: bool) -> None:
+        self._variables, self._bottom_up = variables, bottom_up
 
     def write(self, window: Window, values: Array) -> None:
+        if self._bottom_up:
+            rows = self._variables[0].shape[-2]
+            window, values = Window(rows - window.bottom, window.left, rows - window.top, window.right), values[:, ::-1]
         for variable, part in zip(self._variables, np.split(values, len(self._variables)), strict=True):
             leading = variable.shape[:-2]
             variable[(slice(None),) * len(leading) + window.index[1:]] = part.reshape(*leading, *window.shape)
@@ -37,7 +43,7 @@ class CubeSink:
 def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str, zarr: bool) -> Iterator[CubeSink]:
     names, axes = _variables_and_axes(header, shape[0])
     plane, frame = _coordinates(header, axes, shape)
-    if not (zarr or header.transform or header.plane):
+    if not (zarr or header.transform or set(plane) & set(frame.dims)):
         known = frame[GRID_MAPPING].attrs if GRID_MAPPING in frame else {}
         frame = frame.assign_coords({GRID_MAPPING: ((), 0, IN_PIXELS | known)})
     dims, sizes = (*(axis.name for axis in axes), *plane), (*(len(axis.values) for axis in axes), *shape[1:])
@@ -45,7 +51,7 @@ def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: st
     chunks = (*[1] * len(axes), *(min(side, length) for length in shape[1:]))
     fill = np.dtype(dtype).type(np.nan if "float" in dtype else 0)
     attrs = _attributes(header) | ({"grid_mapping": GRID_MAPPING} if GRID_MAPPING in frame else {})
-    if attached := [str(name) for name in frame.variables if name not in dims]:
+    if attached := [str(name) for name in frame.variables if name not in dims and {*frame[name].dims} <= {*dims}]:
         attrs["coordinates"] = " ".join(attached)
     frame = frame.reset_coords()
     frame.attrs = {"source": f"{SOFTWARE} {__version__}", "Conventions": "CF-1.8"}
@@ -69,7 +75,7 @@ def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: st
             variables = [file.create_variable(name, dims, dtype, fillvalue=fill, **coding) for name in names]
         for variable in variables:
             variable.attrs.update(attrs)
-        yield CubeSink(variables)
+        yield CubeSink(variables, header.bottom_up)
     if zarr:
         store.consolidate_metadata(path)
 
@@ -112,22 +118,43 @@ def _variables_and_axes(header: Header, bands: int) -> tuple[list[str], tuple[Ax
 
 
 def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, int]) -> tuple[Any, xr.Dataset]:
-    """The names of the rows and columns, and every coordinate."""
+    """The names of the rows and columns, and every coordinate. Those of the input that still apply are unchanged."""
     plane, frame = header.plane or (("y", "x"), xr.Dataset())
-    frame = frame.assign_coords({axis.name: np.array(axis.values) for axis in axes})
+    frame = frame.copy()
+    for variable in frame.variables.values():
+        variable.encoding = {key: variable.encoding[key] for key in TIME_ENCODING if key in variable.encoding}
+    if header.bottom_up:
+        frame = frame.isel({plane[0]: slice(None, None, -1)})
+    kept = [*plane, *(axis.name for axis in axes if _holds(frame, axis))]
+    frame = frame.drop_vars(
+        [name for name, coord in frame.coords.items() if coord.dims[:1] and coord.dims[0] not in kept]
+    )
+    frame = frame.drop_vars([name for name, coord in frame.coords.items() if GRID_MAPPING_KEYS & {*coord.attrs}])
+    frame = frame.assign_coords({axis.name: np.array(axis.values) for axis in axes if axis.name not in kept})
+    own = set(plane) & set(frame.dims)
     if grid := header.transform:
-        if not (header.plane or grid.b or grid.d):
+        if not (own or grid.b or grid.d):
             x, y = grid.c + grid.a * (np.arange(shape[2]) + 0.5), grid.f + grid.e * (np.arange(shape[1]) + 0.5)
-            frame = frame.assign_coords(x=x, y=y)
+            frame = frame.assign_coords(dict(zip(plane, (y, x), strict=True)))
+        if header.bottom_up:
+            grid = type(grid)(grid.a, 0, grid.c, 0, -grid.e, grid.f + grid.e * shape[1])
         frame = frame.rio.write_transform(grid, GRID_MAPPING)
         frame = frame.rio.write_crs(header.crs, GRID_MAPPING) if header.crs else frame
-        if set(plane) <= set(frame.coords) and (header.crs or not header.plane):
+        # GDAL finds the axes of a map by these attributes.
+        if set(plane) <= set(frame.coords) and (header.crs or not own) and "units" not in frame[plane[1]].attrs:
             frame = frame.rio.set_spatial_dims(*plane[::-1]).rio.write_coordinate_system()
-    elif header.gcps:
+    elif header.gcps and not any(map(cf.degrees, frame.coords.values())):
         frame = frame.rio.write_gcps(header.gcps, header.crs, grid_mapping_name=GRID_MAPPING)
     elif header.rpcs:
         raise InputError("A cube cannot hold the RPCs that place this scene: write a .tif.")
     return plane, frame
+
+
+def _holds(frame: xr.Dataset, axis: Axis) -> bool:
+    """Whether the input had this axis, with these values as one of its coordinates."""
+    along = (coord for coord in frame.coords.values() if coord.dims == (axis.name,))
+    indexed = frame.sizes.get(axis.name) == len(axis.values) and axis.values == tuple(range(len(axis.values)))
+    return indexed or any(tuple(coord.to_numpy()) == axis.values for coord in along)
 
 
 def _attributes(header: Header) -> dict[str, Any]:

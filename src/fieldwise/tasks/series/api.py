@@ -109,7 +109,7 @@ def _surveyed(
             raise InputError("A series needs several dates, and this is one image: use denoise.")
         layers = calendar(scene, paths_of(stack), times)
         if not scene.header.axes:
-            from fieldwise.io.readers.file_source import Arranged
+            from fieldwise.io.readers.views import Arranged
 
             slots, layers = layers.slots, layers.completed()
             scene = Arranged(scene, slots, len(layers.frames))

@@ -19,6 +19,10 @@ LONGEST_PIECE = 24
 LONGEST_SHARE = 1 / 32
 # No sound geometry makes one pixel this many times the size of another.
 MAX_STRETCH = 50
+# UTM and national grids are truer than this, so their areas are the map's own, as any GIS gives them.
+MAX_AREA_DISTORTION = 0.01
+# An edge is straight on its map, and pieces of it of so many metres are nearly geodesics.
+LONGEST_ARC, METRES_PER_DEGREE = 11_000, 110_000
 
 
 def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
@@ -103,15 +107,26 @@ def _placed(transformer: Any, height: float, points: Array) -> Any:
 
 
 def areas(polygons: list[Any], crs: Any) -> Array:
-    """Square metres on the ellipsoid for degrees, and on the map for a projection; otherwise the polygons' units."""
-    if crs and crs.is_geographic:
-        import pyproj
+    """Square metres on the ground; without a coordinate system on the globe, the polygons' own units."""
+    flat = np.asarray(shapely.area(polygons), float)
+    if not (crs and (crs.is_geographic or crs.is_projected) and len(flat)):
+        return flat
+    import pyproj
 
-        # An edge is straight in degrees, and short pieces of it are nearly geodesics.
-        geod, pieces = pyproj.CRS.from_wkt(crs.to_wkt()).get_geod(), shapely.segmentize(polygons, 0.1)
-        assert geod
-        return np.array([abs(geod.geometry_area_perimeter(polygon)[0]) for polygon in pieces])
-    return np.asarray(shapely.area(polygons) * (crs.linear_units_factor[1] ** 2 if crs and crs.is_projected else 1))
+    system, shapes = pyproj.CRS.from_wkt(crs.to_wkt()), np.array(polygons, object)
+    curved = np.ones(len(flat), bool)
+    if crs.is_projected:
+        flat *= crs.linear_units_factor[1] ** 2
+        projection, bounds = pyproj.Proj(system), shapely.bounds(shapes)
+        scales = projection.get_factors(*projection(bounds[:, ::2], bounds[:, 1::2], inverse=True)).areal_scale
+        curved = np.any(np.abs(np.asarray(scales) - 1) > MAX_AREA_DISTORTION, axis=1) & np.isfinite(scales).all(axis=1)
+        pieces = shapely.segmentize(shapes[curved], LONGEST_ARC / crs.linear_units_factor[1])
+        shapes = shapely.transform(pieces, partial(projection, inverse=True), interleaved=False)
+    else:
+        shapes = shapely.segmentize(shapes, LONGEST_ARC / METRES_PER_DEGREE)
+    if curved.any() and (ellipsoid := system.get_geod()):
+        flat[curved] = [abs(ellipsoid.geometry_area_perimeter(shape)[0]) for shape in shapes]
+    return flat
 
 
 def _unwrapped(header: Header) -> list[Any]:

@@ -1,1 +1,1 @@
-"""A writer for each file format, as the tiler's sinks."""
+"""The kinds of output, a writer for each file format, and the one guard that all of them pass."""

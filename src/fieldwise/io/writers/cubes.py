@@ -1,6 +1,8 @@
 """Zarr and NetCDF cubes, written tile by tile in the CF conventions."""
 
-from collections.abc import Iterator
+import io
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,15 @@ import numpy as np
 import rioxarray  # noqa: F401 (adds the .rio accessor)
 import xarray as xr
 
-from fieldwise import __version__
+from fieldwise.io.writers.provenance import Provenance
+from fieldwise.io.writers.geotiff import stored
+from fieldwise.io.writers.existing import XARRAY_LOCK, cube_contents
 from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.header import VARIABLES, Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.io.readers import cf
-from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE, SOFTWARE
+from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE
 
 GRID_MAPPING = "spatial_ref"
 GRID_MAPPING_KEYS = {"grid_mapping_name", "crs_wkt", "spatial_ref", "GeoTransform", "gcps"}
@@ -27,8 +31,8 @@ IN_PIXELS = {"spatial_ref": 'LOCAL_CS["pixels"]', "GeoTransform": "0 1 0 0 0 1"}
 
 
 class CubeSink:
-    def __init__(self, variables: list[Any], bottom_up: bool) -> None:
-        self._variables, self._bottom_up = variables, bottom_up
+    def __init__(self, variables: list[Any], bottom_up: bool, check: Callable[[], None] = lambda: None) -> None:
+        self._variables, self._bottom_up, self._check = variables, bottom_up, check
 
     def write(self, window: Window, values: Array) -> None:
         if self._bottom_up:
@@ -36,72 +40,104 @@ class CubeSink:
             window, values = Window(rows - window.bottom, window.left, rows - window.top, window.right), values[:, ::-1]
         for variable, part in zip(self._variables, np.split(values, len(self._variables)), strict=True):
             leading = variable.shape[:-2]
-            variable[(slice(None),) * len(leading) + window.index[1:]] = part.reshape(*leading, *window.shape)
+            part = stored(part, variable.dtype).reshape(*leading, *window.shape)
+            variable[(slice(None),) * len(leading) + window.index[1:]] = part
+        self._check()
+
+
+class _Layout:
+    """A cube's coordinates, and the shape and attributes of its variables."""
+
+    def __init__(self, shape: tuple[int, int, int], header: Header, dtype: str, *, pixel_grid: bool) -> None:
+        self.names, axes = _variables_and_axes(header, shape[0])
+        plane, frame = _coordinates(header, axes, shape)
+        if pixel_grid and not (header.transform or set(plane) & set(frame.dims)):
+            known = frame[GRID_MAPPING].attrs if GRID_MAPPING in frame else {}
+            frame = frame.assign_coords({GRID_MAPPING: ((), 0, IN_PIXELS | known)})
+        self.sizes = {axis.name: len(axis.values) for axis in axes} | dict(zip(plane, shape[1:], strict=True))
+        self.chunks = (*[1] * len(axes), *(min(MAX_BLOCK_SIDE, tile_side(shape), length) for length in shape[1:]))
+        self.fill = np.dtype(dtype).type(0 if "int" in dtype else np.nan)
+        self.attrs = _attributes(header) | ({"grid_mapping": GRID_MAPPING} if GRID_MAPPING in frame else {})
+        dims = set(self.sizes)
+        if attached := [str(name) for name in frame.variables if name not in dims and dims >= {*frame[name].dims}]:
+            self.attrs["coordinates"] = " ".join(attached)
+        self.frame = frame.reset_coords()
+        self.frame.attrs = {"source": str(Provenance.of(header.files)), "Conventions": "CF-1.8"}
 
 
 @contextmanager
-def cube_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str, zarr: bool) -> Iterator[CubeSink]:
-    names, axes = _variables_and_axes(header, shape[0])
-    plane, frame = _coordinates(header, axes, shape)
-    if not (zarr or header.transform or set(plane) & set(frame.dims)):
-        known = frame[GRID_MAPPING].attrs if GRID_MAPPING in frame else {}
-        frame = frame.assign_coords({GRID_MAPPING: ((), 0, IN_PIXELS | known)})
-    dims, sizes = (*(axis.name for axis in axes), *plane), (*(len(axis.values) for axis in axes), *shape[1:])
-    side = min(MAX_BLOCK_SIDE, tile_side(shape))
-    chunks = (*[1] * len(axes), *(min(side, length) for length in shape[1:]))
-    fill = np.dtype(dtype).type(np.nan if "float" in dtype else 0)
-    attrs = _attributes(header) | ({"grid_mapping": GRID_MAPPING} if GRID_MAPPING in frame else {})
-    if attached := [str(name) for name in frame.variables if name not in dims and {*frame[name].dims} <= {*dims}]:
-        attrs["coordinates"] = " ".join(attached)
-    frame = frame.reset_coords()
-    frame.attrs = {"source": f"{SOFTWARE} {__version__}", "Conventions": "CF-1.8"}
-    with ExitStack() as stack:
-        if zarr:
-            import zarr as store
+def zarr_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str) -> Iterator[CubeSink]:
+    import zarr
 
-            frame.to_zarr(path, zarr_format=ZARR_FORMAT, consolidated=False)
-            group = store.open_group(path)
-            attrs["_ARRAY_DIMENSIONS"] = dims
-            variables = [group.create_array(n, shape=sizes, dtype=dtype, chunks=chunks, fill_value=fill) for n in names]
-        else:
-            import h5netcdf
+    cube, store = _Layout(shape, header, dtype, pixel_grid=False), zarr.storage.LocalStore(path)
+    coding: dict[str, Any] = {"dtype": cube.fill.dtype, "chunks": cube.chunks, "fill_value": cube.fill}
+    attrs = cube.attrs | {"_ARRAY_DIMENSIONS": list(cube.sizes)}
+    with XARRAY_LOCK:
+        cube.frame.to_zarr(store, zarr_format=ZARR_FORMAT, consolidated=False)
+        group, sizes = zarr.open_group(store), tuple(cube.sizes.values())
+        variables = [group.create_array(name, shape=sizes, attributes=attrs, **coding) for name in cube.names]
+        zarr.consolidate_metadata(store)
+    yield CubeSink(variables, header.bottom_up)
 
-            frame.to_netcdf(path, engine="h5netcdf")
-            file = stack.enter_context(h5netcdf.File(path, "a"))
-            for dim, size in zip(dims, sizes, strict=True):
-                if dim not in file.dimensions:
-                    file.dimensions[dim] = size
-            coding = {"chunks": chunks, "compression": "gzip", "compression_opts": 1, "shuffle": True}
-            variables = [file.create_variable(name, dims, dtype, fillvalue=fill, **coding) for name in names]
-        for variable in variables:
-            variable.attrs.update(attrs)
-        yield CubeSink(variables, header.bottom_up)
-    if zarr:
-        store.consolidate_metadata(path)
+
+@contextmanager
+def netcdf_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str) -> Iterator[CubeSink]:
+    import h5netcdf
+
+    cube = _Layout(shape, header, dtype, pixel_grid=True)
+    coding = {"chunks": cube.chunks, "compression": "gzip", "compression_opts": 1, "shuffle": True}
+    with XARRAY_LOCK:
+        path.write_bytes(cube.frame.to_netcdf(engine="h5netcdf"))
+    with _DeferredErrors(path, "r+") as stream:
+        with h5netcdf.File(stream, "r+") as file:
+            file.dimensions.update({dim: size for dim, size in cube.sizes.items() if dim not in file.dimensions})
+            variables = [
+                file.create_variable(name, tuple(cube.sizes), cube.fill.dtype, fillvalue=cube.fill, **coding)
+                for name in cube.names
+            ]
+            for variable in variables:
+                variable.attrs.update(cube.attrs)
+            yield CubeSink(variables, header.bottom_up, stream.check)
+        stream.check()
+
+
+class _DeferredErrors(io.FileIO):
+    """HDF5 crashes the process when it closes a file after a failed write, so it is never told of one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        with self._deferring():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return memoryview(data).nbytes
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            super().truncate(size)
+        return size or 0
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+    @contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error
 
 
 def wrote_cube(path: Path) -> bool:
-    return _contents(path)[0]
+    return Provenance.read(path) is not None
 
 
 def refuse_other_contents(path: Path, header: Header, bands: int) -> None:
-    """A cube is replaced whole, so one that holds more than the result, or a store that is not ours, is kept."""
-    ours, others = _contents(path)
-    if others := others - set(_variables_and_axes(header, bands)[0]):
+    """A cube is replaced whole, so one that holds more than the result is kept."""
+    if others := cube_contents(path)[1] - set(_variables_and_axes(header, bands)[0]):
         raise OutputExistsError(f"{path} also holds {', '.join(sorted(others))}, so it is kept: choose another name.")
-    if path.is_dir() and not ours:
-        raise OutputExistsError(f"{path} is a folder that fieldwise did not write, so it is kept: choose another name.")
-
-
-def _contents(path: Path) -> tuple[bool, set[str]]:
-    """Whether fieldwise wrote it, and all that it holds beside coordinates."""
-    try:
-        options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
-        with xr.open_dataset(path, decode_times=False, decode_coords="all", **options) as cube:
-            entries = {entry.name for entry in path.glob("[!.]*")} - {"zarr.json", "pam.aux.xml", *cube.coords}
-            return str(cube.attrs.get("source")).startswith(SOFTWARE), entries | set(map(str, cube.data_vars))
-    except (OSError, ValueError, KeyError):
-        return False, set()
 
 
 def _variables_and_axes(header: Header, bands: int) -> tuple[list[str], tuple[Axis, ...]]:

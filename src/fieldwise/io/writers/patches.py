@@ -11,7 +11,7 @@ from fieldwise.core.header import Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.georeference import areas, on_map
-from fieldwise.io.writers.vectors import PolygonSink
+from fieldwise.io.writers.vectors import VectorSink
 
 # A Shapefile cuts names at ten letters.
 FIELDS = ("patch", "direction", "pixels", "area", "confidence")
@@ -26,7 +26,7 @@ class Patch(NamedTuple):
 class PatchSink:
     """Takes tiles row by row, of the probability of change times its direction, and 0 where there is none."""
 
-    def __init__(self, file: PolygonSink, header: Header, scene: Window) -> None:
+    def __init__(self, file: VectorSink, header: Header, scene: Window) -> None:
         self._file, self._header, self._scene = file, header, scene
         self._crs = on_map([shapely.box(0, 0, 1, 1)], header)[1]
         self._open: dict[str, list[Patch]] = {"darker": [], "brighter": []}

@@ -16,9 +16,10 @@ from fieldwise import FieldwiseError, detect_change, detect_change_file
 from fieldwise.cli import app
 from fieldwise.core.header import Header
 from fieldwise.core.window import Window
+from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.noise import speckle
 from fieldwise.tasks.change.detector import ChangeDetector
-from fieldwise.tasks.change.outputs import change_sinks
+from fieldwise.tasks.change.result import change_outputs
 
 
 def pair(rng, db, looks=4):
@@ -132,7 +133,7 @@ def test_dates_that_do_not_match_are_refused(after, words):
 def test_polygons_are_the_patches_whatever_the_tiles(tmp_path, rng, tile):
     field = ndimage.gaussian_filter(rng.standard_normal((50, 60)), 0.8)
     signed = np.sign(field) * (np.abs(field) > 0.1) * rng.uniform(0.5, 1, field.shape)
-    with change_sinks(tmp_path / "out.gpkg", None, field.shape, Header(), cog=False, overwrite=False) as sinks:
+    with open_outputs(change_outputs((1, *field.shape), Header()), {"output": tmp_path / "out.gpkg"}) as sinks:
         for window in Window.covering(field.shape).tiles(tile):
             sinks[2].write(window, signed[None][window.index])
     _, _, outlines, (numbers, direction, pixels, _, confidence) = pyogrio.raw.read(tmp_path / "out.gpkg")
@@ -165,7 +166,7 @@ def test_the_command_and_the_result_write_the_same_files(tmp_path, rng):
     assert str(detect_change_file(dates[0], dates[0], tmp_path / "none.shp")).startswith("Nothing changed")
     assert pyogrio.read_info(tmp_path / "none.shp")["features"] == 0
     assert change.plot().axes[2].get_title() == "Change"
-    for path, words in ((dates[1], "input"), (tmp_path / "out.png", "polygons")):
+    for path, words in ((dates[1], "input"), (tmp_path / "out.png", "picks no format")):
         with pytest.raises(FieldwiseError, match=words):
             detect_change_file(*dates, path, overwrite=True)
 

@@ -12,7 +12,7 @@ from helpers import radar, read, write
 from fieldwise import denoise, denoise_file
 from fieldwise.core.errors import ClusterError
 from fieldwise.engine import cluster as cluster_module
-from fieldwise.engine.runner import Engine
+from fieldwise.engine.runner import Runner
 from fieldwise.io.readers.opening import open_scene
 
 
@@ -43,7 +43,7 @@ def test_a_path_that_workers_cannot_see_is_named(cluster, tmp_path, rng):
         pickled = scene.read
         path.unlink()
         with pytest.raises(ClusterError, match=r"in\.tif does not exist: keep it where every worker"):
-            list(Engine(scheduler=cluster.scheduler_address).map(pickled, [None]))
+            list(Runner({"scheduler": cluster.scheduler_address}).map(pickled, [None], 1))
 
 
 def test_an_unreachable_scheduler_is_refused_and_leaves_no_file(tmp_path, rng, monkeypatch):

@@ -12,11 +12,20 @@ from threadpoolctl import threadpool_info
 from fieldwise import denoise
 from fieldwise.core.threads import serial_blas
 from fieldwise.core.window import Window
-from fieldwise.engine.runner import Engine
+from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_sample
+from fieldwise.engine.task import Task
 from fieldwise.io.readers.arrays import ArraySink, ArraySource
 from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.readers.zero_border import without_zero_border
+
+
+class Applying(Task):
+    def __init__(self, operator, image):
+        self.operator, self.source = operator, ArraySource(image)
+
+    def fit(self):
+        return self.operator
 
 
 class LocalMaximum:
@@ -31,7 +40,8 @@ class LocalMaximum:
 def test_tiles_with_halos_give_the_whole_result(rows, cols, tile, jobs):
     image = np.random.default_rng(rows).normal(size=(2, rows, cols))
     sink, steps = ArraySink(image.shape, image.dtype), []
-    Engine(tile, jobs, progress=lambda *step: steps.append(step)).run(LocalMaximum(), ArraySource(image), [sink])
+    options = {"tile": tile, "jobs": jobs, "progress": lambda *step: steps.append(step)}
+    Runner(options).run(Applying(LocalMaximum(), image), [sink])
     np.testing.assert_array_equal(sink.values, ndimage.maximum_filter(image, (1, 7, 7)))
     assert steps == [(done + 1, len(steps)) for done in range(len(steps))]
 
@@ -46,7 +56,7 @@ def test_an_empty_tile_costs_one_pixel(rng):
 
     image, task, sink = np.full((2, 64, 70), np.nan), Gaps(), ArraySink((1, 64, 70), np.dtype(int))
     image[1, 5, 7] = 1
-    Engine(16, 1).run(task, ArraySource(image), [sink])
+    Runner({"tile": 16, "jobs": 1}).run(Applying(task, image), [sink])
     np.testing.assert_array_equal(sink.values[0], np.isnan(image).sum(axis=0))
     assert task.seen == 18 * 18 + 19
 

@@ -1,46 +1,58 @@
-"""The command line. Each verb imports its libraries when it runs, so that help answers at once."""
+"""The command line: the table of verbs. Each is loaded when it is called, and loads its libraries when it runs."""
 
 import atexit
 import gc
 import os
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from fieldwise import __version__
-from fieldwise.console.folders import batchable
 from fieldwise.core.errors import FieldwiseError
-from fieldwise.tasks.analysis.command import analyze
-from fieldwise.tasks.analysis.demo_command import demo
-from fieldwise.tasks.change.command import change
-from fieldwise.tasks.classification.command import classify
-from fieldwise.tasks.deblurring.command import deblur
-from fieldwise.tasks.denoising.command import denoise
-from fieldwise.tasks.fields.command import simulate
-from fieldwise.tasks.identification.command import info
-from fieldwise.tasks.insar.command import height
-from fieldwise.tasks.objects.command import objects
-from fieldwise.tasks.segmentation.command import segment
-from fieldwise.tasks.series.command import series
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in (
-    batchable("folder", ending="")(analyze),
-    batchable("output", "std", ending=".tif")(denoise),
-    series,
-    batchable("output", "std", ending=".tif")(deblur),
-    batchable("output", ending=".gpkg")(segment),
-    batchable("output", ending=".gpkg")(objects),
-    batchable("output", "probability", ending=".tif")(classify),
-    change,
-    height,
-    info,
-    simulate,
-    demo,
-):
-    app.command()(verb)
+# Each verb is the function of its name in this package's `command.py`.
+VERBS = {
+    "analyze": "tasks.analysis",
+    "denoise": "tasks.denoising",
+    "series": "tasks.series",
+    "deblur": "tasks.deblurring",
+    "segment": "tasks.segmentation",
+    "objects": "tasks.objects",
+    "classify": "tasks.classification",
+    "change": "tasks.change",
+    "height": "tasks.insar",
+    "info": "tasks.identification",
+    "simulate": "tasks.fields",
+    "demo": "tasks.analysis",
+}
+PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
+
+
+class _Commands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        holder = typer.Typer(**PLAIN)
+        holder.command(name)(resolve_name(f"fieldwise.{VERBS[name]}.command:{name}"))
+        return typer.main.get_command(holder)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(VERBS)
+
+    def __len__(self) -> int:
+        return len(VERBS)
+
+
+class _Verbs(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Commands()  # type: ignore[assignment]
+
+
+app = typer.Typer(cls=_Verbs, no_args_is_help=True, **PLAIN)
 
 
 def _print_version(wanted: bool) -> None:

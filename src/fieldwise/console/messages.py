@@ -1,4 +1,4 @@
-"""What a verb says on standard error while it works."""
+"""What a verb says while it works."""
 
 import gc
 import sys
@@ -9,27 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldwise.noise.description import Noise
-    from fieldwise.tasks.segmentation.result import RegionSummary
 
 
 class Messages:
-    def __init__(self, quiet: bool, stack: ExitStack) -> None:
-        self._quiet, self._stack = quiet, stack
+    def __init__(self, quiet: bool, as_json: bool, stack: ExitStack) -> None:
+        self._quiet, self._as_json, self._stack = quiet, as_json, stack
         self._bar: Any = None
 
-    def say(self, text: str) -> None:
+    def say(self, text: object) -> None:
         if not self._quiet:
             print(text, file=sys.stderr)
 
-    @property
-    def callbacks(self) -> dict[str, Any]:
-        return {"identified": self.identified, "progress": self.progress}
-
-    def regions(self, result: "RegionSummary") -> dict[str, Any]:
-        """Say how many regions were found, and return that for JSON."""
-        count = result.count
-        self.say(f"Found {count:,} region{'s' * (count > 1)}.")
-        return {"regions": count, "description_length": result.description_length, "noise": result.noise.to_dict()}
+    def show(self, data: object) -> None:
+        """Print data on standard output, unless JSON goes there."""
+        if not self._as_json:
+            print(data)
 
     def identified(self, noise: "Noise") -> None:
         self.say(f"Identified {noise}.")
@@ -51,7 +45,7 @@ class Messages:
 
 
 @contextmanager
-def messages(quiet: bool) -> Iterator[Messages]:
+def messages(quiet: bool, as_json: bool) -> Iterator[Messages]:
     """Also says, once, when kernels are compiled and not loaded from the cache."""
     from numba.core import event
 
@@ -69,5 +63,5 @@ def messages(quiet: bool) -> Iterator[Messages]:
             pass
 
     with ExitStack() as stack, event.install_listener("numba:compile", Announcer()):
-        voice = Messages(quiet, stack)
+        voice = Messages(quiet, as_json, stack)
         yield voice

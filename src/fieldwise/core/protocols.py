@@ -1,17 +1,12 @@
-"""What the engine needs from an input, an output and a task."""
+"""What the runner needs from an input, an output and a fitted computation."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
-
-Progress: TypeAlias = Callable[[int, int], None]
-"""Told how many tiles are done, and of how many."""
-Layout: TypeAlias = tuple[int, Any]
-"""The number of bands of a result, and its dtype."""
 
 
 class Source(Protocol):
@@ -33,12 +28,12 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
-    """Takes one raster result. Only the thread that runs the engine writes to it."""
+    """Takes one raster result. Only the thread that runs the task writes to it."""
 
     def write(self, window: Window, values: Array) -> None: ...
 
 
-class Task(Protocol):
+class Operator(Protocol):
     """A fitted computation whose result at a pixel depends only on the pixels near it."""
 
     @property
@@ -51,14 +46,3 @@ class Task(Protocol):
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> Sequence[Array]:
         """The `(band, row, col)` results for a tile, halo included, that starts at `origin` in the scene."""
-
-
-class Pool(Protocol):
-    """Runs one function on many items, `width` at a time."""
-
-    @property
-    def width(self) -> int: ...
-
-    def submit(self, item: Any) -> Any: ...
-
-    def result(self, future: Any) -> Any: ...

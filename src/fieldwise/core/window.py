@@ -6,7 +6,8 @@ from types import EllipsisType
 # Sides to choose from. Large tiles waste less on halos; small ones hold many bands and give every core some work.
 TILE_SIDES = (1024, 512, 256, 128)
 MIN_TILES = 9
-MAX_TILE_VALUES = 2**23
+# A tile's budget of memory, and what a filter takes of it for each value with its working copies.
+MAX_TILE_BYTES, BYTES_PER_VALUE = 2**28, 32
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,10 @@ class Window:
         ]
 
 
-def tile_side(shape: tuple[int, int, int]) -> int:
-    """The default side of a tile. It depends on the scene alone, so that no result depends on the machine."""
+def tile_side(shape: tuple[int, int, int], pixel_bytes: int = 0) -> int:
+    """The side of the squares in which a scene is read or written, within the budget of memory."""
     bands, rows, cols = shape
     sides = TILE_SIDES if rows * cols >= MIN_TILES * TILE_SIDES[0] ** 2 else TILE_SIDES[1:]
-    return next((side for side in sides if bands * side**2 <= MAX_TILE_VALUES), sides[-1])
+    return next(
+        (side for side in sides if (pixel_bytes or BYTES_PER_VALUE * bands) * side**2 <= MAX_TILE_BYTES), sides[-1]
+    )

@@ -1,1 +1,1 @@
-"""The one engine that runs a task over a scene of any size, tile by tile."""
+"""The `Task` that each task declares, and the one `Runner` that runs it over a scene of any size."""

@@ -9,6 +9,7 @@ from typing import Any
 from fieldwise import __version__
 from fieldwise.core.errors import ClusterError, FieldwiseError
 from fieldwise.core.quiet import ignoring
+from fieldwise.core.threads import serial_blas
 
 # Seconds to wait for the scheduler, and then for its first worker.
 CONNECT_TIMEOUT = 5
@@ -99,7 +100,8 @@ def _try_opening(packed: bytes) -> tuple[str, str | None]:
 
 
 def _call(function: Callable[[Any], Any], item: Any) -> Any:
-    return function(item)
+    with serial_blas():
+        return function(item)
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """Small pictures of scenes of any size."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from fieldwise.core.preview import Preview
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
@@ -24,3 +28,10 @@ def read_preview(
     for tile in window.tiles(step * max(1, tile_side(source.shape) // step)):
         rows.setdefault(tile.top, []).append(source.read(tile)[bands, ::step, ::step].copy())
     return np.block(list(rows.values()))
+
+
+def preview(source: Source, results: Sequence[Any] = ()) -> Preview:
+    """The source and these results, thinned. What is lazy stays so, until it is drawn."""
+    step, chunked = preview_step(source.shape), source.lazy
+    before = read_preview(source, step) if chunked is None else chunked[:, ::step, ::step]
+    return Preview((before, *(result[:, ::step, ::step] for result in results)), step)

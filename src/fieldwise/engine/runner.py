@@ -1,131 +1,139 @@
-"""Run a fitted task over every tile of a scene, on local threads or on a Dask cluster."""
+"""The one runner: it opens inputs, chooses tiles, guards outputs, and runs a task into memory, lazily or into files."""
 
-import math
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import partial
-from itertools import islice
-from numbers import Integral
-from operator import length_hint
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from fieldwise.core.errors import InputError
-from fieldwise.core.protocols import Pool, Progress, Sink, Source, Task
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.threads import serial_blas
-from fieldwise.core.types import Array
-from fieldwise.core.window import Window, tile_side
+from fieldwise.core.types import PathLike
+from fieldwise.core.window import MAX_TILE_BYTES, Window
+from fieldwise.engine.options import ReadOptions, SaveOptions
+from fieldwise.engine.pools import Item, Result, default_jobs, ordered_map
+from fieldwise.engine.sample import MAX_WINDOWS
+from fieldwise.engine.survey import Survey, survey
+from fieldwise.engine.task import Task
+from fieldwise.engine.tiles import default_side, even_tiles
+from fieldwise.io.readers.arrays import ArraySink
+from fieldwise.io.readers.opening import Scene, cube_format, open_scene
+from fieldwise.io.writers.outputs import open_outputs
+from fieldwise.io.writers.protocol import Output
+from fieldwise.io.writers.staging import writing
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+AnyTask = TypeVar("AnyTask", bound=Task[Any])
 
 MIN_TILE_SIDE = 16
-# Each thread holds a tile and its working copies, so by default a large machine does not use every core.
-MAX_DEFAULT_JOBS = 16
-# Nor do the threads' tiles hold more values than this between them, where many bands make even a small tile large.
-MAX_VALUES_AT_ONCE = 2**25
+# By default, fewer threads run where many bands make even a small tile large.
+MAX_BYTES_AT_ONCE = 4 * MAX_TILE_BYTES
 
 
-@dataclass(frozen=True)
-class Engine:
-    """Where tiles run, and how large they are. None of it changes the order in which results arrive."""
+class Runner(ExitStack):
+    """One call of a public function. What it opens stays open until its block ends.
 
-    tile: int | None = None
-    jobs: int | None = None
-    scheduler: str | None = None
-    progress: Progress | None = None
+    `options` are the function's shared keywords, and `paths` those of its outputs, by name.
+    """
 
-    def __post_init__(self) -> None:
-        for name, value, least in (("tile", self.tile, MIN_TILE_SIDE), ("jobs", self.jobs, 1)):
-            if value is not None and not (isinstance(value, Integral) and value >= least):
-                raise InputError(f"{name} must be a whole number of {least} or more, not {value}.")
+    def __init__(self, options: Mapping[str, Any], **paths: PathLike | None) -> None:
+        super().__init__()
+        self.options, self.paths = options, paths
+        for name, least in (("tile", MIN_TILE_SIDE), ("jobs", 1)):
+            if options.get(name) is not None:
+                checks.whole(name, options[name], least, 10**9)
 
-    def side(self, shape: tuple[int, int, int], halo: int) -> int:
-        """The side of a tile. A scene no larger than one with its halo is not worth cutting."""
-        side = tile_side(shape)
-        return self.tile or (max(shape[1:]) if max(shape[1:]) <= side + 2 * halo else side)
+    def __enter__(self) -> Self:
+        self.enter_context(serial_blas())
+        return self
 
-    def run(self, task: Task, source: Source, sinks: Sequence[Sink | None]) -> None:
-        """Write each of the task's results to its sink, tile by tile in order. A result with no sink is dropped."""
-        tiles = Window.covering(source.shape).tiles(self.side(source.shape, task.halo))
-        wanted = [sink is not None for sink in sinks]
-        held = source.shape[0] * math.prod(side + 2 * task.halo for side in tiles[0].shape)
-        engine = replace(self, jobs=self.jobs or min(default_jobs(), max(MAX_VALUES_AT_ONCE // held, 1)))
-        with closing(engine.map(partial(_wanted_results, task, source, wanted), tiles)) as results:
-            for window, rasters in zip(tiles, results, strict=True):
-                for sink, raster in zip((sink for sink in sinks if sink is not None), rasters, strict=True):
-                    sink.write(window, raster)
+    def open(self, image: Any, **request: Any) -> Scene:
+        """Read as the user's options say, except where `request` differs."""
+        return self.enter_context(open_scene(image, **self._among(ReadOptions) | request))
+
+    def survey(self, scene: Scene, windows: int = MAX_WINDOWS) -> Survey:
+        return survey(scene, self.options.get("noise"), windows)
+
+    def arrays(self, task: Task[Any]) -> list[Any]:
+        """The task's `(band, row, col)` outputs: numpy arrays or, for a chunked source, Dask arrays."""
+        if task.source.lazy is not None:
+            if self.options.get("scheduler"):
+                raise InputError(
+                    "Results of chunked input are lazy: leave out scheduler, and compute them in your Client."
+                )
+            return task.lazy(self.side(task))
+        rasters: Sequence[Any] = task.outputs
+        sinks = [ArraySink(raster.shape, raster.dtype) for raster in rasters]
+        self.run(task, sinks)
+        return [sink.values for sink in sinks]
+
+    def write(self, task: AnyTask) -> AnyTask:
+        """Run the task into its files. They are checked before it is fitted."""
+        with self.sinks(task.outputs) as sinks:
+            self.announce(task)
+            self.run(task, sinks)
+        return task
+
+    @property
+    def writes_cube(self) -> bool:
+        return bool((output := self.paths.get("output")) and cube_format(output))
+
+    def make_folder(self, folder: Path) -> None:
+        """For outputs. It is taken away again if nothing is put in it."""
+        if folder.is_file():
+            raise OutputExistsError(f"{folder} is a file: name a folder last, for the results.")
+        for missing in [path for path in (*folder.parents[::-1], folder) if not path.exists()]:
+            with writing(missing):
+                missing.mkdir(exist_ok=True)
+            self.callback(_remove_if_empty, missing)
+
+    def sinks(self, outputs: Sequence[Output]) -> AbstractContextManager[list[Any]]:
+        return open_outputs(outputs, self.paths, **self._among(SaveOptions))
+
+    def announce(self, task: Task[Any]) -> None:
+        for noise in task.noises if self.options.get("identified") else ():
+            self.options["identified"](noise)
+
+    def side(self, task: Task[Any]) -> int:
+        return self.options.get("tile") or default_side(task.source.shape, task.halo, task.pixel_bytes, task.even_tiles)
+
+    def run(self, task: Task[Any], sinks: Sequence[Any]) -> None:
+        """Tiles reach `merge` in reading order, wherever they ran. None runs until it is asked for."""
+        scene, side = Window.covering(task.source.shape), self.side(task)
+        tiles = even_tiles(scene, side) if task.even_tiles else scene.tiles(side)
+        rows, cols = (length + 2 * task.halo for length in tiles[0].shape)
+        apply = partial(task.apply, task.fitted, task.source)
+        unwanted = {n for n, sink in enumerate(sinks) if n and sink is None}
+        most = max(MAX_BYTES_AT_ONCE // (task.pixel_bytes * rows * cols), 1)
+        with closing(self.map(partial(_without, unwanted, apply), tiles, len(tiles), most_jobs=most)) as results:
+            task.merge(zip(tiles, results, strict=True), sinks)
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], total: int | None = None
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        total: int,
+        *,
+        most_jobs: int | None = None,
+        local: bool = False,
     ) -> Generator[Result, None, None]:
-        """The function of each item, in order. For a cluster it is pickled once, with any source that it holds.
+        """The function of each item, in order and with progress. It runs on threads if it must be `local`."""
+        jobs = self.options.get("jobs") or min(default_jobs(), most_jobs or total or 1)
+        with closing(ordered_map(function, items, jobs, None if local else self.options.get("scheduler"))) as results:
+            for done, result in enumerate(results, 1):
+                yield result
+                if progress := self.options.get("progress"):
+                    progress(done, total)
 
-        Items that are made as they are needed come with their `total`.
-        """
-        total, upcoming = total or length_hint(items), iter(items)
-        with serial_blas(), self._pool(function, total) as pool:
-            # Only a few items run ahead of the reader, which bounds memory.
-            pending, done = deque(map(pool.submit, islice(upcoming, 2 * pool.width))), 0
-            while pending:
-                yield pool.result(pending.popleft())
-                pending.extend(map(pool.submit, islice(upcoming, 1)))
-                if self.progress:
-                    self.progress(done := done + 1, total)
-
-    def _pool(self, function: Callable[[Any], Any], items: int) -> AbstractContextManager[Pool]:
-        if self.scheduler is None:
-            return closing(_Threads(function, min(self.jobs or default_jobs(), max(items, 1))))
-        from fieldwise.engine.cluster import Cluster
-
-        return closing(Cluster(self.scheduler, partial(_serially, function)))
+    def _among(self, declared: type) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in declared.__annotations__}
 
 
-class _Threads:
-    def __init__(self, function: Callable[[Any], Any], width: int) -> None:
-        self._function, self._executor, self.width = function, ThreadPoolExecutor(width), width
-
-    def submit(self, item: Any) -> Any:
-        return self._executor.submit(self._function, item)
-
-    def result(self, future: Any) -> Any:
-        return future.result()
-
-    def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
-def apply_within(task: Task, values: Array, outer: Window, window: Window) -> list[Array]:
-    """The task's results on `window`, from the values of the `outer` one that holds its halo."""
-    # Where all is missing, as in the corners of a geocoded swath, one pixel gives the result of every other.
-    empty = np.isnan(values[:, 0, 0]).all() and np.isnan(values).all()
-    with serial_blas():
-        results = task.apply(values[:, :1, :1] if empty else values, (outer.top, outer.left))
-    if empty:
-        return [np.tile(result, (1, *window.shape)) for result in results]
-    # Copies, so that a result that waits to be written does not keep its halo.
-    return [result[window.within(outer).index].copy() for result in results]
-
-
-def read_and_apply(task: Task, source: Source, window: Window) -> list[Array]:
-    outer = window.grown(task.halo, task.alignment, Window.covering(source.shape))
-    return apply_within(task, source.read(outer), outer, window)
-
-
-def _wanted_results(task: Task, source: Source, wanted: list[bool], window: Window) -> list[Array]:
-    return [result for result, keep in zip(read_and_apply(task, source, window), wanted, strict=True) if keep]
-
-
-def _serially(function: Callable[[Item], Result], item: Item) -> Result:
-    with serial_blas():
-        return function(item)
-
-
-def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_DEFAULT_JOBS)
+def _without(unwanted: set[int], apply: Callable[[Window], Sequence[Any]], window: Window) -> list[Any]:
+    """So that what has no sink neither waits in memory nor crosses a network."""
+    return [None if n in unwanted else result for n, result in enumerate(apply(window))]

@@ -16,7 +16,7 @@ from fieldwise.io.grids import Placed
 from fieldwise.io.labels.class_fields import read_classes
 from fieldwise.io.labels.marks import Marks
 from fieldwise.io.labels.vector_file import read_features
-from fieldwise.io.writers.staging import SHAPEFILE_PARTS
+from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
 
 # A polygon of fewer pixels than this may hold no pixel's centre, so it also marks the pixel that it lies on.
 SMALL_POLYGON = 4

@@ -1,9 +1,8 @@
 """Zarr and NetCDF cubes, written tile by tile in the CF conventions."""
 
 import io
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,14 @@ import numpy as np
 import rioxarray  # noqa: F401 (adds the .rio accessor)
 import xarray as xr
 
-from fieldwise.io.writers.provenance import Provenance
-from fieldwise.io.writers.geotiff import stored
-from fieldwise.io.writers.existing import XARRAY_LOCK, cube_contents
 from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.header import VARIABLES, Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.io.readers import cf
-from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE
+from fieldwise.io.writers.existing import XARRAY_LOCK, cube_contents
+from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE, stored
+from fieldwise.io.writers.provenance import Provenance
 
 GRID_MAPPING = "spatial_ref"
 GRID_MAPPING_KEYS = {"grid_mapping_name", "crs_wkt", "spatial_ref", "GeoTransform", "gcps"}

@@ -74,6 +74,8 @@ def geopackage_tables(path: Path) -> set[str]:
     """Every table and view but the format's own: layers, rasters, saved styles, and whatever SQL has added."""
     import sqlite3
 
+    if not path.is_file():
+        return set()
     query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
     # Only a file that another program holds open has a log, and reading by one leaves a further file behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"

@@ -11,17 +11,16 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
+from rasterio.errors import RasterioError
 
-from fieldwise.io.writers.provenance import Provenance
-from fieldwise.io.writers.existing import SOFTWARE_TAG
-from fieldwise.io.gdal import CACHE_BYTES
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
-from fieldwise.io.gdal import category_names, open_dataset
+from fieldwise.io.gdal import CACHE_BYTES, category_names, open_dataset
+from fieldwise.io.writers.existing import SOFTWARE_TAG
+from fieldwise.io.writers.provenance import Provenance
 
 MAX_BLOCK_SIDE = 256
 # Every GIS reads DEFLATE. Its higher levels find little more in floating-point numbers.

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.io.writers import sidecars
+from fieldwise.io.writers.protocol import Output, Overwrite
 from fieldwise.io.writers.provenance import Provenance
 from fieldwise.io.writers.staging import writing
-
-from fieldwise.io.writers.protocol import Output, Overwrite
 
 
 def guard(outputs: Sequence[tuple[Output, Path]], inputs: Sequence[str], overwrite: Overwrite) -> None:
@@ -32,8 +30,8 @@ def guard(outputs: Sequence[tuple[Output, Path]], inputs: Sequence[str], overwri
 def _refuse_input(file: Path, inputs: Sequence[str]) -> None:
     """A Zarr store or a product's folder is an input as a whole, and so is anything inside one."""
     place = file.resolve()
-    for source in (Path(name).resolve() for name in inputs if Path(name).exists()):
-        if source in place.parents or (file.exists() and (file.samefile(source) or place in source.parents)):
+    for source in (Path(name).resolve() for name in inputs if file.exists() and Path(name).exists()):
+        if file.samefile(source) or source in place.parents or place in source.parents:
             raise OutputExistsError(f"{file} is an input, which is never overwritten: choose another name.")
 
 
@@ -54,9 +52,9 @@ def _refuse_existing(output: Output, path: Path, overwrite: Overwrite) -> None:
 
 def _refuse_sibling(path: Path, source: Path) -> None:
     """If OUT is forgotten, a wildcard puts the last input in its place. An earlier result would be a step further."""
-    if path.suffix == source.suffix and (earlier := Provenance.read(path)):
-        if (given := Provenance.read(source)) and earlier.step <= given.step:
-            raise OutputExistsError(
-                f"{path} looks like one more input, not like an earlier result, so it is kept: "
-                "name the output last, or delete that file first."
-            )
+    earlier, given = map(Provenance.read, (path, source)) if path.suffix == source.suffix else (None, None)
+    if earlier and given and earlier.step <= given.step:
+        raise OutputExistsError(
+            f"{path} looks like one more input, not like an earlier result, so it is kept: "
+            "name the output last, or delete that file first."
+        )

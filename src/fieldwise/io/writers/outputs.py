@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
-from fieldwise.core.types import PathLike
-from fieldwise.io.writers.protocol import Output, Overwrite
 from fieldwise.io.writers.guard import guard
+from fieldwise.io.writers.protocol import Output, Overwrite
 from fieldwise.io.writers.staging import move_into_place, scratch_folder, writing
 
 
@@ -29,7 +28,7 @@ class Document:
 
     def is_ours(self, path: Path) -> bool:
         with path.open("rb") as file:
-            return self.mark.encode() in file.read(1024)
+            return self.mark.encode() in file.read(4096)
 
     def open(self, path: Path, cog: bool) -> AbstractContextManager[Path]:
         return nullcontext(path)
@@ -37,12 +36,12 @@ class Document:
 
 @contextmanager
 def open_outputs(
-    outputs: Sequence[Output], paths: Mapping[str, PathLike | None], *, cog: bool = False, overwrite: Overwrite = False
+    outputs: Sequence[Output], paths: Mapping[str, Any], *, cog: bool = False, overwrite: Overwrite = False
 ) -> Iterator[list[Any]]:
     """A sink for each output, or None if it has no path. The files appear together, when the block succeeds."""
-    if paths.get("output", "") is None:
-        raise InputError("The output needs a path, such as 'out.tif', not None.")
-    chosen = [_choose(outputs, name, Path(path)) for name, path in paths.items() if path is not None]
+    # Only the main output cannot be left out.
+    wanted = {name: Path(path) for name, path in paths.items() if path is not None or name == "output"}
+    chosen = [_choose(outputs, name, path) for name, path in wanted.items()]
     inputs = [name for output in outputs for name in output.header.files]
     guard(chosen, inputs, overwrite)
     sinks: list[Any] = [None] * len(outputs)

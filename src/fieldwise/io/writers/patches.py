@@ -13,9 +13,6 @@ from fieldwise.core.window import Window
 from fieldwise.io.georeference import areas, on_map
 from fieldwise.io.writers.vectors import VectorSink
 
-# A Shapefile cuts names at ten letters.
-FIELDS = ("patch", "direction", "pixels", "area", "confidence")
-
 
 class Patch(NamedTuple):
     outline: Any
@@ -26,8 +23,8 @@ class Patch(NamedTuple):
 class PatchSink:
     """Takes tiles row by row, of the probability of change times its direction, and 0 where there is none."""
 
-    def __init__(self, file: VectorSink, header: Header, scene: Window) -> None:
-        self._file, self._header, self._scene = file, header, scene
+    def __init__(self, file: VectorSink, fields: tuple[str, ...], header: Header, scene: Window) -> None:
+        self._file, self._fields, self._header, self._scene = file, fields, header, scene
         self._crs = on_map([shapely.box(0, 0, 1, 1)], header)[1]
         self._open: dict[str, list[Patch]] = {"darker": [], "brighter": []}
         self._written = 0
@@ -58,7 +55,7 @@ class PatchSink:
             areas(polygons, self._crs) if polygons else np.zeros(0),
             np.array([patch.total for patch in patches]) / pixels,
         )
-        self._file.write(polygons, dict(zip(FIELDS, columns, strict=True)), self._crs)
+        self._file.write(polygons, dict(zip(self._fields, columns, strict=True)), self._crs)
         self._written += len(patches)
 
 

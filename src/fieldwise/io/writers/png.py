@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fieldwise.core.header import Header
 from fieldwise.core.protocols import Sink
 from fieldwise.core.types import Array
 from fieldwise.io.gdal import open_dataset
 from fieldwise.io.writers import geotiff
-from fieldwise.core.header import Header
 
 # Values that are not already grey levels are stretched between these percentiles.
 STRETCH = (1, 99)

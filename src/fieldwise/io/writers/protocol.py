@@ -32,5 +32,3 @@ class Output(Protocol):
 
     def open(self, path: Path, cog: bool) -> AbstractContextManager[Any]:
         """A sink that writes straight to the path, and raises `OSError` if the file did not come out whole."""
-
-

@@ -53,5 +53,3 @@ def fingerprint(path: Path) -> str | None:
             digest.update(file.read(PIECE_BYTES))
         return digest.hexdigest()[:12]
     return None
-
-

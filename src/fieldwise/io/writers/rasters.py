@@ -1,7 +1,7 @@
 """Raster outputs, and the table of their formats."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -42,7 +42,7 @@ class Raster:
 
     @property
     def is_labels(self) -> bool:
-        return np.dtype(self.dtype).kind != "f"
+        return not np.issubdtype(self.dtype, np.floating)
 
     @property
     def stored_dtype(self) -> str:
@@ -75,6 +75,12 @@ class Raster:
         return writer(path, self.shape, self.header, self.stored_dtype)
 
 
+def write_tile(sinks: Sequence[Sink | None], window: Window, results: Sequence[Any]) -> None:
+    for sink, values in zip(sinks, results, strict=True):
+        if sink is not None:
+            sink.write(window, values)
+
+
 def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
     """Write results of any kind of array to their sinks. Lazy ones are computed once, together."""
     wanted = [(result, sink) for result, sink in zip(results, sinks, strict=True) if sink is not None]
@@ -88,5 +94,3 @@ def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
         for scene, (_, sink) in zip(scenes, wanted, strict=True):
             for window in Window.covering(scene.shape).tiles(tile_side(scene.shape)):
                 sink.write(window, scene.read(window))
-
-

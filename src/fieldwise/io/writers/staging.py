@@ -28,7 +28,9 @@ def writing(name: Path | str) -> Iterator[None]:
         while cause.__cause__:
             cause = cause.__cause__
         reason = " ".join(str(error.strerror or cause).split()).rstrip(".")
-        raise WriteError(f"Cannot write {name} ({reason}): choose a folder that you can write to, with room.") from error
+        raise WriteError(
+            f"Cannot write {name} ({reason}): choose a folder that you can write to, with room."
+        ) from error
 
 
 @contextmanager

@@ -3,16 +3,20 @@
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.header import Header
+from fieldwise.core.protocols import Sink
 from fieldwise.core.types import Array
-from fieldwise.io.writers.provenance import Provenance
+from fieldwise.core.window import Window
 from fieldwise.io.writers.existing import geopackage_tables, layer_info
+from fieldwise.io.writers.provenance import Provenance
 
 MAX_SHAPEFILE_FIELDS = 255
 
@@ -36,9 +40,8 @@ class Features:
             raise InputError(f"A Shapefile has too few fields for {len(self.fields)} columns: write a .gpkg.")
         if ending.endswith("json") and crs and not (crs.is_projected or crs.is_geographic):
             raise InputError("GeoJSON cannot hold this scene's local coordinate system: write a .gpkg.")
-        if ending == ".gpkg" and path.is_file():
-            if others := ", ".join(sorted(geopackage_tables(path) - {self.layer})):
-                raise OutputExistsError(f"{path} holds other layers ({others}), so it is kept: choose another name.")
+        if ending == ".gpkg" and (others := ", ".join(sorted(geopackage_tables(path) - {self.layer}))):
+            raise OutputExistsError(f"{path} holds other layers ({others}), so it is kept: choose another name.")
 
     def is_ours(self, path: Path) -> bool:
         """By its fields, so that a file to which the user has added one is kept."""
@@ -55,6 +58,22 @@ class Features:
         from fieldwise.io.writers.vectors import vector_sink
 
         return vector_sink(path, self.layer, self.geometry, str(Provenance.of(self.header.files)))
+
+
+@dataclass(frozen=True)
+class Patches(Features):
+    """The connected patches of a raster, as polygons. The sink takes the raster's tiles in reading order."""
+
+    fields: tuple[str, ...] = ("patch", "direction", "pixels", "area", "confidence")
+    shape: tuple[int, int, int] = field(kw_only=True)
+    dtype = np.float32
+
+    @contextmanager
+    def open(self, path: Path, cog: bool) -> Iterator[Sink]:
+        from fieldwise.io.writers.patches import PatchSink
+
+        with super().open(path, cog) as file:
+            yield PatchSink(file, self.fields, self.header, Window.covering(self.shape))
 
 
 @dataclass(frozen=True)

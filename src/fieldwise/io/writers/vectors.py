@@ -1,10 +1,9 @@
 """Shapes and their table, written in batches, so that memory does not grow with their number."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyogrio
@@ -101,5 +100,3 @@ def vector_sink(path: Path, layer: str, geometry: str, signature: str) -> Iterat
             sink.finish()
     except (DataLayerError, DataSourceError, pyogrio.errors.CRSError) as error:
         raise OSError(error) from error
-
-

@@ -1,107 +1,70 @@
 """The main job: a clean image, its error bars, its regions, and a report of them."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from fieldwise.core.errors import OutputExistsError
-from fieldwise.core.protocols import Progress, Source
-from fieldwise.core.types import Array, Method, PathLike
-from fieldwise.core.window import Window
-from fieldwise.engine import previews
-from fieldwise.engine.runner import Engine
-from fieldwise.engine.survey import survey
-from fieldwise.io.readers.opening import open_scene, paths_of
-from fieldwise.io.writers import saving, vectors
-from fieldwise.io.writers.staging import staged, writing
-from fieldwise.noise.description import Noise
-from fieldwise.tasks.analysis import page
+from fieldwise.core.names import file_name
+from fieldwise.core.types import Method, PathLike
+from fieldwise.engine.options import with_options
+from fieldwise.engine.runner import Runner
+from fieldwise.io.readers.opening import paths_of
+from fieldwise.io.types import Image
+from fieldwise.io.writers.outputs import Document
+from fieldwise.tasks.analysis import FILES, page
+from fieldwise.tasks.analysis.result import Analysis
 from fieldwise.tasks.analysis.views import Drawing
-from fieldwise.tasks.denoising import outputs as restorations
-from fieldwise.tasks.denoising.api import fit_denoiser
-from fieldwise.tasks.segmentation import outputs as regions
-from fieldwise.tasks.segmentation.result import RegionBatch, RegionSummary
-from fieldwise.tasks.segmentation.search import Receivers, check_options, search
-
-FILES = ("denoised.tif", "std.tif", "regions.gpkg", "report.html")
+from fieldwise.tasks.denoising.task import denoising_task
+from fieldwise.tasks.segmentation.task import RegionFileOptions, SegmentationTask
 
 
-@dataclass(frozen=True)
-class Analysis:
-    files: tuple[Path, ...]
-    regions: RegionSummary
+@with_options
+def analyze(image: Image, folder: PathLike, method: Method = "auto", **options: Unpack[RegionFileOptions]) -> Analysis:
+    """Write `denoised.tif`, `std.tif`, `regions.gpkg` and `report.html` into a folder.
 
+    The noise is identified once, and the four files appear together, when all are complete. Since they are not named
+    one by one, `overwrite` replaces only those that fieldwise wrote.
 
-def analyze(
-    image: Any,
-    folder: PathLike,
-    method: Method = "auto",
-    *,
-    detail: float = 1.0,
-    min_area: float = 0.0,
-    noise: Noise | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-    cog: bool = False,
-    overwrite: bool = False,
-    tile: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    identified: Callable[[Noise], None] | None = None,
-    progress: Progress | None = None,
-) -> Analysis:
-    """Write `denoised.tif`, `std.tif`, `regions.gpkg` and `report.html` into a folder, which is made if need be.
+    Parameters
+    ----------
+    image : array, DataArray, path, or list of paths
+        `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
+    folder : path
+        It is made if need be.
+    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
+        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    **options
 
-    The four files appear together, when all are complete. The arguments are those of `denoise_file` and `segment`.
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> import tempfile, fieldwise as fw
+    >>> image = fw.simulate(shape=(64, 64)).image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     [path.name for path in analyze(image, folder).files]
+    ['denoised.tif', 'std.tif', 'regions.gpkg', 'report.html']
     """
-    check_options(detail, min_area)
-    outputs = tuple(Path(folder) / name for name in FILES)
-    engine = Engine(tile, jobs, scheduler, progress)
-    with ExitStack() as stack:
-        scene = stack.enter_context(open_scene(image, nodata, variable))
-        found = survey(scene, noise)
-        vectors.refuse_other_layers(outputs[2], regions.LAYER)
-        _make_folder(Path(folder), stack)
-        denoised, std, polygons, report = stack.enter_context(staged(outputs, scene.header.files, overwrite=overwrite))
-        if identified:
-            identified(found.reported)
-        with saving.reporting_failure(folder):
-            with saving.raster_writers(
-                restorations.restoration_outputs(denoised, std, scene.shape, found.header), cog
-            ) as sinks:
-                engine.run(fit_denoiser(found, method), found.source, sinks)
-            sink = vectors.PolygonSink(polygons, regions.LAYER)
-            with open_scene(denoised) as after, open_scene(std) as error:
-                drawing = Drawing(scene.shape, partial(_previews, [found.source, after, error]))
-
-            def receive(batch: RegionBatch) -> None:
-                sink.write(batch.polygons, batch.table, batch.crs)
-                drawing.add(batch)
-
-            result = search(found, detail, min_area, engine, Receivers(polygons=receive))
-            sink.finish()
-            names = [Path(path).name for path in paths_of(image)]
-            report.write_text(page.render(names, scene.shape, found.noise, scene.header, drawing), encoding="utf-8")
-    return Analysis(outputs, result)
+    paths = {name: Path(folder, name) for name in FILES}
+    with Runner(options | {"overwrite": options["overwrite"] and "ours"}, **paths) as run:
+        denoising = denoising_task(run, image, method)
+        found = denoising.found
+        regions = SegmentationTask(run, found)
+        outputs: list[Any] = [*denoising.outputs, regions.outputs[0], Document("", found.header, page.MARK)]
+        run.make_folder(Path(folder))
+        named = [replace(output, name=name) for output, name in zip(outputs, FILES, strict=True)]
+        with run.sinks(named) as (denoised, std, polygons, report):
+            run.announce(denoising)
+            drawing = Drawing(found.source)
+            run.run(denoising, drawing.tapping([denoised, std]))
+            regions.on_batch = drawing.add
+            run.run(regions, [polygons, None])
+            names = [file_name(path).name for path in paths_of(image)]
+            report.write_text(page.render(names, found.source.shape, found.noise, found.header, drawing), "utf-8")
+    return Analysis(tuple(paths.values()), regions.summary)
 
 
-def _make_folder(folder: Path, stack: ExitStack) -> None:
-    """Make it, and take it away again if nothing is put in it."""
-    if folder.is_file():
-        raise OutputExistsError(f"{folder} is a file: name a folder last, for the results.")
-
-    def remove_if_empty(made: Path) -> None:
-        with suppress(OSError):
-            made.rmdir()
-
-    for missing in [path for path in (*folder.parents[::-1], folder) if not path.exists()]:
-        with writing(missing):
-            missing.mkdir(exist_ok=True)
-        stack.callback(remove_if_empty, missing)
-
-
-def _previews(sources: list[Source], window: Window, step: int, bands: list[int]) -> list[Array]:
-    return [previews.read_preview(source, step, window, bands) for source in sources]
+analyze.files = FILES  # type: ignore[attr-defined]  # By these a batch knows a finished folder.

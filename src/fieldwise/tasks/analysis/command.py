@@ -1,32 +1,45 @@
-"""fieldwise analyze"""
+"""fieldwise analyze, and fieldwise demo"""
 
-import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument
 
 from fieldwise.console import options
-from fieldwise.console.messages import messages
+from fieldwise.console.messages import Messages
+from fieldwise.console.options import Writes
+from fieldwise.console.verb import Findings, verb
+from fieldwise.tasks.analysis import FILES
 
 
-@options.shared(options.reading, options.writing)
+@verb(options.noise, options.reading, options.writing)
 def analyze(
+    voice: Messages,
     inputs: options.Inputs,
-    folder: Annotated[str, Argument(metavar="DIR", help="The folder for the results.")],
+    folder: Annotated[str, Argument(metavar="DIR", help="The folder for the results."), Writes("", FILES)],
     method: options.Method = "auto",
     detail: options.Detail = 1,
     min_area: options.MinArea = 0,
-    quiet: options.Quiet = False,
-    as_json: options.Json = False,
     **keywords: Any,
-) -> None:
+) -> Findings:
     """Write a clean image, its uncertainty, its regions and a report."""
-    from fieldwise.tasks.analysis import api as analysis
+    from fieldwise.tasks.analysis import api
 
-    with messages(quiet) as voice:
-        result = analysis.analyze(
-            inputs, folder, method, detail=detail, min_area=min_area, **voice.callbacks, **keywords
-        )
-        found = voice.regions(result.regions)
-    files = [str(path) for path in result.files]
-    print(json.dumps({"outputs": files} | found) if as_json else "\n".join(files))
+    result = api.analyze(inputs, folder, method, detail=detail, min_area=min_area, **keywords)
+    voice.say(result.regions)
+    voice.show("\n".join(map(str, result.files)))
+    return {"outputs": result.files} | result.regions.to_dict()
+
+
+@verb(options.saving)
+def demo(
+    voice: Messages,
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write the files.")] = Path("demo"),
+    **keywords: Any,
+) -> Findings:
+    """Simulate a radar scene and analyze it."""
+    from fieldwise.tasks.analysis.demo import run_demo
+
+    files = run_demo(folder, voice.identified, **keywords)
+    voice.show("\n".join(map(str, files)))
+    return {"outputs": files}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio import Affine
@@ -9,8 +10,8 @@ from rasterio.crs import CRS
 
 from fieldwise.core.header import Header
 from fieldwise.core.window import Window
-from fieldwise.io.writers import saving
-from fieldwise.io.writers.staging import staged, writing
+from fieldwise.engine.runner import Runner
+from fieldwise.io.writers.rasters import Raster
 from fieldwise.models import scenes
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
@@ -22,15 +23,13 @@ LOOKS, CORRELATION = 4, 0.45
 HEADER = Header(crs=CRS.from_epsg(32631), transform=Affine(10, 0, 660_000, 0, -10, 5_820_000))
 
 
-def run_demo(folder: Path, *, overwrite: bool, identified: Callable[[Noise], None]) -> list[Path]:
-    """Simulate a georeferenced scene as `scene.tif`, and analyse that file. Returns the files written."""
+def run_demo(folder: Path, identified: Callable[[Noise], None], **options: Any) -> list[Path]:
+    """Simulate a georeferenced scene as `scene.tif`, and analyse it. Returns the files written."""
     scene = folder / "scene.tif"
     rng = np.random.default_rng(3)
     noisy = scenes.farmland(SHAPE, rng=rng) * speckle.simulate(SHAPE, LOOKS, CORRELATION, rng=rng)
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    with staged([scene], (), overwrite=overwrite) as (path,):
-        with saving.reporting_failure(scene), saving.raster_sink(path, (1, *SHAPE), HEADER, "float32") as sink:
+    with Runner(options, output=scene) as run:
+        run.make_folder(folder)
+        with run.sinks([Raster("output", (1, *SHAPE), HEADER)]) as (sink,):
             sink.write(Window.covering(SHAPE), noisy[None])
-        files = analyze(path, folder, overwrite=overwrite, identified=identified).files
-    return [scene, *files]
+    return [scene, *analyze(scene, folder, identified=identified, **options).files]

@@ -18,6 +18,8 @@ from fieldwise.tasks.analysis.views import Drawing
 from fieldwise.tasks.analysis.words import explained
 
 MAX_LISTED_BANDS = 24
+# What tells a report from any other page.
+MARK = " · fieldwise</title>"
 
 
 def render(

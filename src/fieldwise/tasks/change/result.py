@@ -1,11 +1,21 @@
 """What `detect_change` returns."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
 
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import PathLike
+from fieldwise.core.window import Window, tile_side
+from fieldwise.engine.options import SaveOptions, with_options
+from fieldwise.io.readers.opening import open_scene
+from fieldwise.io.types import Pixels
+from fieldwise.io.writers.outputs import open_outputs
+from fieldwise.io.writers.protocol import Output
+from fieldwise.io.writers.rasters import Raster, write_tile
+from fieldwise.io.writers.tables import Patches
 from fieldwise.noise.description import Noise
 
 if TYPE_CHECKING:
@@ -22,43 +32,98 @@ LEGEND = (
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """`(row, col)` maps of what changed between two dates, in the kind of array that the first came as."""
+    """`(row, col)` maps of what changed between two dates, in the kind of array that the first came as.
 
-    mask: Any
-    """True where change is more likely than not, and false where either date is missing."""
-    probability: Any
-    """That of change, NaN where missing."""
-    direction: Any
-    """-1 where changed ground grew darker, 1 where it grew brighter, and 0 elsewhere."""
+    Attributes
+    ----------
+    mask : array or DataArray
+        True where change is more likely than not, and false where either date is missing.
+    probability : array or DataArray
+        That of change, NaN where missing.
+    direction : array or DataArray
+        -1 where changed ground grew darker, 1 where it grew brighter, and 0 elsewhere.
+    noise : pair of Noise
+        That of each date.
+    """
+
+    mask: Pixels
+    probability: Pixels
+    direction: Pixels
     noise: tuple[Noise, Noise]
-    """That of each date."""
     header: Header = field(default_factory=Header, repr=False)
     preview: Preview | None = field(default=None, repr=False)
 
     def plot(self, band: int = 0) -> "Figure":
-        """A matplotlib figure of one band on both dates, and of the change."""
+        """Draw one band on both dates, and the change.
+
+        Parameters
+        ----------
+        band : int, default 0
+            The band to show.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from fieldwise.tasks.change.figure import draw_change
 
-        return draw_change(self, band)
+        return draw_change(self.preview, self.noise, band)
 
-    def save(
-        self, path: PathLike, *, probability: PathLike | None = None, cog: bool = False, overwrite: bool = False
-    ) -> None:
-        """Write a raster (`.tif`) or polygons (`.gpkg`, `.geojson`, `.fgb`, `.shp`), by the ending of `path`."""
-        from fieldwise.tasks.change.outputs import save_change
+    @with_options
+    def save(self, path: PathLike, *, probability: PathLike | None = None, **options: Unpack[SaveOptions]) -> None:
+        """Write the map, with the input's georeferencing.
 
-        save_change(self, path, probability, cog=cog, overwrite=overwrite)
+        Parameters
+        ----------
+        path : path
+            A raster (`.tif`, `.cog.tif`, `.zarr`, `.nc`) holds 1 for unchanged, 2 for darker, 3 for brighter and 0
+            for missing. A vector file (`.gpkg`, `.geojson`, `.fgb`, `.shp`) holds a polygon for each changed patch.
+        probability : path, optional
+            Where to write the probability of change.
+        **options
+        """
+        paths = {"output": path, "probability": probability}
+        # One array holds all of the result, so that a lazy one is computed once.
+        with (
+            open_scene(self.probability + 2 * self.direction) as packed,
+            open_outputs(change_outputs(packed.shape, self.header), paths, **options) as sinks,
+        ):
+            for window in Window.covering(packed.shape).tiles(tile_side(packed.shape)):
+                values = packed.read(window)
+                direction = (values > 1).astype(np.int8) - (values < 0)
+                labels = np.array([UNCHANGED, BRIGHTER, DARKER], np.uint8)[direction] * np.isfinite(values)
+                chance = values - 2 * direction
+                write_tile(sinks, window, (labels, chance, np.nan_to_num(chance * direction)))
+
+
+def change_outputs(shape: tuple[int, int, int], header: Header) -> list[Output]:
+    """The labels, the probability, and the signed probability, of which polygons are made."""
+    plane = 1, shape[1], shape[2]
+    return [
+        Raster("output", plane, replace(header.for_result("change"), classes=LEGEND), np.uint8),
+        Raster("probability", plane, header.for_result("probability")),
+        Patches("output", header, "change", shape=plane),
+    ]
 
 
 @dataclass(frozen=True)
 class ChangeSummary:
-    """What `detect_change_file` found: how many pixels have each label."""
+    """What `detect_change_file` found.
+
+    Attributes
+    ----------
+    unchanged, darker, brighter : int
+        How many pixels have each label.
+    least_db : float or None
+        For one band of radar, the ratio beyond which ground counts as changed.
+    noise : pair of Noise
+        That of each date.
+    """
 
     unchanged: int
     darker: int
     brighter: int
     least_db: float | None
-    """For one band of radar, the ratio beyond which ground counts as changed."""
     noise: tuple[Noise, Noise]
 
     def __str__(self) -> str:

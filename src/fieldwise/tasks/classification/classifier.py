@@ -9,7 +9,7 @@ import numpy as np
 from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.types import Array, PathLike
-from fieldwise.io.writers.staging import staged, writing
+from fieldwise.io.writers.outputs import Document, open_outputs
 from fieldwise.tasks.classification import classifier_file, classifier_schema
 from fieldwise.tasks.classification.model import Model
 
@@ -70,10 +70,14 @@ class Classifier:
         path : str or path
             The file to write.
         overwrite : bool
-            Replace a file that fieldwise did not write. An input is never replaced.
+            Replace the file, if it exists. An input is never replaced.
         """
-        with staged([path], self.files, overwrite=overwrite) as (scratch,), writing(Path(path)):
+        with open_outputs([self.output], {"classifier": Path(path)}, overwrite=overwrite) as (scratch,):
             self.write(scratch)
+
+    @property
+    def output(self) -> Document:
+        return Document("classifier", Header(files=self.files), classifier_file.FORMAT)
 
     def write(self, path: Path) -> None:
         """`save`, without its care for existing files."""

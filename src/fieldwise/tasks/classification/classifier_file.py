@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,6 @@ VERSION = 2
 def write(path: Path, content: dict[str, Any]) -> None:
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(content), **content}
     path.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def is_classifier(path: Path) -> bool:
-    """Of any version, by how `write` begins it."""
-    beginning = json.dumps({"format": FORMAT}).removesuffix("}").encode()
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(beginning)) == beginning
-    return False
 
 
 def read(path: PathLike) -> dict[str, Any]:

@@ -1,24 +1,36 @@
 """What classification returns."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fieldwise.core.header import ClassEntry, Header
+from fieldwise.core.header import Axis, ClassEntry, Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
+from fieldwise.engine.options import SaveOptions, with_options
+from fieldwise.io.types import Pixels
+from fieldwise.io.writers.outputs import open_outputs
+from fieldwise.io.writers.rasters import Raster, copy_rasters
+from fieldwise.tasks.classification.classifier import Classifier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fieldwise.tasks.classification.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False)
 class Accuracy:
     """A map against reference data, in pixels.
 
+    Attributes
+    ----------
+    names : tuple of str
+        Those of the classes.
+    confusion : array
+        A row for each class of the reference, and a column for each of the map.
+
+    Examples
+    --------
     >>> found = Accuracy(("land", "water"), np.array([[45, 5], [0, 50]]))
     >>> found.overall, found.kappa, found.producers.tolist()
     (0.95, 0.9, [0.9, 1.0])
@@ -26,7 +38,6 @@ class Accuracy:
 
     names: tuple[str, ...]
     confusion: Array
-    """A row for each class of the reference, and a column for each of the map."""
 
     @property
     def overall(self) -> float:
@@ -78,18 +89,26 @@ def _percent(share: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """A map of classes with their probabilities, in the kind of array that went in."""
+    """A map of classes with their probabilities, in the kind of array that went in.
 
-    labels: Any
-    """int32 `(row, col)`: 0 where the image is missing, and otherwise one of `classes`."""
-    probability: Any = field(repr=False)
-    """float32 `(class, row, col)`, in the order of `classes`, and NaN where the image is missing."""
+    Attributes
+    ----------
+    labels : array or DataArray
+        int32 `(row, col)`: 0 where the image is missing, and otherwise one of `classes`.
+    probability : array or DataArray
+        float32 `(class, row, col)`, in the order of `classes`, and NaN where the image is missing.
+    legend : tuple of (number, name, colour)
+    classifier : Classifier or None
+        It maps another scene of the same kind. `regularise` gives none.
+    accuracy : Accuracy or None
+        Against the validation data, if there was any.
+    """
+
+    labels: Pixels
+    probability: Pixels = field(repr=False)
     legend: tuple[ClassEntry, ...]
-    """Each class's number, name and colour."""
-    classifier: "Classifier | None" = field(default=None, repr=False)
-    """Maps another scene of the same kind. `regularise` gives none."""
+    classifier: Classifier | None = field(default=None, repr=False)
     accuracy: Accuracy | None = None
-    """Against the validation data, if there was any."""
     header: Header = field(default_factory=Header, repr=False)
     preview: Preview | None = field(default=None, repr=False)
 
@@ -102,15 +121,42 @@ class Classification:
         return tuple(entry.name for entry in self.legend)
 
     def plot(self, band: int = 0) -> "Figure":
-        """A matplotlib figure of one band, the map, and the probability of the mapped class."""
+        """Draw one band, the map, and the probability of the mapped class.
+
+        Parameters
+        ----------
+        band : int, default 0
+            The band to show.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from fieldwise.tasks.classification.figure import draw_classification
 
-        return draw_classification(self, band)
+        return draw_classification(self.preview, self.legend, band)
 
-    def save(
-        self, path: PathLike, *, probability: PathLike | None = None, cog: bool = False, overwrite: bool = False
-    ) -> None:
-        """Write the map with its names and colours, and the probabilities to `probability`."""
-        from fieldwise.tasks.classification.outputs import save_classification
+    @with_options
+    def save(self, path: PathLike, *, probability: PathLike | None = None, **options: Unpack[SaveOptions]) -> None:
+        """Write the map and its legend, with the input's georeferencing.
 
-        save_classification(self, path, probability, cog=cog, overwrite=overwrite)
+        Parameters
+        ----------
+        path : path
+            Its ending picks the format: `.tif`, `.cog.tif`, `.zarr` or `.nc`.
+        probability : path, optional
+            Where to write each class's probability.
+        **options
+        """
+        outputs = class_outputs(self.labels.shape, self.header, self.legend)
+        with open_outputs(outputs, {"output": path, "probability": probability}, **options) as sinks:
+            copy_rasters([self.labels, self.probability], sinks)
+
+
+def class_outputs(shape: tuple[int, ...], header: Header, legend: tuple[ClassEntry, ...]) -> list[Raster]:
+    (rows, cols), names = shape[-2:], tuple(entry.name for entry in legend)
+    stack = replace(header.for_result(*names), variable="probability", axes=(Axis("class", names),))
+    return [
+        Raster("output", (1, rows, cols), replace(header.for_result("class"), classes=legend), np.int32),
+        Raster("probability", (len(legend), rows, cols), stack),
+    ]

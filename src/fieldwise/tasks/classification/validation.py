@@ -6,7 +6,6 @@ import numpy as np
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import ClassEntry
-from fieldwise.core.protocols import Sink
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.labels.legends import name_key
@@ -15,12 +14,11 @@ from fieldwise.tasks.classification.result import Accuracy
 
 
 class Validator:
-    """A sink for labels, which passes them on to `sink`. Classes match by name where both sides have names."""
+    """Classes match by name where both sides have names."""
 
     def __init__(self, marks: Marks, legend: tuple[ClassEntry, ...], own_numbers: bool) -> None:
         self._marks, self._legend = marks, legend
         self._pairs: Counter[int] = Counter()
-        self.sink: Sink | None = None
         present = {number for _, _, numbers in marks.scan() for number in numbers}
         names = {number: marks.names.get(number) or str(number) for number in sorted(present)}
         by_name = bool(marks.names) and any(entry.name != str(entry.number) for entry in legend)
@@ -37,13 +35,11 @@ class Validator:
         self._names = (*(entry.name for entry in legend), *others.values())
         self._rows = {number: [*keys, *others].index(key) for number, key in wanted.items()}
 
-    def write(self, window: Window, values: Array) -> None:
+    def count(self, window: Window, labels: Array) -> None:
         reference = self._marks.read(window)
-        both = (reference > 0) & (values[0] > 0)
-        pairs, counts = np.unique(reference[both].astype(np.int64) << 32 | values[0][both], return_counts=True)
+        both = (reference > 0) & (labels > 0)
+        pairs, counts = np.unique(reference[both].astype(np.int64) << 32 | labels[both], return_counts=True)
         self._pairs.update(dict(zip(pairs.tolist(), counts.tolist(), strict=True)))
-        if self.sink:
-            self.sink.write(window, values)
 
     def accuracy(self) -> Accuracy:
         confusion = np.zeros((len(self._names),) * 2, np.int64)

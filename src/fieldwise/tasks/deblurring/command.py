@@ -1,21 +1,20 @@
 """fieldwise deblur"""
 
-import json
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from fieldwise.console import options
-from fieldwise.console.messages import messages
+from fieldwise.console.messages import Messages
+from fieldwise.console.verb import Findings, verb
 from fieldwise.core.errors import InputError
 
 
-@options.shared(options.reading, options.writing)
+@verb(options.noise, options.reading, options.writing)
 def deblur(
+    voice: Messages,
     inputs: options.Inputs,
-    output: Annotated[
-        str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .png, .zarr, .nc.")
-    ],
+    output: options.RasterOut,
     kernel: Annotated[
         str | None, Option(metavar="FILE", help="The blur of one point: a raster, .npy, or a table of numbers.")
     ] = None,
@@ -24,10 +23,8 @@ def deblur(
         float | None, Option(metavar="SHARE", help="Raise it if the result rings; 0 if exact.  [default: 0.015]")
     ] = None,
     std: options.Std = None,
-    quiet: options.Quiet = False,
-    as_json: options.Json = False,
     **keywords: Any,
-) -> None:
+) -> Findings:
     """Undo a known blur."""
     if (kernel is None) == (width is None):
         raise InputError("Give the blur once: as --kernel FILE, or as a Gaussian's --width PIXELS.")
@@ -35,7 +32,4 @@ def deblur(
 
     if kernel_error is not None:
         keywords["kernel_error"] = kernel_error
-    with messages(quiet) as voice:
-        noise = deblur_file(inputs, output, width if kernel is None else kernel, std=std, **voice.callbacks, **keywords)
-    if as_json:
-        print(json.dumps({"output": output, "std": std, "noise": noise.to_dict()}))
+    return {"noise": deblur_file(inputs, output, width if kernel is None else kernel, std=std, **keywords)}

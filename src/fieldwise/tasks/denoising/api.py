@@ -1,89 +1,86 @@
 """Denoising, into memory or from file to file."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Unpack
 
-from fieldwise.core.protocols import Progress
-from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import Method, PathLike
-from fieldwise.engine import running
-from fieldwise.engine.runner import Engine
-from fieldwise.engine.survey import Survey, survey
-from fieldwise.io.readers.opening import cube_format, open_scene
+from fieldwise.engine.options import FileOptions, Options, with_options
+from fieldwise.engine.runner import Runner
+from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.denoising.denoiser import Denoiser
 from fieldwise.tasks.denoising.result import Restoration
+from fieldwise.tasks.denoising.task import denoising_task
 
 
-def denoise(
-    image: Any,
-    method: Method = "auto",
-    *,
-    noise: Noise | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-    tile: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-) -> Restoration:
+@with_options
+def denoise(image: Image, method: Method = "auto", **options: Unpack[Options]) -> Restoration:
     """Identify an image's noise and remove it, with an error bar for every pixel.
 
     The prior is a mixture of Gaussian fields on 8 x 8 patches. For noise covariance N, component k weighs in by its
     likelihood under C_k + N and filters by C_k (C_k + N)^-1. It is applied through a wavelet pyramid, each level
     given the coarser one, to the principal components of the bands.
 
-    `method="fast"` does the same with fewer components and patches. "autoregressive" is the Wiener filter of one
-    field with multiple roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    Parameters
+    ----------
+    image : array, DataArray, path, or list of paths
+        `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
+    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
+        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    **options
 
-    `image`, `noise`, `nodata` and `variable` are as for `estimate_noise`. Tiles of side `tile` run on `jobs` threads,
-    or on the Dask cluster at `scheduler`. The results of chunked input are lazy.
+    Returns
+    -------
+    Restoration
+        In the input's units and kind of array. That of chunked input is lazy.
 
+    Examples
+    --------
     >>> import numpy as np
     >>> truth = np.where(np.arange(128) < 64, 1.0, 4.0) * np.ones((128, 1))
     >>> result = denoise(truth * np.random.default_rng(0).gamma(4, 1 / 4, truth.shape))
     >>> bool(np.median(abs(result.image / truth - 1)) < 0.05)
     True
     """
-    engine = Engine(tile, jobs, scheduler)
-    with open_scene(image, nodata, variable) as scene:
-        found = survey(scene, noise)
-        return running.restoration(engine, fit_denoiser(found, method), scene, found)
+    with Runner(options) as run:
+        return denoising_task(run, image, method).result(run)
 
 
+@with_options
 def denoise_file(
-    image: Any,
+    image: Image,
     output: PathLike,
     method: Method = "auto",
     *,
     std: PathLike | None = None,
-    noise: Noise | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-    cog: bool = False,
-    overwrite: bool = False,
-    tile: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    identified: Callable[[Noise], None] | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[FileOptions],
 ) -> Noise:
-    """`denoise` tile by tile into a file, in memory that does not grow with the scene, and return the noise.
+    """Denoise an image tile by tile into a file, in memory that does not grow with the scene.
 
-    The ending of `output`, and of `std` for the error bars, picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or
-    `.nc`. `cog` makes any `.tif` cloud-optimised. Files appear only when they are complete, and an existing one needs
-    `overwrite`. `identified` is told the noise before the work starts, and `progress` the tiles done and their total.
+    Parameters
+    ----------
+    image : array, DataArray, path, or list of paths
+        `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
+    output : path
+        Its ending picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or `.nc`. It appears only when it is whole.
+    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
+        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    std : path, optional
+        Where to write the standard deviation of each pixel's error.
+    **options
+
+    Returns
+    -------
+    Noise
+        What was identified.
+
+    Examples
+    --------
+    >>> import tempfile, fieldwise as fw
+    >>> image = fw.simulate(shape=(64, 64)).image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     denoise_file(image, f"{folder}/clean.tif").kind
+    'speckle'
     """
-
-    engine = Engine(tile, jobs, scheduler, progress)
-    with open_scene(image, nodata, variable, cube=bool(cube_format(output))) as scene:
-        found = survey(scene, noise)
-        fit = partial(fit_denoiser, found, method)
-        return running.restore_into(
-            output, std, engine, fit, found, cog=cog, overwrite=overwrite, identified=identified
-        )
-
-
-def fit_denoiser(found: Survey, method: Method) -> Denoiser:
-    with serial_blas():
-        return Denoiser.fit(found.sample, found.noise, method)
+    with Runner(options, output=output, std=std) as run:
+        return run.write(denoising_task(run, image, method)).found.reported

@@ -1,20 +1,18 @@
 """Simulated fields and radar scenes, with their truth."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from fieldwise.core import checks
 from fieldwise.core.errors import InputError
-from fieldwise.core.header import Header
-from fieldwise.core.types import Array, PathLike, Seed
+from fieldwise.core.types import Seed
 from fieldwise.engine.sample import STRONGEST
 from fieldwise.models import scenes
 from fieldwise.noise import speckle
 from fieldwise.tasks.fields.autoregressive import AutoregressiveField
 from fieldwise.tasks.fields.doubly_stochastic import DoublyStochasticField
+from fieldwise.tasks.fields.result import Simulation
 
 Model = Literal["farmland", "autoregressive", "doubly-stochastic"]
 # A simulation is made in memory, in up to about 100 bytes a pixel.
@@ -23,25 +21,6 @@ MAX_LOOKS, MAX_CORRELATION = 1000, 0.9
 USUAL_ROOTS = {"autoregressive": (0.9, 0.9), "doubly-stochastic": (0.5, 0.99)}
 # Under speckle, a field of unit variance stands for a backscatter that varies by this many dB about this level.
 SPREAD_DB, LEVEL_DB = 3.0, -10.0
-
-
-@dataclass(frozen=True, eq=False)
-class Simulation:
-    image: Array
-    truth: Array
-    header: Header = field(default_factory=Header, repr=False)
-
-    def save(
-        self, path: PathLike, *, truth: PathLike | None = None, cog: bool = False, overwrite: bool = False
-    ) -> None:
-        from fieldwise.io.writers import saving
-
-        outputs = [
-            saving.RasterOutput(name, (1, len(self.image), self.image.shape[1]), self.header)
-            for name in (Path(path), truth)
-        ]
-        with saving.raster_sinks(outputs, cog=cog, overwrite=overwrite) as sinks:
-            saving.copy_rasters([self.image, self.truth], sinks)
 
 
 def simulate(
@@ -55,12 +34,36 @@ def simulate(
     sigma: float = 0.0,
     rng: Seed = 0,
 ) -> Simulation:
-    """A scene and its truth, under speckle of `looks` and lag-1 `correlation`, or Gaussian noise of `sigma`.
+    """Simulate a scene, with its truth.
 
     Farmland is a radar intensity, with 4 looks unless a noise is given. The fields have unit variance; under speckle
-    they are taken as decibels, with a mean of -10 and a spread of 3. `rho` is the root (0.9), or one for each axis; for
-    the doubly stochastic field it is their range (0.5 to 0.99).
+    they are taken as decibels, with a mean of -10 and a spread of 3.
 
+    Parameters
+    ----------
+    model : {"farmland", "autoregressive", "doubly-stochastic"}, default "farmland"
+    shape : pair of int, default (512, 512)
+    rho : float or pair of floats, optional
+        The autoregressive field's root (0.9), or one for each axis. For the doubly stochastic field, the range of its
+        roots (0.5 to 0.99).
+    multiplicity : int or pair of int, default 2
+        That of the roots.
+    looks : int, optional
+        Multiply by speckle of this equivalent number of looks (ENL).
+    correlation : float, default 0
+        The speckle's, between neighbours.
+    sigma : float, default 0
+        Add Gaussian noise of this standard deviation.
+    rng : int or numpy.random.Generator, default 0
+        The same seed gives the same scene.
+
+    Returns
+    -------
+    Simulation
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> made = simulate("autoregressive", (64, 80), looks=4)
     >>> made.image.shape, round(float(np.mean(made.image / made.truth)), 1)
     ((64, 80), 1.0)

@@ -3,16 +3,19 @@
 import re
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from fieldwise.console import options
-from fieldwise.console.messages import messages
+from fieldwise.console.messages import Messages
+from fieldwise.console.options import Writes
+from fieldwise.console.verb import Findings, verb
 from fieldwise.core.errors import InputError
 
 
-@options.shared()
+@verb(options.saving)
 def simulate(
-    output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .png, .zarr or .nc.")],
+    voice: Messages,
+    output: options.RasterOut,
     model: Annotated[Literal["farmland", "autoregressive", "doubly-stochastic"], Option()] = "farmland",
     size: Annotated[str, Option(metavar="ROWS[,COLS]", help="In pixels.")] = "512",
     rho: Annotated[str | None, Option(metavar="R[,R]", help="A field's root for each axis, or their range.")] = None,
@@ -21,25 +24,17 @@ def simulate(
     correlation: Annotated[float, Option(help="The speckle's, between neighbours.")] = 0,
     sigma: Annotated[float, Option(help="Add Gaussian noise of this standard deviation.")] = 0,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same scene.")] = 0,
-    truth: Annotated[str | None, Option(metavar="PATH", help="Also write the scene without noise.")] = None,
-    cog: options.Cog = False,
-    overwrite: options.Overwrite = False,
-) -> None:
+    truth: Annotated[str | None, Option(metavar="PATH", help="Also write the scene without noise."), Writes()] = None,
+    **keywords: Any,
+) -> Findings:
     """Write a random field or a speckled scene."""
-    from fieldwise.tasks.fields import api as simulation
+    from fieldwise.tasks.fields import api
 
-    with messages(quiet=True):
-        made = simulation.simulate(
-            model,
-            _pair("size", re.sub("[xX]", ",", size)),
-            rho=None if rho is None else _pair("rho", rho),
-            multiplicity=_pair("multiplicity", multiplicity),
-            looks=looks,
-            correlation=correlation,
-            sigma=sigma,
-            rng=seed,
-        )
-        made.save(output, truth=truth, cog=cog, overwrite=overwrite)
+    shape, roots = _pair("size", re.sub("[xX]", ",", size)), None if rho is None else _pair("rho", rho)
+    noise: dict[str, Any] = {"looks": looks, "correlation": correlation, "sigma": sigma, "rng": seed}
+    made = api.simulate(model, shape, rho=roots, multiplicity=_pair("multiplicity", multiplicity), **noise)
+    made.save(output, truth=truth, **keywords)
+    return {}
 
 
 def _pair(name: str, text: str) -> Any:

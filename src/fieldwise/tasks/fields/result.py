@@ -1,9 +1,14 @@
-"""A field's estimate, as a result."""
+"""A field's estimate, and a simulated scene."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Unpack
 
+from fieldwise.core.header import Header
 from fieldwise.core.preview import Preview
-from fieldwise.core.types import Array
+from fieldwise.core.types import Array, PathLike
+from fieldwise.engine.options import SaveOptions, with_options
+from fieldwise.io.writers.outputs import open_outputs
+from fieldwise.io.writers.rasters import Raster, copy_rasters
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.result import Restoration
 
@@ -15,3 +20,35 @@ def restoration_of(image: Any, values: Array, estimate: Array, std: Array, noise
     if hasattr(image, "dims"):
         results = [type(image)(result, image.coords, image.dims, image.name) for result in results]
     return Restoration(results[0], results[1], Noise(sigma=float(noise_variance) ** 0.5), preview=preview)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A simulated scene.
+
+    Attributes
+    ----------
+    image, truth : array
+        The scene with its noise, and without.
+    """
+
+    image: Array
+    truth: Array
+    header: Header = field(default_factory=Header, repr=False)
+
+    @with_options
+    def save(self, path: PathLike, *, truth: PathLike | None = None, **options: Unpack[SaveOptions]) -> None:
+        """Write the noisy scene.
+
+        Parameters
+        ----------
+        path : path
+            Its ending picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or `.nc`.
+        truth : path, optional
+            Where to write the scene without noise.
+        **options
+        """
+        paths = {"output": path, "truth": truth}
+        outputs = [Raster(name, (1, len(self.image), self.image.shape[1]), self.header) for name in paths]
+        with open_outputs(outputs, paths, **options) as sinks:
+            copy_rasters([self.image, self.truth], sinks)

@@ -1,52 +1,26 @@
 """Terrain height from an interferogram, into memory or from file to file."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from numbers import Real
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import numpy as np
-
-from fieldwise.core import checks
-from fieldwise.core.errors import InputError
-from fieldwise.core.preview import Preview
-from fieldwise.core.protocols import Progress, Source
-from fieldwise.core.types import Array, PathLike
-from fieldwise.core.window import Window
-from fieldwise.engine import running
-from fieldwise.engine.runner import Engine
-from fieldwise.engine.sample import STRONGEST, draw_sample
-from fieldwise.io.readers.arrays import ArraySink
+from fieldwise.core.types import PathLike
+from fieldwise.engine.options import with_options
+from fieldwise.engine.previews import preview
+from fieldwise.engine.runner import Runner
+from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.insar.fusion import HeightFusion
-from fieldwise.tasks.insar.held_tiles import held_tiles
-from fieldwise.tasks.insar.interferograms import Interferogram, open_interferogram
 from fieldwise.tasks.insar.result import Height
-from fieldwise.tasks.insar.shading import Geometry
-
-# Unwrapping holds about 400 bytes a pixel, so by default its tiles are no larger than this.
-MAX_SIDE = 512
-# A fringe that is this many pixel spacings high has its spacing in other units, such as degrees.
-STEEPEST = 1e5
+from fieldwise.tasks.insar.task import HeightFileOptions, HeightOptions, HeightTask
 
 
+@with_options
 def estimate_height(
-    phase: Any,
-    coherence: Any,
-    intensity: Any = None,
+    phase: Image,
+    coherence: Image | float,
+    intensity: Image | None = None,
     *,
     height_of_ambiguity: float,
-    looks: float | None = None,
-    incidence: float | None = None,
-    spacing: float | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-    tile: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
+    **options: Unpack[HeightOptions],
 ) -> Height:
     """Terrain height in metres, up to a constant, with error bars: filtered and unwrapped in one estimate.
 
@@ -55,12 +29,27 @@ def estimate_height(
     most probable surface given both, under a Gaussian field whose smoothness and local roughness are fitted to the
     terrain (after Datcu et al. 1999).
 
-    `phase` is in radians, or is the complex interferogram, without the flat-earth fringes. `coherence` is an image
-    or one number. `looks` are estimated unless given. With an `intensity`, give `incidence` in degrees and `spacing`
-    in metres of ground between columns, negative if the radar looks towards lower columns. `variable` names one for
-    each NetCDF or Zarr input, as in "phase,coherence". The results of chunked input are lazy, in one chunk, since
-    whole cycles depend on the whole scene.
+    Parameters
+    ----------
+    phase : array, DataArray or path
+        In radians, or the complex interferogram, without the flat-earth fringes. For NetCDF or Zarr inputs, `variable`
+        names one for each, as in "phase,coherence".
+    coherence : array, DataArray, path or float
+        From 0 to 1.
+    intensity : array, DataArray or path, optional
+        A radar image, whose shading gives slopes. It needs `incidence` and `spacing`.
+    height_of_ambiguity : float
+        The metres of one fringe; negative if the phase falls as the ground rises.
+    **options
 
+    Returns
+    -------
+    Height
+        That of chunked input is lazy, in one chunk, since whole cycles depend on the whole scene.
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> truth = 60 * np.hypot(*np.mgrid[-2:2:96j, -2:2:96j]) ** 2
     >>> noise = np.random.default_rng(0).normal(0, 0.5, truth.shape)
     >>> wrapped = np.angle(np.exp(1j * (2 * np.pi * truth / 100 + noise)))
@@ -68,97 +57,58 @@ def estimate_height(
     >>> bool(np.std(result.image - truth) < 2)
     True
     """
-    engine = Engine(tile, jobs, scheduler)
-    geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)
-    with open_interferogram(phase, coherence, intensity, nodata, variable) as given:
-        task = HeightFusion.fit(draw_sample(given.source), looks, geometry)
-        results = _heights(_bounded(engine, task, given.source), task, given, height_of_ambiguity)
-        pictures = running.preview(given.source, results)
-        preview = Preview(tuple(raster[:1] for raster in pictures.rasters), pictures.step)
-        image, std = map(given.scene.map_like_input, (result[0] for result in results), ("height", "std"))
-        return Height(image, std, Noise(looks=task.looks), given.header, preview)
+    with Runner(options) as run:
+        results = run.arrays(task := HeightTask(run, phase, coherence, intensity, height_of_ambiguity))
+        pictures = preview(task.source, results)
+        pictures = replace(pictures, rasters=tuple(raster[:1] for raster in pictures.rasters))
+        image, std = map(task.scene.map_like_input, (result[0] for result in results), ("height", "std"))
+        return Height(image, std, task.noises[0], task.header, pictures)
 
 
+@with_options
 def estimate_height_file(
-    phase: Any,
-    coherence: Any,
+    phase: Image,
+    coherence: Image | float,
     output: PathLike,
     *,
     height_of_ambiguity: float,
-    intensity: Any = None,
-    looks: float | None = None,
-    incidence: float | None = None,
-    spacing: float | None = None,
+    intensity: Image | None = None,
     std: PathLike | None = None,
-    nodata: float | None = None,
-    variable: str | None = None,
-    cog: bool = False,
-    overwrite: bool = False,
-    tile: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    identified: Callable[[Noise], None] | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[HeightFileOptions],
 ) -> Noise:
-    """`estimate_height` tile by tile into a file, with outputs and callbacks as for `denoise_file`.
+    """Estimate terrain height tile by tile into a file, in memory that does not grow with the scene.
 
-    Memory does not grow with the scene. Tiles wait in a temporary file beside `output`, of 12 bytes a pixel.
+    Tiles wait in a temporary file beside `output`, of 12 bytes a pixel.
+
+    Parameters
+    ----------
+    phase : array, DataArray or path
+        In radians, or the complex interferogram, without the flat-earth fringes. For NetCDF or Zarr inputs, `variable`
+        names one for each, as in "phase,coherence".
+    coherence : array, DataArray, path or float
+        From 0 to 1.
+    output : path
+        Its ending picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or `.nc`. It appears only when it is whole.
+    height_of_ambiguity : float
+        The metres of one fringe; negative if the phase falls as the ground rises.
+    intensity : array, DataArray or path, optional
+        A radar image, whose shading gives slopes. It needs `incidence` and `spacing`.
+    std : path, optional
+        Where to write the standard deviation of each pixel's error.
+    **options
+
+    Returns
+    -------
+    Noise
+        Its `looks` are those of the interferogram.
+
+    Examples
+    --------
+    >>> import tempfile, numpy as np
+    >>> image = np.angle(np.exp(0.2j * np.indices((64, 64))[0]))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     estimate_height_file(image, 0.9, f"{folder}/dem.tif", height_of_ambiguity=50, looks=4).looks
+    4.0
     """
-    from fieldwise.tasks.denoising.outputs import restoration_sinks  # GDAL is slow to import, and arrays do without
-
-    engine = Engine(tile, jobs, scheduler, progress)
-    geometry = _checked(intensity is not None, height_of_ambiguity, looks, incidence, spacing)
-    with (
-        open_interferogram(phase, coherence, intensity, nodata, variable) as given,
-        restoration_sinks(output, std, given.scene.shape, given.header, cog=cog, overwrite=overwrite) as sinks,
-    ):
-        task = HeightFusion.fit(draw_sample(given.source), looks, geometry)
-        if identified:
-            identified(Noise(looks=task.looks))
-        with held_tiles(height_of_ambiguity, sinks, str(Path(output).parent)) as held:
-            _bounded(engine, task, given.source).run(task, given.source, [held])
-    return Noise(looks=task.looks)
-
-
-def _checked(shaded: bool, ambiguity: Any, looks: Any, incidence: Any, spacing: Any) -> Geometry | None:
-    def number(value: Any) -> float:
-        return float(value) if isinstance(value, Real) else math.nan
-
-    if not 0 < abs(number(ambiguity)) < STRONGEST:
-        raise InputError(f"height_of_ambiguity must be the metres of one fringe, other than zero, not {ambiguity!r}.")
-    if looks is not None:
-        checks.number("looks", looks, 1)
-    if not shaded:
-        return None
-    if not 0 < number(incidence) < 90:
-        raise InputError(f"An intensity needs the incidence, in degrees between 0 and 90, not {incidence!r}.")
-    if not abs(ambiguity) / STEEPEST < abs(number(spacing)) < math.inf:
-        raise InputError(f"An intensity needs the spacing, in metres of ground between columns, not {spacing!r}.")
-    return Geometry(math.radians(incidence), float(ambiguity / (2 * math.pi * spacing)))
-
-
-def _bounded(engine: Engine, task: HeightFusion, source: Source) -> Engine:
-    large = engine.tile is None and engine.side(source.shape, task.halo) > MAX_SIDE + 2 * task.halo
-    return replace(engine, tile=MAX_SIDE) if large else engine
-
-
-def _heights(engine: Engine, task: HeightFusion, given: Interferogram, ambiguity: float) -> list[Any]:
-    """Heights and their error bars as arrays. If those are lazy, Dask unwraps the tiles and one task joins them."""
-    shape, dtype = given.scene.shape, given.scene.dtype
-    if given.source.lazy is None:
-        sinks = [ArraySink(shape, dtype) for _ in range(2)]
-        with held_tiles(ambiguity, sinks) as held:
-            engine.run(task, given.source, [held])
-        return [sink.values for sink in sinks]
-    tiles = running.rasters(engine, task, given.source, [(3, np.float32)])[0]
-    join = partial(_joined, engine.side(given.source.shape, task.halo), ambiguity, dtype)
-    both = tiles.rechunk(-1).map_blocks(join, chunks=(2, *shape[1:]), meta=np.empty((0, 0, 0), dtype))
-    return [both[:1], both[1:]]
-
-
-def _joined(side: int, ambiguity: float, dtype: Any, tiles: Array) -> Array:
-    sinks = [ArraySink((1, tiles.shape[1], tiles.shape[2]), dtype) for _ in range(2)]
-    with held_tiles(ambiguity, sinks) as held:
-        for window in Window.covering(tiles.shape).tiles(side):
-            held.write(window, tiles[window.index])
-    return np.concatenate([sink.values for sink in sinks])
+    with Runner(options, output=output, std=std) as run:
+        return run.write(HeightTask(run, phase, coherence, intensity, height_of_ambiguity)).noises[0]

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from fieldwise.core.preview import Preview
 from fieldwise.models.phase import wrap
 from fieldwise.report.display import limits
 from fieldwise.report.figures import preview_band, show
-from fieldwise.tasks.insar.result import Height
 
 
-def draw_height(result: Height, band: int) -> Figure:
-    (phase, height, std), step = preview_band(result.preview, band)
+def draw_height(preview: Preview | None, band: int) -> Figure:
+    (phase, height, std), step = preview_band(preview, band)
     figure, panels = pyplot.subplots(1, 3, figsize=(14, 4.5), layout="constrained")
     figure.colorbar(show(panels[0], "Phase", wrap(phase), step, (-np.pi, np.pi), "twilight"), label="radians")
     figure.colorbar(show(panels[1], "Height", height, step, limits(height, 0, 100), "terrain"), label="m")

@@ -11,10 +11,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Height(Restoration):
-    """Heights and their error bars in metres. `noise.looks` are those of the interferogram."""
+    """Terrain height, in the kind of array that the phase came as.
+
+    Attributes
+    ----------
+    image, std : array or DataArray
+        The height up to a constant, and the standard deviation of its error, in metres.
+    noise : Noise
+        Its `looks` are those of the interferogram.
+    """
 
     def plot(self, band: int = 0) -> "Figure":
-        """A matplotlib figure of the wrapped phase, the height and its error bars."""
+        """Draw the wrapped phase, the height and its error bars.
+
+        Parameters
+        ----------
+        band : int, default 0
+            The band to show.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from fieldwise.tasks.insar.figure import draw_height
 
-        return draw_height(self, band)
+        return draw_height(self.preview, band)

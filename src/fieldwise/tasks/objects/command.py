@@ -1,20 +1,24 @@
 """fieldwise objects"""
 
-import json
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from fieldwise.console import options
-from fieldwise.console.messages import messages
+from fieldwise.console.messages import Messages
+from fieldwise.console.options import Writes
+from fieldwise.console.verb import Findings, verb
 from fieldwise.core.errors import InputError
 
 
-@options.shared(options.reading, options.writing)
+@verb(options.noise, options.reading, options.writing)
 def objects(
+    voice: Messages,
     inputs: options.Inputs,
     output: Annotated[
-        str, Argument(metavar="OUT", help="Polygons (.gpkg, .geojson, .fgb, .shp), a table (.csv) or labels (.tif).")
+        str,
+        Argument(metavar="OUT", help="Polygons (.gpkg, .geojson, .fgb, .shp), a table (.csv) or labels (.tif)."),
+        Writes(".gpkg"),
     ],
     criterion: Annotated[
         Literal["auto", "area", "compactness", "elongation"], Option(help="What sets each object's threshold.")
@@ -30,23 +34,15 @@ def objects(
     ] = None,
     specks: Annotated[bool, Option("--specks", help="Keep objects much smaller and fainter than the rest.")] = False,
     band: Annotated[int | None, Option(metavar="N", help="Search this band, from 1, and not the bands' mean.")] = None,
-    quiet: options.Quiet = False,
-    as_json: options.Json = False,
     **keywords: Any,
-) -> None:
+) -> Findings:
     """Find ships, nuclei or other objects."""
     from fieldwise.tasks.objects.api import find_objects_file
 
     keywords |= {"select": _ranges(select or []), "dark": dark, "largest": largest, "specks": specks}
-    with messages(quiet) as voice:
-        found = find_objects_file(
-            inputs, output, criterion, band=None if band is None else band - 1, **voice.callbacks, **keywords
-        )
-        voice.say(f"Found {found.objects:,} {'dark' if found.dark else 'bright'} object{'s' * (found.objects != 1)}.")
-    if as_json:
-        print(
-            json.dumps({"output": output, "objects": found.objects, "dark": found.dark, "noise": found.noise.to_dict()})
-        )
+    found = find_objects_file(inputs, output, criterion, band=None if band is None else band - 1, **keywords)
+    voice.say(f"Found {found.objects:,} {'dark' if found.dark else 'bright'} object{'s' * (found.objects != 1)}.")
+    return vars(found)
 
 
 def _ranges(texts: list[str]) -> dict[str, tuple[float | None, float | None]]:

@@ -6,9 +6,9 @@ from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.tasks.objects.brightness import Brightness
 from fieldwise.tasks.objects.candidates import Candidates
+from fieldwise.tasks.objects.catalogue import Criterion
 from fieldwise.tasks.objects.choice import MIN_AREA
 from fieldwise.tasks.objects.relief import between_blocks, threshold_of
-from fieldwise.tasks.objects.result import Criterion
 
 # Any geometric measure has false extrema where an object fades into its background and where it dwindles to its peak.
 # So thresholds lie above this share of its contrast, and keep that share of its area.

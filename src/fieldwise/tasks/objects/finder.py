@@ -9,9 +9,9 @@ from fieldwise.core.types import Array
 from fieldwise.tasks.objects import choice, criteria, outlining
 from fieldwise.tasks.objects.brightness import Brightness
 from fieldwise.tasks.objects.candidates import MIN_SNR, Candidates
+from fieldwise.tasks.objects.catalogue import Catalogue, Criterion
 from fieldwise.tasks.objects.measuring import measure
 from fieldwise.tasks.objects.relief import skew
-from fieldwise.tasks.objects.result import Catalogue, Criterion
 
 # Sizes tried for the largest object, in pixels. The first holds a supertanker at 4 m, or a nucleus at 40x.
 USUAL_SIZE, MAX_SIZE = 128, 512

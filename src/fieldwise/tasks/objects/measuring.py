@@ -6,8 +6,8 @@ from fieldwise.core.types import Array
 from fieldwise.noise.speckle import DB_PER_NEPER
 from fieldwise.tasks.objects.brightness import Brightness
 from fieldwise.tasks.objects.candidates import Candidates
+from fieldwise.tasks.objects.catalogue import Catalogue
 from fieldwise.tasks.objects.relief import between_blocks, threshold_of
-from fieldwise.tasks.objects.result import Catalogue
 from fieldwise.tasks.objects.shapes import Shapes
 
 

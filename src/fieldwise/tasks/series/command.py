@@ -1,12 +1,12 @@
 """fieldwise series"""
 
-import json
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from fieldwise.console import options
-from fieldwise.console.messages import messages
+from fieldwise.console.messages import Messages
+from fieldwise.console.verb import Findings, verb
 
 Dates = Annotated[
     str | None,
@@ -14,25 +14,21 @@ Dates = Annotated[
 ]
 
 
-@options.shared(options.reading, options.writing)
+@verb(options.noise, options.reading, options.writing)
 def series(
+    voice: Messages,
     inputs: Annotated[
         list[str], Argument(metavar="IN...", help="A raster for each date, their folder, or one stack or cube.")
     ],
-    output: Annotated[str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .zarr or .nc.")],
+    output: options.RasterOut,
     dates: Dates = None,
     fill: Annotated[bool, Option("--fill", help="Fill gaps, such as clouds, from the other dates.")] = False,
     method: options.Method = "auto",
     std: options.Std = None,
-    quiet: options.Quiet = False,
-    as_json: options.Json = False,
     **keywords: Any,
-) -> None:
+) -> Findings:
     """Denoise the dates of a time series together, and fill its gaps."""
     from fieldwise.tasks.series.api import denoise_series_file
 
-    with messages(quiet) as voice:
-        keywords["dated"] = lambda frames: voice.say(f"Read {frames}.")
-        noise = denoise_series_file(inputs, output, dates, fill, method=method, std=std, **voice.callbacks, **keywords)
-    if as_json:
-        print(json.dumps({"output": output, "std": std, "noise": noise.to_dict()}))
+    keywords["dated"] = lambda frames: voice.say(f"Read {frames}.")
+    return {"noise": denoise_series_file(inputs, output, dates, fill, method=method, std=std, **keywords)}

@@ -1,0 +1,33 @@
+"""The task of any operator that restores an image, and says how wrong it may still be."""
+
+from collections.abc import Callable
+
+from fieldwise.core.protocols import Operator
+from fieldwise.core.types import Method
+from fieldwise.engine.previews import preview
+from fieldwise.engine.runner import Runner
+from fieldwise.engine.survey import Survey
+from fieldwise.engine.task import Task
+from fieldwise.io.readers.opening import Scene
+from fieldwise.io.types import Image
+from fieldwise.tasks.denoising.denoiser import Denoiser
+from fieldwise.tasks.denoising.result import Restoration, restoration_outputs
+
+
+class RestorationTask(Task[Operator]):
+    def __init__(self, scene: Scene, found: Survey, fit: Callable[[], Operator]) -> None:
+        self.scene, self.found, self._fit = scene, found, fit
+        self.source, self.noises = found.source, [found.reported]
+        self.outputs = restoration_outputs(scene.shape, found.header, scene.dtype)
+
+    def fit(self) -> Operator:
+        return self._fit()
+
+    def result(self, run: Runner) -> Restoration:
+        image, std = map(self.scene.like_input, results := run.arrays(self))
+        return Restoration(image, std, self.found.reported, self.found.header, preview(self.source, results))
+
+
+def denoising_task(run: Runner, image: Image, method: Method) -> RestorationTask:
+    found = run.survey(scene := run.open(image, cube=run.writes_cube))
+    return RestorationTask(scene, found, lambda: Denoiser.fit(found.sample, found.noise, method))

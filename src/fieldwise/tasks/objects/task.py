@@ -1,0 +1,172 @@
+"""The objects task: one search through a scene of any size, a row of tiles at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from numbers import Integral
+from typing import Annotated, Any, get_args
+
+import numpy as np
+
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
+from fieldwise.core.protocols import Source
+from fieldwise.core.types import Array
+from fieldwise.core.window import Window, tile_side
+from fieldwise.engine.options import Keyword, Options, WriteOptions
+from fieldwise.engine.runner import Runner
+from fieldwise.engine.task import Task, Tiles
+from fieldwise.io.types import Image
+from fieldwise.tasks.objects.brightness import Brightness
+from fieldwise.tasks.objects.candidates import Candidates
+from fieldwise.tasks.objects.catalogue import Catalogue, CloseUp, Criterion, Ranges, checked
+from fieldwise.tasks.objects.finder import MAX_SIZE, Finder
+from fieldwise.tasks.objects.outputs import object_outputs, write_objects
+from fieldwise.tasks.objects.relief import BLOCK
+
+# The clutter is measured throughout the scene, so a small sample is enough for the noise.
+NOISE_WINDOWS = 16
+# A scene of up to this many pixels is its own sample.
+WHOLE_PIXELS = 2048**2
+# A larger scene shows what its objects are like in this many squares of this side.
+SAMPLE_WINDOWS, SAMPLE_SIDE = 4, 1024
+# A plot shows the layers at least this far round one object.
+CLOSE_UP_REACH = 40
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class ObjectOptions(Options, total=False):
+    select: Annotated[Ranges | None, Keyword('Keep objects by columns of the table, as in `{"length": (10, None)}`.')]
+    dark: Annotated[bool | None, Keyword("Whether objects are darker than their background. By default, identified.")]
+    largest: Annotated[int | None, Keyword("How many pixels across an object may be. By default, identified.")]
+    specks: Annotated[bool, Keyword("Keep those that are both much smaller and fainter than the typical one.", False)]
+    band: Annotated[int | None, Keyword("The band to search, counting from 0, in place of the bands' mean.")]
+
+
+class ObjectFileOptions(ObjectOptions, WriteOptions, total=False):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class BandMean:
+    """The chosen bands as a source of one, read in pieces, since a tile of many bands might not fit in memory."""
+
+    source: Source
+    bands: Array
+    brightness: Brightness
+    dtype = np.dtype(np.float32)
+    lazy = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return 1, *self.source.shape[1:]
+
+    def read(self, window: Window) -> Array:
+        plain = np.empty(window.shape, np.float32)
+        side = max(window.shape) if self.source.shape[0] == 1 else tile_side(self.source.shape)
+        for piece in window.tiles(side):
+            values = self.source.read(piece)
+            plain[piece.within(window).index] = self.brightness.plain(
+                values if self.bands.all() else values[self.bands]
+            )
+        return plain[None]
+
+
+class ObjectTask(Task[Finder]):
+    source: BandMean
+    pixel_bytes = 100
+
+    def __init__(self, run: Runner, image: Image, criterion: Criterion) -> None:
+        self._options, self._criterion = run.options, criterion
+        band, largest = run.options["band"], run.options["largest"]
+        checks.choice("criterion", criterion, get_args(Criterion))
+        if largest is not None and not (isinstance(largest, Integral) and 3 <= int(largest) <= MAX_SIZE):
+            raise InputError(f"largest must be from 3 to {MAX_SIZE} pixels, not {largest}.")
+        self._ranges = checked(run.options["select"] or {})
+        self.scene = run.open(image)
+        found, count = run.survey(self.scene, NOISE_WINDOWS), self.scene.shape[0]
+        if band not in (None, *range(count)):
+            raise InputError(f"The image has {count} band{'s' * (count > 1)}: choose one that it has.")
+        bands = np.arange(count) == band if band is not None else np.ones(count, bool)
+        if not np.isfinite(found.sample[bands]).any(axis=(1, 2, 3)).all():
+            raise InputError("A band is empty: choose one that holds data.")
+        self.source = BandMean(found.source, bands, Brightness.fit(found.sample[bands], found.noise.bands(bands)))
+        self.noises, self.outputs = [found.reported], object_outputs(self.scene.shape, self.scene.header)
+        self.count = 0
+        self._everything: Candidates | None = None
+
+    def fit(self) -> Finder:
+        scene, options = Window.covering(self.source.shape), self._options
+        whole = math.prod(scene.shape) <= WHOLE_PIXELS
+        windows = [self.source.read(scene)[0]] if whole else _sample(self.source, scene)
+        finder, seen = Finder.fit(
+            windows, self.source.brightness, whole=whole, dark=options["dark"], largest=options["largest"]
+        )
+        self._everything = seen[0] if whole and not options["tile"] else None
+        return replace(finder, criterion=self._criterion, speck=(0, 0) if options["specks"] else finder.speck)
+
+    @staticmethod
+    def apply(finder: Finder, source: Source, tile: Window) -> list[Catalogue]:
+        """An object belongs to the tile that holds its centre. The halo shows it alike to all tiles that it touches."""
+        outer = tile.grown(finder.halo, BLOCK, Window.covering(source.shape))
+        catalogue = finder.catalogue(finder.candidates(source.read(outer)[0]), (outer.top, outer.left))
+        row, col = _anchors(catalogue)
+        return [catalogue.take((tile.top <= row) & (row < tile.bottom) & (tile.left <= col) & (col < tile.right))]
+
+    def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
+        """With no sinks, the objects are kept as `catalogue`."""
+        if sinks:
+            write_objects(self._strips(tiles), sinks, self.source.shape, self.scene.header)
+        else:
+            self.catalogue = Catalogue.joined([strip for strip, _ in self._strips(tiles)])
+
+    @property
+    def dark(self) -> bool:
+        return self.fitted.brightness.sign < 0
+
+    def close_up(self) -> CloseUp | None:
+        if not len(catalogue := self.catalogue):
+            return None
+        clearest, brightness = np.argmax(catalogue.table["snr"]), self.source.brightness
+        row, col, length = (int(catalogue.table[name][clearest]) for name in ("row", "col", "length"))
+        reach = min(max(length, CLOSE_UP_REACH), MAX_SIZE)
+        window = Window(row, col, row + 1, col + 1).grown(reach, 1, Window.covering(self.source.shape))
+        known = np.isfinite(plain := self.source.read(window)[0])
+        values = brightness.in_image_units(brightness.smoothed(plain, known))
+        return CloseUp(np.where(known, values, np.nan), window.top, window.left)
+
+    def _strips(self, tiles: Tiles) -> Iterator[tuple[Catalogue, int]]:
+        """The numbered objects of each row of tiles, and the row of pixels above which no later object reaches."""
+        scene = Window.covering(self.source.shape)
+        if self._everything is not None:  # Fitting has searched the whole scene, so no tile need run.
+            tiles = [(scene, [self.fitted.catalogue(self._everything, (0, 0))])]
+        for bottom, row in groupby(tiles, lambda tile: tile[0].bottom):
+            strip = Catalogue.joined([catalogue for _, (catalogue,) in row])
+            # By their centres, so that the size of the tiles does not change the numbers.
+            strip = strip.take(np.lexsort(_anchors(strip)[::-1]))
+            strip = replace(strip, table=strip.table | _places(strip, self.scene.header))
+            strip = strip.take(strip.within(self._ranges)).numbered(self.count + 1)
+            self.count += len(strip)
+            yield strip, bottom if bottom == scene.bottom else bottom - self.halo
+
+
+def _anchors(catalogue: Catalogue) -> Array:
+    """The pixel of each centre. Symmetric objects have theirs on whole and half pixels, so the cut is at neither."""
+    return np.asarray(np.floor(np.add([catalogue.table["row"], catalogue.table["col"]], 1 / np.pi)))
+
+
+def _sample(source: Source, scene: Window) -> list[Array]:
+    tiles = scene.tiles(SAMPLE_SIDE)
+    spread = (source.read(tiles[n])[0] for n in np.argsort((np.arange(len(tiles)) * GOLDEN_RATIO + 0.5) % 1))
+    return list(islice((plain for plain in spread if np.isfinite(plain).any()), SAMPLE_WINDOWS))
+
+
+def _places(catalogue: Catalogue, header: Header) -> dict[str, Array]:
+    table = catalogue.table
+    if not len(catalogue) or not header.placed:
+        return {"x": table["col"] + 0.5, "y": table["row"] + 0.5, "area": table["pixels"].astype(float)}
+    from fieldwise.tasks.objects.placing import places  # GDAL is slow to import, and arrays do without
+
+    return places(catalogue, header)

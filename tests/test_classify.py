@@ -8,15 +8,17 @@ from scipy import ndimage, special, stats
 
 from fieldwise import classify, regularise
 from fieldwise.core.errors import InputError
-from fieldwise.tasks.classification.laws import FREEDOM, ClassLaws
+from fieldwise.tasks.classification.densities import DEGREES_OF_FREEDOM, ClassDensities
 
 
-def test_class_laws_are_mixtures_of_student_laws(rng):
+def test_class_laws_are_mixtures_of_student_distributions(rng):
     points, classes = rng.normal(size=(3, 200)) + np.arange(200) // 50, np.arange(200) // 100
-    laws = ClassLaws.fit(points, classes, 2, np.arange(200) // 50)
-    parts = zip(laws.clusters.weights, laws.clusters.means, laws.clusters.covariances, strict=True)
-    densities = np.array([weight * stats.multivariate_t(*law, df=FREEDOM).pdf(points.T) for weight, *law in parts])
-    assert np.ptp(laws.log_likelihood(points) - np.log(densities.reshape(2, 2, -1).sum(axis=1))) < 1e-9
+    densities = ClassDensities.fit(points, classes, 2, np.arange(200) // 50)
+    parts = zip(densities.clusters.weights, densities.clusters.means, densities.clusters.covariances, strict=True)
+    densities = np.array(
+        [weight * stats.multivariate_t(*cluster, df=DEGREES_OF_FREEDOM).pdf(points.T) for weight, *cluster in parts]
+    )
+    assert np.ptp(densities.log_likelihood(points) - np.log(densities.reshape(2, 2, -1).sum(axis=1))) < 1e-9
 
 
 @pytest.mark.parametrize("units", [np.asarray, np.sqrt, lambda intensity: 10 * np.log10(intensity)])

@@ -55,7 +55,7 @@ def every_state(levels, shape):
 
 
 @pytest.mark.parametrize("field", [POTTS, PottsField(3, -0.8), TEN, BINOMIAL])
-def test_samples_follow_the_exact_law(rng, field):
+def test_samples_follow_the_exact_distribution(rng, field):
     statistics, rest = terms(field, every_state(3, (3, 3)))
     exact = special.softmax(statistics @ vector(field) + rest)
     (family, theta), state = field.natural(), np.zeros((3, 3), np.int32)

@@ -36,7 +36,7 @@ def error(result, truth):
 
 
 @pytest.mark.parametrize(("coherence", "looks"), [(0.3, 1), (0.7, 4), (0.95, 16)])
-def test_the_phase_law_is_that_of_simulated_looks(rng, coherence, looks):
+def test_the_phase_distribution_is_that_of_simulated_looks(rng, coherence, looks):
     errors = np.abs(np.angle(phases.simulate(np.zeros(40_000), coherence, looks, rng=rng)))
     shares = np.cumsum(2 * phases.density(phases.ERRORS, np.array(coherence), looks) * phases.WIDTHS)
     np.testing.assert_allclose(np.mean(errors[:, None] < np.cumsum(phases.WIDTHS), axis=0), shares, atol=0.01)

@@ -1,4 +1,4 @@
-"""The mixture, the pyramid and the speckle law, against scipy and against simulation."""
+"""The mixture, the pyramid and the speckle distribution, against scipy and against simulation."""
 
 import numpy as np
 import pytest

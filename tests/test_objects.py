@@ -18,8 +18,8 @@ from fieldwise import FieldwiseError, find_objects, find_objects_file
 from fieldwise.cli import app
 from fieldwise.noise import speckle
 from fieldwise.tasks.objects.choice import best_nodes
+from fieldwise.tasks.objects.max_tree import MaxTree
 from fieldwise.tasks.objects.shapes import DROP, SIDES, Shapes
-from fieldwise.tasks.objects.tree import ComponentTree
 
 ROWS, COLS = np.indices((256, 256))
 
@@ -65,7 +65,7 @@ def test_nodes_are_the_pieces_at_every_threshold(rows, cols, top):
         pieces, count = ndimage.label(levels >= threshold)
         for n, sums in enumerate(Shapes.of_labels(pieces, count, height).sums[1:]):
             expected[tuple(np.flatnonzero(pieces == n + 1))] = sums[[*range(SIDES + 1), DROP]].tolist()
-    tree = ComponentTree.of(levels)
+    tree = MaxTree.of(levels)
     sums = tree.shapes(height).sums[:, [*range(SIDES + 1), DROP]]
     nodes = range(1, len(tree.parents))
     assert {tuple(np.flatnonzero(tree.painted(np.array([0, n])))): sums[n].tolist() for n in nodes} == expected

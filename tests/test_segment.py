@@ -78,11 +78,11 @@ def test_nothing_there_is_one_region(rng, kind):
     assert result.polygons[0].equals(shapely.box(0, 0, 256, 256))
 
 
-@pytest.mark.parametrize("difference", ["two humps", "variance"])
-def test_regions_that_differ_only_in_the_shape_of_their_law(rng, difference):
+@pytest.mark.parametrize("difference", ["bimodal", "variance"])
+def test_regions_that_differ_only_in_the_shape_of_their_distribution(rng, difference):
     truth = (np.hypot(ROWS - 90, COLS - 80) < 55) | (COLS > 190)
     noise = rng.normal(size=SHAPE)
-    other = 0.95 * rng.choice([-1, 1], SHAPE) + 0.31 * noise if difference == "two humps" else 3 * noise
+    other = 0.95 * rng.choice([-1, 1], SHAPE) + 0.31 * noise if difference == "bimodal" else 3 * noise
     labels = segment(np.where(truth, other, noise)).labels
     assert labels.max() == 3
     assert misplaced(labels, ndimage.label(truth)[0]) < 0.02

@@ -4,7 +4,7 @@ import shapely
 from scipy import stats
 
 from fieldwise import FieldwiseError, snake
-from fieldwise.tasks.segmentation.step_laws import joined_steps
+from fieldwise.tasks.segmentation.step_densities import joined_steps
 
 SHAPE = (200, 240)
 ROWS, COLS = np.indices(SHAPE) + 0.5
@@ -17,7 +17,7 @@ def draw(rng, law, truth):
         return (1 + 2 * truth) * rng.gamma(2, 1, SHAPE)
     if law == "poisson":
         return rng.poisson(4 + 3 * truth)
-    if law == "two humps":
+    if law == "bimodal":
         return np.where(truth, 0.95 * rng.choice([-1, 1], SHAPE), 0) + np.where(truth, 0.31, 1) * rng.normal(size=SHAPE)
     return 1.3 * truth + rng.normal(size=SHAPE)
 
@@ -26,8 +26,8 @@ def error(result, truth):
     return np.mean((result.labels == 2) != truth)
 
 
-@pytest.mark.parametrize("law", ["gaussian", "gamma", "poisson", "two humps"])
-def test_steps_follow_any_law(rng, law):
+@pytest.mark.parametrize("law", ["gaussian", "gamma", "poisson", "bimodal"])
+def test_steps_follow_any_distribution(rng, law):
     result = snake(draw(rng, law, BLOB))
     assert error(result, BLOB) < 0.006
     assert 10 < len(result.polygons[1].exterior.coords) < 40
@@ -35,7 +35,7 @@ def test_steps_follow_any_law(rng, law):
 
 @pytest.mark.parametrize("contour", ["polygon", "level-set"])
 @pytest.mark.parametrize("law", ["gaussian", "gamma", "poisson"])
-def test_parametric_laws(rng, law, contour):
+def test_parametric_distributions(rng, law, contour):
     assert error(snake(draw(rng, law, BLOB), law=law, contour=contour), BLOB) < 0.01
 
 
@@ -50,7 +50,7 @@ def test_description_length_is_the_likelihood_plus_the_model(rng):
     assert result.description_length == pytest.approx(pixels + polygon + np.log(result.table["pixels"]).sum() / 2)
 
 
-def test_steps_join_where_the_laws_do_not_change():
+def test_steps_join_where_the_distributions_do_not_change():
     counts = np.array([[900] * 6 + [100] * 6, [100] * 6 + [900] * 6], float)
     assert joined_steps(counts, 1).tolist() == [0, 6]
     assert joined_steps(np.full((2, 12), 500.0), 1).tolist() == [0]

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from fieldwise import Noise, segment, snake
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
-from fieldwise.tasks.segmentation.regions.basins import pieces
+from fieldwise.tasks.segmentation.regions.watershed import connected_components
 
 
 @st.composite
@@ -67,7 +67,7 @@ def test_snake(scene, contour, law):
 def test_tracing_and_drawing_undo_each_other(rows, cols, kinds):
     classes = np.random.default_rng(rows * cols).integers(0, kinds, (rows, cols))
     classes[0, 0] = 1
-    labels = pieces(classes)
+    labels = connected_components(classes)
     assert labels.max() == sum(ndimage.label(classes == kind)[1] for kind in range(1, kinds))
     outlines = Outlines.trace(labels)
     np.testing.assert_array_equal(outlines.labels(labels.shape), labels)

@@ -25,15 +25,15 @@ def positive(name: str, value: Any) -> float:
     return number(name, value, 1 / LARGEST_VARIANCE, LARGEST_VARIANCE)
 
 
-def whole(name: str, value: Any, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+def whole(name: str, value: Any, minimum: int, maximum: int) -> int:
+    if not (isinstance(value, Integral) and minimum <= int(value) <= maximum):
+        raise InputError(f"{name} must be a whole number from {minimum} to {maximum:,}, not {value!r}.")
     return int(value)
 
 
-def number(name: str, value: Any, least: float, most: float = np.inf) -> float:
-    if not (isinstance(value, Real) and least <= float(value) <= most and float(value) < np.inf):
-        bounds = f"from {least:g} to {most:g}" if most < np.inf else f"of {least:g} or more"
+def number(name: str, value: Any, minimum: float, maximum: float = np.inf) -> float:
+    if not (isinstance(value, Real) and minimum <= float(value) <= maximum and float(value) < np.inf):
+        bounds = f"from {minimum:g} to {maximum:g}" if maximum < np.inf else f"of {minimum:g} or more"
         raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)
 

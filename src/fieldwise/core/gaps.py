@@ -9,14 +9,14 @@ from fieldwise.core.types import Array
 
 # Halvings of the grid. Four reach about 30 pixels into a gap, and no filter looks further.
 FILL_LEVELS = 4
-# A stand-in comes from a level only as far as this share of the pixels there is known; the rest is from wider ones.
+# A fill value comes from a level only as far as this share of the pixels there is known; the rest is from wider ones.
 TRUSTED_SHARE = 0.6
 # Borrowed detail is smoothed, or the same noise in two bands would pass for scene.
 GUIDE_SMOOTHING = gaussian(1.5)
 
 
 def fill(bands: Array, known: Array) -> Array:
-    """Stand-ins for the pixels that are not `known`, from their neighbours and from other bands.
+    """Fill values for the pixels that are not `known`, from their neighbours and from other bands.
 
     The bands are about zero on average, which is what the depths of a wide gap fade to.
     """
@@ -25,7 +25,8 @@ def fill(bands: Array, known: Array) -> Array:
     bands = np.where(known, bands, np.float32(0))
     guide: Array = np.zeros((), np.float32)
     if np.any(known != known[0]):
-        # A band's own gap borrows the others' detail; a smooth stand-in would blur them when all are filtered together.
+        # A band's own gap borrows the others' detail; a smooth fill value would blur them when all are filtered
+        # together.
         guide = _fill_band(
             bands.sum(axis=0) / np.maximum(known.sum(axis=0), 1, dtype=np.float32), np.asarray(known.any(axis=0))
         )
@@ -41,7 +42,7 @@ def _fill_band(band: Array, known: Array) -> Array:
 
 
 def _spread(weighted: Array, weights: Array, levels: int) -> Array:
-    """Push the known pixels up a pyramid and pull their means back down."""
+    """Push-pull interpolation: means of the known pixels go up a pyramid, and come back down."""
     sums, shares = halve(weighted), halve(weights)
     if levels == 1:
         return double(sums / np.maximum(shares, 1e-3), weights.shape)

@@ -17,7 +17,7 @@ GRID_DENSITY = 3
 MIN_FREE_SHARE = 0.1
 # One component of noise may by luck lower the cross-validation score by this much over the number of data. Dividing
 # it by a tiny singular value would ruin the solution, so a stronger minimum that comes this close is preferred.
-LUCK = 8
+GCV_TOLERANCE = 8
 TINY = np.finfo(float).tiny
 
 
@@ -52,20 +52,20 @@ class Projection:
     def strengths(self, rule: str | float, truncated: bool) -> tuple[float, float]:
         """The strength, and the ratio of the noise to the prior's standard deviation, which is 0 if there is none."""
         if not isinstance(rule, str):
-            return float(rule), self._best(self._surprise) if truncated and rule else float(rule)
+            return float(rule), self._best(self._negative_log_evidence) if truncated and rule else float(rule)
         if rule == "gcv" and not truncated:
             best = self._best(
-                lambda strength: self._cross_validation(self.factors(strength)), LUCK / max(self.count, 1)
+                lambda strength: self._cross_validation(self.factors(strength)), GCV_TOLERANCE / max(self.count, 1)
             )
             return best, best
-        balance = self._best(self._surprise)
+        balance = self._best(self._negative_log_evidence)
         if rule == "gcv":
             cuts = [*self.values.tolist(), 0.0]
             scores = [self._cross_validation(self.factors(cut, truncated=True)) for cut in cuts]
-            return cuts[_first_minimum(scores, LUCK / max(self.count, 1))], balance
+            return cuts[_first_minimum(scores, GCV_TOLERANCE / max(self.count, 1))], balance
         return balance, balance
 
-    def _surprise(self, strength: float) -> float:
+    def _negative_log_evidence(self, strength: float) -> float:
         """Minus twice the log evidence, up to a constant. A component's variance is 1 + (value / strength)^2 noises."""
         ratios = (self.values / strength) ** 2
         energy = self.outside + np.sum(np.abs(self.coefficients) ** 2 / (1 + ratios))

@@ -16,7 +16,7 @@ from fieldwise.core.types import Array, Seed
 from fieldwise.models.mixture import SCORING_BLOCK, GaussianMixture
 
 # The bandwidth is judged on this many points, each against all the others, so that the cost grows only linearly.
-MAX_JUDGES = 500
+MAX_SCORED = 500
 # The bandwidths searched, relative to Scott's rule, which suits one Gaussian and is too wide for anything else.
 SEARCH = (0.02, 2.0)
 # Outside these, rounding hides the kernel or the points.
@@ -154,14 +154,16 @@ def _best_bandwidth(white: Array) -> float:
     scott = float(count ** (-1 / (dimension + 4)))
     if not np.ptp(white, axis=0).any():
         return scott
-    judges = white[np.random.default_rng(0).permutation(count)[:MAX_JUDGES]]
-    blocks = np.array_split(judges, 1 + len(judges) * count // SCORING_BLOCK)
+    scored = white[np.random.default_rng(0).permutation(count)[:MAX_SCORED]]
+    blocks = np.array_split(scored, 1 + len(scored) * count // SCORING_BLOCK)
 
-    def surprise(log_width: float) -> float:
+    def leave_one_out_loss(log_width: float) -> float:
         total = 0.0
         for block in blocks:
             squares = cdist(block, white, "sqeuclidean")
             total += logsumexp(np.where(squares > 0, squares, np.inf) * (-np.exp(-2 * log_width) / 2), axis=1).sum()
-        return float(dimension * log_width - total / len(judges))
+        return float(dimension * log_width - total / len(scored))
 
-    return float(np.exp(minimize_scalar(surprise, bounds=np.log(SEARCH) + np.log(scott), options={"xatol": 0.02}).x))
+    return float(
+        np.exp(minimize_scalar(leave_one_out_loss, bounds=np.log(SEARCH) + np.log(scott), options={"xatol": 0.02}).x)
+    )

@@ -95,25 +95,25 @@ def _backward(
     size, backwards = links.shape[2], transition.T.copy()
     score, spare = np.zeros((size, series)), np.empty((size, series))
     information, scratch = np.zeros((size, size)), np.empty((size, size))
-    pull, shift = np.empty(size), np.empty(series)
+    weighted, shift = np.empty(size), np.empty(series)
     for step in range(steps - 1, -1, -1):
         for place in range(width - 1, -1, -1):
             seen, link = size - width + place, links[step, place]
             clear(shift)
             for i in range(size):
-                pull[i] = _dot(information[i], link)
+                weighted[i] = _dot(information[i], link)
                 add_scaled(shift, score[i], link[i])
-            explained = _dot(pull, link)
+            explained = _dot(weighted, link)
             add_scaled(means[step, place], shift, 1.0)
             if known[step, place]:
                 total = link[seen] + noise
                 for n in range(series):
-                    surprise = (innovations[step, place, n] - shift[n]) / total
-                    score[seen, n] += surprise
-                    means[step, place, n] += link[seen] * surprise
+                    correction = (innovations[step, place, n] - shift[n]) / total
+                    score[seen, n] += correction
+                    means[step, place, n] += link[seen] * correction
                 for i in range(size):
-                    information[seen, i] -= pull[i] / total
-                    information[i, seen] -= pull[i] / total
+                    information[seen, i] -= weighted[i] / total
+                    information[i, seen] -= weighted[i] / total
                 information[seen, seen] += (explained / total + 1) / total
                 variances[step, place] = noise / total * (link[seen] - noise / total * explained)
             else:

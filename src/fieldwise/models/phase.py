@@ -12,7 +12,7 @@ from fieldwise.core.types import Array, Seed
 
 __all__ = ["density", "identify", "simulate", "wrap"]
 
-# The law is tabulated at even steps of artanh(coherence), which follow the log of its width.
+# The distribution is tabulated at even steps of artanh(coherence), which follow the log of its width.
 COHERENCE_STEPS = 128
 # No estimate of coherence is to be believed beyond this.
 MAX_COHERENCE = 0.995
@@ -22,10 +22,10 @@ ERROR_STEPS = 128
 ERRORS = np.pi * ((np.arange(ERROR_STEPS) + 0.5) / ERROR_STEPS) ** 2
 WIDTHS = np.diff(np.pi * np.linspace(0, 1, ERROR_STEPS + 1) ** 2)
 # This share of pixels holds a random phase whatever its coherence says, so that none can drag a surface far.
-STRAY_SHARE = 1e-3
-# However many the looks, half of the pixels of this coherence are strays, and nearly all below it: what little
+OUTLIER_SHARE = 1e-3
+# However many the looks, half of the pixels of this coherence are outliers, and nearly all below it: what little
 # signal they hold is mostly sidelobes and ambiguities of other ground.
-DOUBTFUL_COHERENCE = 0.12
+OUTLIER_COHERENCE = 0.12
 # The looks that an interferogram is tried with. Past the last, phase is as good as exact.
 TRIED_LOOKS = (1, 2, 4, 8, 16, 32, 64)
 # Coherence estimated from n samples is about 1 / sqrt(n) where there is none.
@@ -97,7 +97,7 @@ def density(error: Array, coherence: Array, looks: float) -> NDArray[np.floating
 
 
 @dataclass(frozen=True, eq=False)
-class PhaseLaw:
+class PhaseDistribution:
     """Tables with a row for each of `COHERENCES`."""
 
     weights: Array
@@ -110,10 +110,10 @@ class PhaseLaw:
     @classmethod
     @lru_cache(maxsize=16)
     def of(cls, looks: float) -> Self:
-        strays = np.maximum(1 / (1 + (COHERENCES[:, None] / DOUBTFUL_COHERENCE) ** 6), STRAY_SHARE)
-        law = (1 - strays) * density(ERRORS, COHERENCES[:, None], looks) + strays / (2 * np.pi)
-        score = np.maximum(-np.gradient(np.log(law), ERRORS, axis=1), 0)
-        shares = 2 * law * WIDTHS
+        outliers = np.maximum(1 / (1 + (COHERENCES[:, None] / OUTLIER_COHERENCE) ** 6), OUTLIER_SHARE)
+        distribution = (1 - outliers) * density(ERRORS, COHERENCES[:, None], looks) + outliers / (2 * np.pi)
+        score = np.maximum(-np.gradient(np.log(distribution), ERRORS, axis=1), 0)
+        shares = 2 * distribution * WIDTHS
         tables = score / ERRORS, np.sum(shares * score**2, axis=1), shares @ np.cos(ERRORS)
         return cls(*(table.astype(np.float32) for table in tables))
 
@@ -123,7 +123,7 @@ class PhaseLaw:
 
 
 def table_rows(coherence: Array, floor: float = 0.0) -> Array:
-    """The row of a `PhaseLaw` for each coherence, as estimated by a method that gives `floor` for none at all."""
+    """The row of a `PhaseDistribution` for each coherence, from an estimator that gives `floor` for none."""
     squares = (np.square(np.clip(np.nan_to_num(coherence), 0, 1)) - floor**2) / (1 - floor**2)
     steps = np.arctanh(np.sqrt(np.clip(squares, 0, MAX_COHERENCE**2))) / np.arctanh(COHERENCES[1])
     return np.asarray(np.rint(steps), np.int32)
@@ -156,7 +156,7 @@ def identify(phase: Array, coherence: Array, looks: float | None = None) -> tupl
     (4, 0.0)
     """
     waves, rows = np.nan_to_num(np.exp(1j * phase.astype(np.float32))), table_rows(coherence) * np.isfinite(phase)
-    floor = _floor(waves, rows, PhaseLaw.of(looks or _looks(waves, rows)))
+    floor = _floor(waves, rows, PhaseDistribution.of(looks or _looks(waves, rows)))
     return float(looks or _looks(waves, table_rows(COHERENCES, floor)[rows])), floor
 
 
@@ -172,19 +172,19 @@ def _looks(waves: Array, rows: Array) -> float:
 
     four, places = corners(waves), corners(rows)
     seen = (four[0] * four[1] * np.conj(four[2] * four[3])).real
-    expected = np.array([PhaseLaw.of(looks).resultant[places].prod(axis=0) for looks in TRIED_LOOKS])
+    expected = np.array([PhaseDistribution.of(looks).resultant[places].prod(axis=0) for looks in TRIED_LOOKS])
     # Blocks count by how much they are expected to say, or incoherent ground would drown the rest.
     weights = expected[len(expected) // 2]
     return float(2 ** np.interp(seen @ weights, expected @ weights, np.log2(TRIED_LOOKS))) if weights.any() else 1.0
 
 
-def _floor(waves: Array, rows: Array, law: PhaseLaw) -> float:
+def _floor(waves: Array, rows: Array, distribution: PhaseDistribution) -> float:
     """The floor under which coherence best predicts how well pixels agree, up to each window's own slope."""
     pairs = (np.s_[:, FLOOR_LAG:], np.s_[:, :-FLOOR_LAG]), (np.s_[..., FLOOR_LAG:], np.s_[..., :-FLOOR_LAG])
     seen = [waves[one] * waves[other].conj() for one, other in pairs]
 
     def explained(floor: float) -> float:
-        resultant = law.resultant[table_rows(COHERENCES, floor)][rows]
+        resultant = distribution.resultant[table_rows(COHERENCES, floor)][rows]
         expected = [resultant[one] * resultant[other] for one, other in pairs]
         match = sum(np.abs(np.sum(a * b, axis=(1, 2))).sum() for a, b in zip(seen, expected, strict=True))
         return float(match**2 / (sum(np.square(a).sum() for a in expected) + 1e-9) - FLOOR_COST * (floor > 0))

@@ -25,7 +25,7 @@ USUAL_COLOURS: dict[str, Colour] = {
     "snow|ice|cloud": (235, 240, 245),
 }
 # Each further hue is this share of the circle from the last, which keeps any number of them apart.
-GOLDEN_TURN = 0.381966
+GOLDEN_ANGLE = 0.381966
 
 
 def tidy(name: str) -> str:
@@ -50,18 +50,18 @@ def legend(
     numbers: Iterable[int], names: Mapping[int, str] | None = None, colours: Mapping[int, Colour] | None = None
 ) -> tuple[ClassEntry, ...]:
     """An entry for each number. A class without a name is called by its number."""
-    usual, turns, entries = dict(USUAL_COLOURS), count(), []
+    usual, hues, entries = dict(USUAL_COLOURS), count(), []
     for number in map(int, numbers):
         name = (names or {}).get(number) or str(number)
         words = next(
             (words for words in usual if re.search(rf"(?<!non )(?<!not )(?<!no )\b({words})s?\b", name_key(name))), None
         )
-        colour = (colours or {}).get(number) or (usual.pop(words) if words else _distinct(next(turns)))
+        colour = (colours or {}).get(number) or (usual.pop(words) if words else _distinct(next(hues)))
         entries.append(ClassEntry(number, name, colour))
     return tuple(entries)
 
 
-def _distinct(turn: int) -> Colour:
-    lightness = (0.55, 0.4, 0.72)[turn // 5 % 3]
-    red, green, blue = (round(255 * part) for part in colorsys.hls_to_rgb(0.08 + turn * GOLDEN_TURN, lightness, 0.6))
+def _distinct(hue: int) -> Colour:
+    lightness = (0.55, 0.4, 0.72)[hue // 5 % 3]
+    red, green, blue = (round(255 * part) for part in colorsys.hls_to_rgb(0.08 + hue * GOLDEN_ANGLE, lightness, 0.6))
     return red, green, blue

@@ -106,10 +106,10 @@ def _completed(smoother: Smoother, values: Array, missing: Array) -> Array:
     """The image with each missing pixel at its own estimate, where it tells the smoother nothing."""
     places = np.flatnonzero(missing)
 
-    def residual(stand_ins: Array) -> Array:
+    def residual(fill_values: Array) -> Array:
         image = np.zeros(values.shape)
-        image.flat[places] = stand_ins
-        return np.asarray(stand_ins - smoother(image)[0].flat[places])
+        image.flat[places] = fill_values
+        return np.asarray(fill_values - smoother(image)[0].flat[places])
 
     completed = np.where(missing, 0, values).astype(float, order="C")
     operator = LinearOperator((len(places),) * 2, residual, dtype=float)

@@ -51,8 +51,8 @@ def identify(values: Array, multiplicities: tuple[int, ...] | None, refine: bool
     periodogram = Periodogram.of(values, first_guess(chosen).roots)
     refined = cache(lambda chosen: periodogram.refine(first_guess(chosen)))
     while True:
-        rivals = [(*chosen[:n], m, *chosen[n + 1 :]) for n in range(values.ndim) for m in MULTIPLICITIES]
-        best = min([chosen, *(() if multiplicities else rivals)], key=lambda rival: refined(rival)[0])
+        candidates = [(*chosen[:n], m, *chosen[n + 1 :]) for n in range(values.ndim) for m in MULTIPLICITIES]
+        best = min([chosen, *(() if multiplicities else candidates)], key=lambda candidate: refined(candidate)[0])
         if best == chosen:
             return refined(chosen)[1]
         chosen = best

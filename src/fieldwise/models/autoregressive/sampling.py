@@ -1,4 +1,4 @@
-"""Samples that are stationary from the first pixel, because each axis starts from its stages' stationary law."""
+"""Samples that are stationary from the first pixel: each axis starts from its stages' stationary distribution."""
 
 import math
 

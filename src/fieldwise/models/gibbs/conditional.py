@@ -1,4 +1,4 @@
-"""Estimators that need no partition function, since they use only the law of each pixel given its neighbours."""
+"""Estimators that need no partition function, since they use only each pixel's conditional distribution."""
 
 import numpy as np
 

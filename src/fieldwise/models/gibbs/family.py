@@ -30,7 +30,7 @@ class Family(ABC):
 
     @abstractmethod
     def design(self, state: Array) -> Array:
-        """For each pixel, what its law given its neighbours depends on: `(row, col, ...)`."""
+        """For each pixel, what its distribution given its neighbours depends on: `(row, col, ...)`."""
 
     @abstractmethod
     def log_conditionals(self, theta: Array, design: Array) -> Array:

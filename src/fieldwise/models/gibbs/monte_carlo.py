@@ -9,9 +9,9 @@ from fieldwise.models.gibbs.lattice import Lattice
 from fieldwise.models.scoring import minimise
 
 # Samples stand for another `theta` only while it is within about this many standard errors of their own.
-TRUSTED_DISTANCE = 1.5
+TRUST_RADIUS = 1.5
 # A chain may freeze, and then its variance bounds no step. So a share of the first estimate's information is added.
-STEADYING = 0.1
+DAMPING = 0.1
 MAX_ROUNDS = 40
 # The share of a chain that is run first and thrown away.
 BURN_IN = 0.2
@@ -22,7 +22,7 @@ def estimate(
 ) -> tuple[Array, Array]:
     """From a first estimate, the `theta` under which the inner pixels are most probable given the others."""
     family, seen = lattice.family, lattice.family.statistics(lattice.state)
-    prior, steadying = np.eye(len(theta)) / family.spread**2, STEADYING * np.linalg.pinv(np.diag(np.diag(covariance)))
+    prior, damping = np.eye(len(theta)) / family.spread**2, DAMPING * np.linalg.pinv(np.diag(np.diag(covariance)))
 
     def excesses(theta: Array) -> Array:
         state, statistics = lattice.state.copy(), []
@@ -36,13 +36,13 @@ def estimate(
         trial = family.feasible(theta + step)
         gradient, information = _moments(excess := excesses(trial), np.zeros_like(theta))
         gradient, information = gradient + prior @ trial, information + prior
-        if gradient @ np.linalg.solve(information, gradient) < TRUSTED_DISTANCE**2:
+        if gradient @ np.linalg.solve(information, gradient) < TRUST_RADIUS**2:
             return _maximised(excess, trial, prior)
         # The trapezoid rule says whether the likelihood rose. It falls when a step crosses a phase transition.
         if (gradient + last_gradient) @ (trial - theta) > 0:
             step = (trial - theta) / 3
         else:
-            theta, last_gradient, step = trial, gradient, -np.linalg.solve(information + steadying, gradient)
+            theta, last_gradient, step = trial, gradient, -np.linalg.solve(information + damping, gradient)
     raise InputError(
         "The field's samples never came to look like the image: take more samples, or use the pseudo-likelihood."
     )

@@ -1,7 +1,7 @@
 """The Potts field, p(labels) ~ exp(strength sum_{i~j} w_ij [label_i = label_j]): to sample, to fit, and as a prior.
 
 Log-likelihoods are `(class, row, col)`. A pixel with a NaN among them is missing: it has no evidence of its own,
-but its neighbours still hear each other through it. Edge weights are `(2, row, col)`: each pixel's tie to the pixel
+but its neighbours still pass messages through it. Edge weights are `(2, row, col)`: each pixel's weight to the pixel
 below, then to the one on its right.
 """
 
@@ -134,14 +134,16 @@ def estimate_strength(log_likelihood: Array, weights: Array | None = None) -> fl
     This is the pseudo-likelihood with the labels summed out. It costs about ten calls of `marginals`, so give it
     a sample of a large scene. Noise that neighbours share passes for agreement, and raises the estimate.
     """
-    cost = partial(_surprise, _evidence(log_likelihood)[0], weights)
+    cost = partial(_negative_log_pseudo_likelihood, _evidence(log_likelihood)[0], weights)
     return float(scipy.optimize.minimize_scalar(cost, bounds=(0, MAX_STRENGTH), options={"xatol": 0.05}).x)
 
 
 def pseudo_likelihood(log_likelihood: Array, strength: float, weights: Array | None = None) -> float:
     """The log of what `estimate_strength` maximises, by which other choices can be compared too."""
     evidence, missing = _evidence(log_likelihood)
-    return float(log_likelihood.max(axis=0)[~missing].sum(dtype=float)) - _surprise(evidence, weights, strength)
+    return float(log_likelihood.max(axis=0)[~missing].sum(dtype=float)) - _negative_log_pseudo_likelihood(
+        evidence, weights, strength
+    )
 
 
 def contrasts(guide: Array) -> Array:
@@ -153,7 +155,7 @@ def contrasts(guide: Array) -> Array:
 
 
 def edge_weights(steps: Array, typical: float) -> Array:
-    """Ties that loosen across contrast: 1 / (1 + step / typical), for `steps` from `contrasts`.
+    """Contrast-sensitive edge weights: 1 / (1 + step / typical), for `steps` from `contrasts`.
 
     Take `typical` once for a scene, such as a few times the median step, so that all its tiles agree.
     """
@@ -169,6 +171,6 @@ def _evidence(log_likelihood: Array) -> tuple[Array, Array]:
     return np.exp(odds, out=odds), missing
 
 
-def _surprise(evidence: Array, weights: Array | None, strength: float) -> float:
+def _negative_log_pseudo_likelihood(evidence: Array, weights: Array | None, strength: float) -> float:
     support = messages(evidence, strength, weights, ROUNDS)
     return -float(np.log((support * evidence).sum(axis=0) / support.sum(axis=0)).sum(dtype=float))

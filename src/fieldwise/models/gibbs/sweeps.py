@@ -40,7 +40,7 @@ def draw_labels(state: Array, free: Array, places: Array, factors: Array, levels
 
 @kernel
 def recolour_clusters(state: Array, free: Array, offsets: Array, bonds: Array, colours: Array) -> None:
-    """Neighbours that agree and have a bond form clusters, and each that holds no fixed pixel takes a new colour."""
+    """Swendsen-Wang: bonded neighbours that agree form clusters, and each without a fixed pixel is recoloured."""
     rows, cols = state.shape
     parent = np.arange(rows * cols)
     for n in range(len(offsets)):

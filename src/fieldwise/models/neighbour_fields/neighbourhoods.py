@@ -20,7 +20,7 @@ Offset: TypeAlias = tuple[int, ...]
 GRID_POINTS = 2**16
 # Covariances and samples are made on a torus, which grows up to this many points until the correlation is under this
 # at three eighths of the way round. What wraps all the way round is then under a thousandth.
-MAX_TORUS_POINTS, DIED_OUT = 2**22, 0.05
+MAX_TORUS_POINTS, NEGLIGIBLE_CORRELATION = 2**22, 0.05
 # Fitted weights that give no field are shrunk to the edge of those that do, and then by the first of these that serves.
 MARGINS = (1e-4, 1e-3, 1e-2, 0.1, 0.5)
 
@@ -152,7 +152,7 @@ class NeighbourField(ABC):
         while math.prod(torus) <= MAX_TORUS_POINTS and cls._is_stable(gain := cls._gain(transform(weights, torus))):
             sizes = np.abs(fft.rfftn(gain**-cls.EXPONENT))
             far = [sizes.swapaxes(0, n)[3 * side // 8 : 5 * side // 8 + 1].max() for n, side in enumerate(torus)]
-            if max(far) < (least := DIED_OUT * sizes.flat[0]):
+            if max(far) < (least := NEGLIGIBLE_CORRELATION * sizes.flat[0]):
                 return torus
             torus = tuple(side if size < least else 2 * side for side, size in zip(torus, far, strict=True))
         return None

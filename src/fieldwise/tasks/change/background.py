@@ -1,4 +1,4 @@
-"""The law of what did not change, measured among what did."""
+"""The distribution of what did not change, measured among what did."""
 
 import numpy as np
 

@@ -16,7 +16,7 @@ from fieldwise.tasks.change.background import averaged, centre_and_spread, uncha
 from fieldwise.tasks.change.registration import Registration
 
 # Amplitudes are averaged this much before their ratio, which tames the log of a dark speckle and blurs no edge.
-SOFTENING = 0.6
+PRESMOOTHING = 0.6
 # The width of the average on which the dates are matched, and on which a change of several bands has its direction.
 WIDTH = 2.0
 # Pixels enough to fix a gain or a covariance to a few percent.
@@ -56,7 +56,7 @@ class Comparison:
 
         def misfit(comparison: Comparison) -> float:
             """How much the dates disagree, relative to how much they vary."""
-            levels = picked(averaged(comparison._levelled(sample), WIDTH))
+            levels = picked(averaged(comparison._stabilised(sample), WIDTH))
             disagreement = sum(centre_and_spread(band)[1] for band in levels[1] - levels[0])
             return float(disagreement / (np.sum(np.std(levels, axis=-1)) + 1e-20))
 
@@ -70,7 +70,7 @@ class Comparison:
             if found[0] != found[-1] and misfit(mixed) < BETTER * misfit(fitted):
                 fitted = mixed
         else:
-            fitted = replace(plain, gains=plain.gains * _gains(picked(averaged(plain._levelled(sample), WIDTH))))
+            fitted = replace(plain, gains=plain.gains * _gains(picked(averaged(plain._stabilised(sample), WIDTH))))
             # Texture or a filter can hide speckle, so what may be radar is compared as radar unless that fits worse.
             if not stated and bands <= MAX_POLARISATIONS and pixels.min() >= 0:
                 ratio = plain._for_radar(pixels, ("amplitude", "amplitude"))
@@ -82,7 +82,7 @@ class Comparison:
             if not fitted.units and all(noise.kind == "poisson" for noise in noises):
                 counted = np.maximum(fitted.floors[0] - np.asarray(noises[0].offset), np.asarray(noises[0].gain))
                 fitted = replace(fitted, shot=1 / (fitted.gains[0] * counted + 1e-20))
-            levels = fitted._levelled(sample)
+            levels = fitted._stabilised(sample)
             centre = np.array([centre_and_spread(band)[0] for band in picked(levels[1] - levels[0])])
             fitted = replace(fitted, centre=centre)
             fitted = replace(fitted, registration=Registration.fit(fitted.difference(sample), levels, picked))
@@ -91,7 +91,7 @@ class Comparison:
     def centred(self, sample: Array, usable: Array) -> Self:
         """With the centre and the whitening of the unchanged among the `usable` pixels."""
         sample, picked = _thinned(sample, usable)
-        centre, whitening = _unchanged_law(picked(averaged(self.difference(sample), WIDTH)))
+        centre, whitening = _unchanged_distribution(picked(averaged(self.difference(sample), WIDTH)))
         return replace(self, centre=self.centre + centre, whitening=whitening)
 
     @property
@@ -105,19 +105,19 @@ class Comparison:
         step = [float(np.all(date % 1 == 0) and unit != "db") for date, unit in zip(pixels, units, strict=True)]
         return replace(self, units=units, floors=np.maximum(floors, np.array(step)[:, None] + 1e-37))
 
-    def _levelled(self, pair: Array) -> Array:
+    def _stabilised(self, pair: Array) -> Array:
         """Both dates on the scale on which they are subtracted."""
         floors, gains = (broadcasting(values, pair.ndim).astype(pair.dtype) for values in (self.floors, self.gains))
         if not self.units:
             with np.errstate(over="ignore"):
-                return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), SOFTENING)
+                return averaged(np.clip((pair - floors) * gains, -1e9, 1e9), PRESMOOTHING)
         amplitudes = np.stack([_amplitude(*date) for date in zip(pair, self.units, strict=True)])
-        return np.asarray(np.log(averaged(amplitudes + floors, SOFTENING)))
+        return np.asarray(np.log(averaged(amplitudes + floors, PRESMOOTHING)))
 
     def difference(self, pair: Array) -> Array:
         """`(band, ...)` from `(date, band, ...)`, NaN where any band of either date is missing."""
         known = np.isfinite(pair).all(axis=(0, 1))
-        levels = self._levelled(pair if known.all() else np.where(known, pair, np.nan))
+        levels = self._stabilised(pair if known.all() else np.where(known, pair, np.nan))
         difference = levels[1] - levels[0] - broadcasting(self.centre, pair.ndim - 1).astype(np.float32)
         if self.shot is not None:
             # By the darker date, so that a change does not discount itself.
@@ -196,7 +196,7 @@ def _gains(levels: Array) -> Array:
     return gains
 
 
-def _unchanged_law(differences: Array) -> tuple[Array, Array]:
+def _unchanged_distribution(differences: Array) -> tuple[Array, Array]:
     """The centre of the unchanged among `(band, pixel)` differences, and a matrix that whitens them."""
     centre, spreads = np.transpose([unchanged(band) for band in differences])
     spreads = np.maximum(spreads, 1e-2 * spreads.max() + 1e-4)

@@ -11,19 +11,19 @@ from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import at_windows, joint_level
 from fieldwise.tasks.change.background import averaged
-from fieldwise.tasks.change.comparison import SOFTENING, Comparison, comparable
-from fieldwise.tasks.change.halves import Halves
+from fieldwise.tasks.change.bimodality import Bimodality
+from fieldwise.tasks.change.comparison import PRESMOOTHING, Comparison, comparable
 from fieldwise.tasks.change.result import BRIGHTER, DARKER, UNCHANGED
-from fieldwise.tasks.change.sizes import LAST_RESORT, RARE, SCALES, Sizes, unchanged_ground
+from fieldwise.tasks.change.sizes import RARE, SCALES, WIDEST, Sizes, unchanged_ground
 
 # Well above the strength at which a Potts field orders, so that no label spreads on prior alone.
 STRENGTH = 2.5
 # Of belief propagation. Its evidence is already smoothed, so more change next to nothing.
 ROUNDS = 2
-# Belief propagation counts evidence again around loops. Its log odds are about this many times too large.
-OVERCONFIDENCE = 2.0
+# Belief propagation counts evidence again around loops. Temperature scaling divides its log odds by this.
+TEMPERATURE = 2.0
 # Just outside an edge, the average of this width about a pixel is more than this many times the pixel.
-GLOW_WIDTH, GLOW = 1.2, 1.3
+LEAKAGE_WIDTH, LEAKAGE = 1.2, 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +49,18 @@ class ChangeDetector:
         local = at_windows(level, corners, sample)
         comparison = Comparison.fit(pair, usable, noises, stated)
         signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
-        widths = [scale.width for scale in (*SCALES[1:], LAST_RESORT)]
-        if halves := Halves.find(brightness, widths, comparison.same_level):
-            comparison = comparison.centred(pair, usable & ~halves.moved)
+        widths = [scale.width for scale in (*SCALES[1:], WIDEST)]
+        if bimodal := Bimodality.find(brightness, widths, comparison.same_level):
+            comparison = comparison.centred(pair, usable & ~bimodal.changed)
             signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
-        ground = (np.where(halves.moved, np.nan, signal) if halves else signal) / local
+        ground = (np.where(bimodal.changed, np.nan, signal) if bimodal else signal) / local
         # Wide averages blur thin change into the unchanged ground, and narrow ones faint change. The purest is best.
-        laws = [(unchanged_ground(averaged(ground, scale.width)), scale.width) for scale in SCALES]
-        centre = min((spread * width, centre) for (centre, spread), width in laws)[1]
+        fits = [(unchanged_ground(averaged(ground, scale.width)), scale.width) for scale in SCALES]
+        centre = min((spread * width, centre) for (centre, spread), width in fits)[1]
         spread = unchanged_ground(ground)[1]
         # The signal of several bands is a length, and only a large one is a change.
         signs = (1, -1) if len(sample) == 2 else (1,)
-        sizes = Sizes.fit(_without_glow(signal - centre * local, spread * local), local, signs, halves)
+        sizes = Sizes.fit(_without_leakage(signal - centre * local, spread * local), local, signs, bimodal)
         return cls(comparison, level, centre, spread, sizes, unchanged_ground(brightness)[1])
 
     @property
@@ -74,9 +74,9 @@ class ChangeDetector:
         """Labels, the probability of change, and that times the direction of change."""
         signal, brightness = self.comparison.signals(tile.reshape(2, -1, *tile.shape[1:]))
         level = self.level.at(origin, signal.shape)[0]
-        signal = _without_glow(averaged(signal, SOFTENING) - self.centre * level, self.spread * level)
+        signal = _without_leakage(averaged(signal, PRESMOOTHING) - self.centre * level, self.spread * level)
         beliefs = potts.marginals(self.sizes.log_likelihoods(signal, level), STRENGTH, rounds=ROUNDS)
-        changed, same = (belief ** (1 / OVERCONFIDENCE) for belief in (beliefs[1:].sum(axis=0), beliefs[0]))
+        changed, same = (belief ** (1 / TEMPERATURE) for belief in (beliefs[1:].sum(axis=0), beliefs[0]))
         probability = changed / (changed + same)
         mask = probability > 0.5
         brighter = self._brighter(beliefs, brightness, mask)
@@ -92,6 +92,6 @@ class ChangeDetector:
         return np.asarray(potts.marginals(np.stack([votes, -votes]), STRENGTH, rounds=ROUNDS)[0] > 0.5)
 
 
-def _without_glow(signal: Array, spread: Array) -> Array:
-    """Averaging spills a strong change over its edge, where it would pass for a ring of weak change."""
-    return np.where(np.abs(averaged(signal, GLOW_WIDTH)) > GLOW * np.abs(signal) + spread * RARE / 2, 0, signal)
+def _without_leakage(signal: Array, spread: Array) -> Array:
+    """Averaging spills a strong change over its edge, where it would pass for a rim of weak change."""
+    return np.where(np.abs(averaged(signal, LEAKAGE_WIDTH)) > LEAKAGE * np.abs(signal) + spread * RARE / 2, 0, signal)

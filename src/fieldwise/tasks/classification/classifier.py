@@ -121,9 +121,11 @@ class Classifier:
             raise InputError(f"The classifier was trained on {wanted}, not {given}: give the same kind of scene.")
         if header.reorders(self.band_names):
             raise InputError(f"The classifier needs the bands in the order {', '.join(map(str, self.band_names))}.")
-        foreign = np.concatenate([bands.foreign(sample) for bands, sample in zip(inputs.sensors, samples, strict=True)])
-        if foreign.mean() >= 0.5:
-            band = int(foreign.argmax())
+        in_other_units = np.concatenate(
+            [bands.in_other_units(sample) for bands, sample in zip(inputs.sensors, samples, strict=True)]
+        )
+        if in_other_units.mean() >= 0.5:
+            band = int(in_other_units.argmax())
             low, _, high = np.hstack([bands.percentiles for bands in inputs.sensors])[:, band]
             raise InputError(
                 f"Band {band + 1} ran from {low:.3g} to {high:.3g} when the classifier was trained, and is now on "

@@ -12,9 +12,9 @@ from fieldwise.core.types import Array
 from fieldwise.io.labels.legends import tidy
 from fieldwise.models.mixture import GaussianMixture
 from fieldwise.tasks.classification.bands import Bands
+from fieldwise.tasks.classification.densities import CategoryDistributions, ClassDensities
 from fieldwise.tasks.classification.fusion import Fusion
 from fieldwise.tasks.classification.inputs import Inputs
-from fieldwise.tasks.classification.laws import CategoryLaws, ClassLaws
 from fieldwise.tasks.classification.model import Context, Model
 
 # These bounds belong to the format, and so do not follow the constants that fitting uses.
@@ -29,35 +29,40 @@ BandNames = tuple[str | None, ...]
 
 def encode(model: Model, legend: tuple[ClassEntry, ...], band_names: BandNames, numbered_by_user: bool) -> Content:
     context = model.context and _encode_fusion(model.context.fusion) | {
-        "log_priors": model.context.log_shares.tolist(),
+        "log_priors": model.context.log_priors.tolist(),
         "evidence_weight": float(model.context.weight),
         "tolerance": model.context.tolerance.tolist(),
-        "fragmentation": float(model.context.mosaic),
+        "fragmentation": float(model.context.fragmentation),
     }
     return {
         "classes": [{"number": number, "name": name, "colour": list(map(int, rgb))} for number, name, rgb in legend],
         "numbered_by_user": bool(numbered_by_user),
         "band_names": band_names,
         "sensors": [
-            _lists(log_offsets=each.lifts, centres=each.centres, projection=each.mixing, percentiles=each.percentiles)
+            _lists(
+                log_offsets=each.log_offsets,
+                centres=each.centres,
+                projection=each.projection,
+                percentiles=each.percentiles,
+            )
             for each in model.inputs.sensors
         ],
         "prior_map": model.inputs.has_map,
-        "typical_steps": model.inputs.usual_steps.tolist(),
+        "typical_steps": model.inputs.typical_steps.tolist(),
         "pixels": _encode_fusion(model.pixels),
         "strength": float(model.strength),
-        "error_rate": float(model.doubt),
+        "error_rate": float(model.error_rate),
         "context": context,
     }
 
 
 def _encode_fusion(fusion: Fusion) -> Content:
     densities = [
-        _lists(categories=each.categories, log_probabilities=each.log_shares)
-        if isinstance(each, CategoryLaws)
+        _lists(categories=each.categories, log_probabilities=each.log_probabilities)
+        if isinstance(each, CategoryDistributions)
         else _lists(weights=each.clusters.weights, means=each.clusters.means, covariances=each.clusters.covariances)
         | _lists(classes=each.owners)
-        for each in fusion.laws
+        for each in fusion.densities
     ]
     return {"densities": densities} | _lists(inputs=fusion.inputs, weights=fusion.weights)
 
@@ -115,7 +120,7 @@ def _fusion(stored: Content, sources: list[tuple[int | None, ...]], classes: int
     return Fusion(densities, np.array(inputs), _array(stored["weights"], (2 ** inputs[-1], len(inputs)), 0, 1))
 
 
-def _mixture(stored: Content, dimension: int, classes: int) -> ClassLaws:
+def _mixture(stored: Content, dimension: int, classes: int) -> ClassDensities:
     count = len(owners := _array(stored["classes"], (None,), 0, classes - 1, int))
     weights = _array(stored["weights"], (count,), 0, 1)
     means = _array(stored["means"], (count, dimension), -MAX_FEATURE, MAX_FEATURE)
@@ -124,16 +129,16 @@ def _mixture(stored: Content, dimension: int, classes: int) -> ClassLaws:
     mixture = GaussianMixture(weights, means, covariances)
     # Only symmetric, positive definite covariances have whiteners.
     _require(np.abs(mixture.whiteners) <= MIN_VARIANCE**-0.5)
-    return ClassLaws(mixture, owners)
+    return ClassDensities(mixture, owners)
 
 
-def _categorical(stored: Content, classes: int) -> CategoryLaws:
+def _categorical(stored: Content, classes: int) -> CategoryDistributions:
     categories = _array(stored["categories"], (None,))
     logs = _array(stored["log_probabilities"], (classes, len(categories) + 1), -50, 0)
     _require(
         np.diff(categories) > 0, logs[:, -1] == 0, not len(categories) or _is_one(np.exp(logs[:, :-1]).sum(axis=1))
     )
-    return CategoryLaws(categories, logs)
+    return CategoryDistributions(categories, logs)
 
 
 def _array(

@@ -1,4 +1,4 @@
-"""Classes without training: start with too many, merge the closest, and keep the shortest description."""
+"""Classes without training: start with too many, merge the closest, and keep the minimum description length (MDL)."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,16 +10,16 @@ from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import surroundings
 from fieldwise.tasks.classification.bands import measured
+from fieldwise.tasks.classification.densities import ClassDensities, split_classes, within_class_correlation
 from fieldwise.tasks.classification.fusion import MAX_CLUSTERS, Fusion
-from fieldwise.tasks.classification.inputs import GRAIN_POWER, Inputs, mosaic
-from fieldwise.tasks.classification.laws import ClassLaws, split_classes, within_class_correlation
+from fieldwise.tasks.classification.inputs import CORRELATION_POWER, Inputs, montage
 from fieldwise.tasks.classification.model import Model
 
 # The first clusters: this many, or this many more than were asked for.
 FIRST_CLASSES, SPARE_CLASSES = 16, 6
 # The prior while classes are sought. It only has to keep noise from being a class.
 SEARCH_STRENGTH = 2.5
-# Laws in more dimensions than this overstate their evidence in proportion, as fits to training show.
+# Densities in more dimensions than this overstate their evidence in proportion, as fits to training show.
 TRUSTED_DIMENSIONS = 4
 POLISHING_ROUNDS = 3
 # Residuals that are more alike than this are a trend, and no measure of how many samples are independent.
@@ -37,8 +37,8 @@ def cluster(inputs: Inputs, sample: Array, count: int | None) -> Model:
     valid = measured(sample[: len(inputs.sensors[0])])
     if not valid[:, ::2, ::2].any():  # The search sees every second pixel, so it must be shown each one twice.
         sample = sample.repeat(2, axis=2).repeat(2, axis=3)
-    views = [mosaic(view) for view in inputs.views(sample)]
-    search = _Search([view[:, ::2, ::2].copy() for view in views], inputs.ties(views[0], 2))
+    views = [montage(view) for view in inputs.views(sample)]
+    search = _Search([view[:, ::2, ::2].copy() for view in views], inputs.edge_weights(views[0], 2))
     labels = _first_labels(inputs, views[0], max(FIRST_CLASSES, (count or 0) + SPARE_CLASSES))
     partition = search.improved(search.improved(labels).labels)
     share = search.independent_share(partition.labels)
@@ -57,7 +57,7 @@ def cluster(inputs: Inputs, sample: Array, count: int | None) -> Model:
     # Several clusters to a class follow its skew, such as that of one-look speckle.
     fusion = search.fitted(np.where(known, np.argsort(np.argsort(brightness))[best.labels], -1), MAX_CLUSTERS)
     # Under a weaker prior than the one they were found with, the classes would be speckled with each other.
-    least = SEARCH_STRENGTH * inputs.grain**GRAIN_POWER
+    least = SEARCH_STRENGTH * inputs.correlation_factor**CORRELATION_POWER
     strength = max(inputs.strength(fusion, sample), least) if len(brightness) > 1 else 0.0
     return Model(np.arange(1, len(brightness) + 1), inputs, fusion, strength)
 
@@ -67,19 +67,21 @@ class _Search:
     """Every second pixel of a sample."""
 
     views: list[Array]
-    ties: Array
+    edge_weights: Array
 
     def fitted(self, labels: Array, clusters: int = 1) -> Fusion:
         classes, count = labels[labels >= 0], int(labels.max()) + 1
         points = [view[:, labels >= 0] for view in self.views]
-        laws = tuple(ClassLaws.fit(each, classes, count, split_classes(each, classes, clusters)) for each in points)
+        densities = tuple(
+            ClassDensities.fit(each, classes, count, split_classes(each, classes, clusters)) for each in points
+        )
         weights = [min(1, TRUSTED_DIMENSIONS / len(view)) for view in self.views]
-        return Fusion(laws, np.arange(len(laws)), np.tile(weights, (2 ** (len(laws) - 1), 1)))
+        return Fusion(densities, np.arange(len(densities)), np.tile(weights, (2 ** (len(densities) - 1), 1)))
 
     def improved(self, labels: Array) -> Partition:
-        """Fit the laws to the labels, and the labels to the laws. A class that wins no pixel is dropped."""
+        """Fit the densities to the labels, and the labels to the densities. A class that wins no pixel is dropped."""
         evidence = self.fitted(labels).evidence(self.views)
-        winners = potts.marginals(evidence, SEARCH_STRENGTH, self.ties).argmax(axis=0)
+        winners = potts.marginals(evidence, SEARCH_STRENGTH, self.edge_weights).argmax(axis=0)
         labels = labels.copy()
         alive, labels[labels >= 0] = np.unique(winners[labels >= 0], return_inverse=True)
         return Partition(evidence[alive], labels)
@@ -90,12 +92,12 @@ class _Search:
         return float((1 - correlation) / (1 + correlation))
 
     def description_length(self, partition: Partition, independent_share: float) -> float:
-        """The nats of the pixels given their classes, of the laws, and of the map."""
+        """The nats of the pixels given their classes, of the densities, and of the map."""
         labels, known = partition.labels, partition.labels >= 0
         pixels = -np.take_along_axis(partition.evidence, labels[None], 0)[0][known].sum(dtype=float)
         numbers = sum(len(view) * (len(view) + 3) / 2 * min(1, TRUSTED_DIMENSIONS / len(view)) for view in self.views)
-        laws = numbers * np.log1p(independent_share * np.bincount(labels[known])).sum() / 2
-        return float(independent_share * pixels + laws + _map_length(labels))
+        parameters = numbers * np.log1p(independent_share * np.bincount(labels[known])).sum() / 2
+        return float(independent_share * pixels + parameters + _map_length(labels))
 
 
 def _first_labels(inputs: Inputs, components: Array, count: int) -> Array:
@@ -109,7 +111,7 @@ def _first_labels(inputs: Inputs, components: Array, count: int) -> Array:
 
 
 def _merged(partition: Partition) -> Array:
-    """Join the two classes whose pixels lose least under a law between theirs."""
+    """Join the two classes whose pixels lose least under a density between theirs."""
     labels, known = partition.labels, partition.labels >= 0
     sizes = np.bincount(labels[known])
     scores = np.array([np.bincount(labels[known], evidence[known]) for evidence in partition.evidence]) / sizes

@@ -10,7 +10,7 @@ from fieldwise.core.types import Array
 FOLDS = 5
 ALWAYS_KEPT = -1
 # A class is as likely beforehand as its training is large, but no less than this share of the likeliest.
-MIN_SHARE = 0.01
+MIN_PRIOR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Examples:
 
     classes: Array
     folds: Array
-    log_shares: Array
+    log_priors: Array
     """The log prior probability of each class."""
 
     @classmethod
@@ -36,17 +36,17 @@ class Examples:
                 folds[rows] = (owner + np.argsort(np.argsort(-sizes, kind="stable"))[groups]) % FOLDS
             elif len(rows) > 1:
                 folds[rows] = (owner + 2 * np.arange(len(rows)) // len(rows)) % FOLDS
-        shares = np.maximum(areas, MIN_SHARE * areas.max())
+        shares = np.maximum(areas, MIN_PRIOR * areas.max())
         return cls(classes, folds, np.log(shares / shares.sum()))
 
     @property
     def count(self) -> int:
-        return len(self.log_shares)
+        return len(self.log_priors)
 
-    def thinned(self, most: int) -> Array:
-        """The numbers of about `most` pixels or fewer from each class, evenly spaced."""
+    def thinned(self, limit: int) -> Array:
+        """The numbers of about `limit` pixels or fewer from each class, evenly spaced."""
         members = (np.flatnonzero(self.classes == owner) for owner in range(self.count))
-        return np.concatenate([rows[:: 1 + len(rows) // (most + 1)] for rows in members])
+        return np.concatenate([rows[:: 1 + len(rows) // (limit + 1)] for rows in members])
 
     def subset(self, numbers: Array) -> Self:
-        return type(self)(self.classes[numbers], self.folds[numbers], self.log_shares)
+        return type(self)(self.classes[numbers], self.folds[numbers], self.log_priors)

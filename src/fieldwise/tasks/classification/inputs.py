@@ -13,9 +13,9 @@ from fieldwise.tasks.classification.fusion import Fusion, Source
 
 # Contrast is measured on this many of the image's clearest components.
 GUIDE_COMPONENTS = 12
-# A tie between pixels is halved where the squared step is this many times the usual, and never falls below this.
-# Noise must seldom loosen one, for it would cut out its own specks.
-PIXEL_EDGE, MIN_TIE = 10, 0.2
+# An edge's weight is halved where the squared step is this many times the usual, and never falls below this.
+# Noise must seldom lower one, for it would cut out its own specks.
+PIXEL_EDGE, MIN_EDGE_WEIGHT = 10, 0.2
 # The coarse map's evidence has no specks, and gains from faint edges.
 COARSE_EDGE = 3
 # The usual step is the median or, where steps have long tails, as in one band, this share of the 90th percentile.
@@ -24,8 +24,8 @@ TAIL_SHARE = 0.3
 MIN_STEP = 0.1
 # More windows of a sample hardly change the strength of the prior.
 STRENGTH_WINDOWS = 24
-# The prior grows with the noise's grain by this power, which on simulated speckle gives the least error.
-GRAIN_POWER = 0.75
+# The prior grows with the noise's correlation by this power, which on simulated speckle gives the least error.
+CORRELATION_POWER = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Inputs:
 
     sensors: tuple[Bands, ...]
     has_map: bool
-    usual_steps: Array
+    typical_steps: Array
     """Each sensor's usual squared step between pixels one apart, and two apart."""
 
     @classmethod
@@ -43,8 +43,8 @@ class Inputs:
         sensors = tuple(map(Bands.fit, samples))
         steps = []
         for bands, sample in zip(sensors, samples, strict=True):
-            guide = mosaic(bands(sample[:, :, ::4])[:GUIDE_COMPONENTS])
-            steps.append([_usual_step(guide[..., ::apart]) for apart in (1, 2)])
+            guide = montage(bands(sample[:, :, ::4])[:GUIDE_COMPONENTS])
+            steps.append([_typical_step(guide[..., ::apart]) for apart in (1, 2)])
         return cls(sensors, has_map, np.array(steps))
 
     @property
@@ -53,9 +53,9 @@ class Inputs:
         return [Source(n, n == len(self.sensors)) for n in range(len(self.sensors) + self.has_map)]
 
     @property
-    def grain(self) -> float:
+    def correlation_factor(self) -> float:
         """1 for white noise, and up to 2 for noise that neighbours share, whose steps grow with distance."""
-        return float(np.clip(self.usual_steps[0, 1] / self.usual_steps[0, 0], 1, 2))
+        return float(np.clip(self.typical_steps[0, 1] / self.typical_steps[0, 0], 1, 2))
 
     def views(self, tile: Array) -> list[Array]:
         """Each sensor's components, then the map."""
@@ -65,15 +65,15 @@ class Inputs:
     def contrasts(self, components: Array, sensor: int = 0, apart: int = 1) -> Array:
         """Squared steps in units of the usual one, on a grid of pixels that are `apart`."""
         steps = potts.contrasts(components[:GUIDE_COMPONENTS, ::apart, ::apart])
-        steps /= np.float32(self.usual_steps[sensor, apart - 1])
+        steps /= np.float32(self.typical_steps[sensor, apart - 1])
         return steps
 
-    def ties(self, components: Array, apart: int = 1) -> Array:
+    def edge_weights(self, components: Array, apart: int = 1) -> Array:
         """The weights of the Potts prior's edges, from the image's components."""
-        ties = potts.edge_weights(np.square(self.contrasts(components, 0, apart)), PIXEL_EDGE**2)
-        return np.asarray(np.maximum(ties, np.float32(MIN_TIE)))
+        edge_weights = potts.edge_weights(np.square(self.contrasts(components, 0, apart)), PIXEL_EDGE**2)
+        return np.asarray(np.maximum(edge_weights, np.float32(MIN_EDGE_WEIGHT)))
 
-    def coarse_ties(self, components: Array) -> Array:
+    def coarse_edge_weights(self, components: Array) -> Array:
         return potts.edge_weights(self.contrasts(components, 0, 2), COARSE_EDGE)
 
     def strength(self, fusion: Fusion, sample: Array) -> float:
@@ -81,18 +81,20 @@ class Inputs:
 
         On the full grid, noise that neighbours share counts more than once, and the prior must be stronger to match.
         """
-        views = [mosaic(view) for view in self.views(sample[:, :STRENGTH_WINDOWS])]
+        views = [montage(view) for view in self.views(sample[:, :STRENGTH_WINDOWS])]
         evidence = fusion.evidence([view[:, ::2, ::2] for view in views])
-        return potts.estimate_strength(evidence, self.ties(views[0], 2)) * float(self.grain**GRAIN_POWER)
+        return potts.estimate_strength(evidence, self.edge_weights(views[0], 2)) * float(
+            self.correlation_factor**CORRELATION_POWER
+        )
 
 
-def mosaic(windows: Array) -> Array:
+def montage(windows: Array) -> Array:
     """`(band, window, row, col)` windows side by side as one image, with missing columns between them."""
     parted = np.pad(windows, ((0, 0), (0, 0), (0, 0), (0, 2)), constant_values=np.nan)
     return np.ascontiguousarray(parted.transpose(0, 2, 1, 3).reshape(len(windows), windows.shape[2], -1))
 
 
-def _usual_step(guide: Array) -> float:
+def _typical_step(guide: Array) -> float:
     steps = np.square(np.diff(guide)).sum(axis=0)
     steps = steps[np.isfinite(steps)]
     # Flat ground is a fill, unless nearly all is flat, as in a drawing.

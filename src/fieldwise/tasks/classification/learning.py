@@ -1,4 +1,4 @@
-"""Fit a model to training pixels. Every choice is made on patches that the laws did not see."""
+"""Fit a model to training pixels. Every choice is made on patches that the densities did not see."""
 
 from dataclasses import replace
 
@@ -8,28 +8,29 @@ from scipy.special import softmax
 from fieldwise.core import masks
 from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
-from fieldwise.tasks.classification import mosaics, self_training, surroundings
+from fieldwise.tasks.classification import fragmentation, self_training, surroundings
 from fieldwise.tasks.classification.examples import Examples
-from fieldwise.tasks.classification.fusion import Trial
-from fieldwise.tasks.classification.inputs import GRAIN_POWER, Inputs, mosaic
+from fieldwise.tasks.classification.fusion import CrossValidation
+from fieldwise.tasks.classification.inputs import CORRELATION_POWER, Inputs, montage
 from fieldwise.tasks.classification.model import Context, Model
-from fieldwise.tasks.classification.self_training import Scenery
-from fieldwise.tasks.classification.training import Chip, TrainingGround
+from fieldwise.tasks.classification.self_training import CoarseWindow
+from fieldwise.tasks.classification.training import Chip, TrainingReader
 
 # Pixels read around training for the trial of pixels alone, and for the features of their surroundings.
 PIXEL_HALO, CONTEXT_HALO = 4, 32
-# The laws are fitted on up to this many pixels of each class.
-LAW_PIXELS = 1500
+# The densities are fitted on up to this many pixels of each class.
+FITTING_PIXELS = 1500
 # Windows of the sample for self-training on pixels alone.
-ADOPTING_WINDOWS = 24
+SELF_TRAINING_WINDOWS = 24
 # The strength is raised by this factor, if that leaves at most this share of the errors, until there are so few.
 STRENGTH_STEP, SPECKS_LEFT, FEW_SPECKS = 1.3, 0.8, 0.002
 # Surroundings would only blur the map if pixels, under the prior, get just this share wrong, or this share of what
 # they get wrong without it; unless some class, of more than a few pixels, is wrong as often as this.
 GOOD_ENOUGH, CURED, LOST_CLASS, FEW = 0.04, 0.3, 0.35, 20
-# The second holds only for laws that earn this weight. With less, patches differ by more than noise.
+# The second holds only for densities that earn this weight. With less, patches differ by more than noise.
 TRUSTED = 0.85
-# If pixels get this share wrong without the prior, the laws so overlap that a small error in one tips whole fields.
+# If pixels get this share wrong without the prior, the densities so overlap that a small error in one tips whole
+# fields.
 OVERLAPPING = 0.1
 # Classes whose pixels are taken for each other by this share are left half to the coarse map, and more often, wholly.
 CONFUSION = 0.005
@@ -39,52 +40,56 @@ MIN_TOLERANCE = 0.4
 MAX_SMOOTHING = 15
 
 
-def learn(inputs: Inputs, sample: Array, ground: TrainingGround, examples: Examples, numbers: Array) -> Model:
+def learn(inputs: Inputs, sample: Array, reader: TrainingReader, examples: Examples, numbers: Array) -> Model:
     """`sample` is `(band, window, row, col)`, of all the inputs. Every training pixel is valid in the image."""
-    chips = [(chip._replace(values=np.empty(0)), inputs.views(chip.values)) for chip in ground.chips(PIXEL_HALO)]
-    chosen = examples.thinned(LAW_PIXELS)
+    chips = [(chip._replace(values=np.empty(0)), inputs.views(chip.values)) for chip in reader.chips(PIXEL_HALO)]
+    chosen = examples.thinned(FITTING_PIXELS)
     points = _table(
         [(chip.numbers, [view[:, chip.rows, chip.cols] for view in views]) for chip, views in chips], chosen
     )
     some = examples.subset(chosen)
-    trial = Trial.run(inputs.sources, points, some)
-    model = Model(numbers, inputs, trial.whole, inputs.strength(trial.whole, sample))
+    validated = CrossValidation.run(inputs.sources, points, some)
+    model = Model(numbers, inputs, validated.whole, inputs.strength(validated.whole, sample))
 
-    evidence = trial.held_out(points, some.folds)
+    evidence = validated.held_out(points, some.folds)
     alone = float(np.mean(evidence.argmax(axis=0) != some.classes))
-    strength, wrong = _tried_strength(model.strength, _held_out_fields(inputs, trial, chips, examples), examples)
+    strength, wrong = _tried_strength(model.strength, _held_out_fields(inputs, validated, chips, examples), examples)
     worst = np.max(np.bincount(examples.classes, wrong) / (np.bincount(examples.classes) + FEW))
-    only_noisy = trial.whole.weights[-1].max() > TRUSTED
+    only_noisy = validated.whole.weights[-1].max() > TRUSTED
     if wrong.mean() > max(GOOD_ENOUGH, CURED * alone * only_noisy) or worst > LOST_CLASS:
-        model = replace(model, doubt=float(wrong[chosen].mean()))
-        return _with_context(model, _tolerance(evidence, some), ground, some, chosen, points)
-    model = replace(model, strength=strength, doubt=float(wrong.mean()))
+        model = replace(model, error_rate=float(wrong[chosen].mean()))
+        return _with_context(model, _tolerance(evidence, some), reader, some, chosen, points)
+    model = replace(model, strength=strength, error_rate=float(wrong.mean()))
     if alone < OVERLAPPING:
         return model
-    views = [mosaic(view) for view in inputs.views(sample[:, :ADOPTING_WINDOWS])]
+    views = [montage(view) for view in inputs.views(sample[:, :SELF_TRAINING_WINDOWS])]
     return self_training.on_pixels(model, views, points, some.classes)
 
 
 def _with_context(
-    model: Model, tolerance: Array, ground: TrainingGround, examples: Examples, chosen: Array, points: list[Array]
+    model: Model, tolerance: Array, reader: TrainingReader, examples: Examples, chosen: Array, points: list[Array]
 ) -> Model:
     inputs = model.inputs
-    here, beside = _described(inputs, ground, chosen)
-    trial = Trial.run(surroundings.sources(inputs), here, examples)
-    context = Context(trial.whole, examples.log_shares, 1.0, tolerance)
-    scenery = [Scenery.of(inputs, window) for window in ground.windows()]
+    here, beside = _described(inputs, reader, chosen)
+    validated = CrossValidation.run(surroundings.sources(inputs), here, examples)
+    context = Context(validated.whole, examples.log_priors, 1.0, tolerance)
+    windows = [CoarseWindow.of(inputs, window) for window in reader.windows()]
     # Borders within training areas are noise. If the scene has no more than they do, much can be smoothed away.
-    held_out = [trial.held_out(table, examples.folds) + examples.log_shares[:, None] for table in (here, beside)]
-    maps = [context.odds(window.features) for window in scenery]
+    held_out = [validated.held_out(table, examples.folds) + examples.log_priors[:, None] for table in (here, beside)]
+    maps = [context.odds(window.features) for window in windows]
     borders = _disagreement([(odds[:, 1:], odds[:, :-1]) for one in maps for odds in (one, one.swapaxes(1, 2))])
     noise_share = min(_disagreement([(held_out[0], held_out[1])]) / max(borders, 1e-9), 1)
     weight = 1 / (1 + MAX_SMOOTHING * noise_share**2)
-    lag = model.doubt - float(np.mean(held_out[0].argmax(axis=0) != examples.classes))
-    degree = mosaics.degree([w.views[0] for w in scenery], [w.features[0] for w in scenery], inputs.grain, lag)
-    context = replace(context, weight=weight, tolerance=np.maximum(tolerance, MIN_TOLERANCE * weight), mosaic=degree)
+    lag = model.error_rate - float(np.mean(held_out[0].argmax(axis=0) != examples.classes))
+    degree = fragmentation.degree(
+        [w.views[0] for w in windows], [w.features[0] for w in windows], inputs.correlation_factor, lag
+    )
+    context = replace(
+        context, weight=weight, tolerance=np.maximum(tolerance, MIN_TOLERANCE * weight), fragmentation=degree
+    )
     # The coarse map now deals with the noise that neighbours share.
-    model = replace(model, strength=model.strength / inputs.grain**GRAIN_POWER, context=context)
-    return self_training.on_surroundings(model, scenery, here, points, examples.classes)
+    model = replace(model, strength=model.strength / inputs.correlation_factor**CORRELATION_POWER, context=context)
+    return self_training.on_surroundings(model, windows, here, points, examples.classes)
 
 
 def _table(parts: list[tuple[Array, list[Array]]], chosen: Array | slice = slice(None)) -> list[Array]:
@@ -94,19 +99,21 @@ def _table(parts: list[tuple[Array, list[Array]]], chosen: Array | slice = slice
 
 
 def _held_out_fields(
-    inputs: Inputs, trial: Trial, chips: list[tuple[Chip, list[Array]]], examples: Examples
+    inputs: Inputs, validated: CrossValidation, chips: list[tuple[Chip, list[Array]]], examples: Examples
 ) -> list[tuple[Chip, Array, Array]]:
-    """Each chip with its evidence and ties. Every pixel is judged by the laws that did not see the nearest training."""
+    """Each chip with its evidence and edge weights, under the densities that held out the nearest training."""
     folds = []
     for chip, views in chips:
         numbers = np.full(views[0].shape[1:], -1)
         numbers[chip.rows, chip.cols] = chip.numbers
         folds.append(examples.folds[masks.from_nearest(numbers, numbers >= 0)].ravel())
     rasters = zip(*(views for _, views in chips), strict=True)
-    evidence = trial.held_out([np.hstack([v.reshape(len(v), -1) for v in each]) for each in rasters], np.hstack(folds))
+    evidence = validated.held_out(
+        [np.hstack([v.reshape(len(v), -1) for v in each]) for each in rasters], np.hstack(folds)
+    )
     parts = np.split(evidence, np.cumsum(list(map(len, folds)))[:-1], axis=1)
     return [
-        (chip, part.reshape(-1, *views[0].shape[1:]), inputs.ties(views[0]))
+        (chip, part.reshape(-1, *views[0].shape[1:]), inputs.edge_weights(views[0]))
         for (chip, views), part in zip(chips, parts, strict=True)
     ]
 
@@ -116,13 +123,13 @@ def _tried_strength(
 ) -> tuple[float, Array]:
     """The estimated strength, raised for as long as that clears specks from the training, and the pixels still wrong.
 
-    Pseudo-likelihood gives too little where the laws are wrong in their tails, as they are for few-look speckle.
+    Pseudo-likelihood gives too little where the densities are wrong in their tails, as they are for few-look speckle.
     """
     best, bar = None, np.inf
     while best is None or (bar > FEW_SPECKS and strength <= potts.MAX_STRENGTH):
         wrong = np.empty(len(examples.classes), bool)
-        for chip, evidence, ties in fields:
-            labels = potts.marginals(evidence, strength, ties)[:, chip.rows, chip.cols].argmax(axis=0)
+        for chip, evidence, edge_weights in fields:
+            labels = potts.marginals(evidence, strength, edge_weights)[:, chip.rows, chip.cols].argmax(axis=0)
             wrong[chip.numbers] = labels != examples.classes[chip.numbers]
         if wrong.mean() > bar:
             break
@@ -139,10 +146,10 @@ def _tolerance(evidence: Array, examples: Examples) -> Array:
     return np.asarray(np.maximum(tolerance, np.eye(examples.count)))
 
 
-def _described(inputs: Inputs, ground: TrainingGround, chosen: Array) -> tuple[list[Array], list[Array]]:
+def _described(inputs: Inputs, reader: TrainingReader, chosen: Array) -> tuple[list[Array], list[Array]]:
     """The surroundings of the chosen training pixels, and of the pixels two above them or two to their left."""
     parts = []
-    for chip in ground.chips(CONTEXT_HALO):
+    for chip in reader.chips(CONTEXT_HALO):
         upwards = 2 * (chip.numbers % 2)
         rows = np.stack([chip.rows, np.maximum(chip.rows - upwards, 0)])
         cols = np.stack([chip.cols, np.maximum(chip.cols - 2 + upwards, 0)])

@@ -8,10 +8,10 @@ from scipy.special import softmax
 from fieldwise.core.separable import gaussian, interpolate, smooth
 from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
-from fieldwise.tasks.classification import mosaics, surroundings
+from fieldwise.tasks.classification import fragmentation, surroundings
+from fieldwise.tasks.classification.decision import decide, normalised, temperature_scaled
 from fieldwise.tasks.classification.fusion import Fusion
 from fieldwise.tasks.classification.inputs import Inputs
-from fieldwise.tasks.classification.verdict import normalised, tempered, verdict
 
 # The strength of the prior on the coarse grid. What varies from scene to scene is the weight of the evidence.
 COARSE_STRENGTH = 4.0
@@ -21,7 +21,7 @@ MIN_LOG_ODDS = -30
 ODDS_TEMPERATURE = 2
 # The coarse map multiplies its class's odds by this for each independent vote that it pools, away from borders.
 TRUST, BORDER = 1.0, gaussian(2)
-# In a mosaic, the weight of the log of the pixels' votes on the coarse grid, and their share of the probability.
+# In fragmented land, the weight of the log of the pixels' votes on the coarse grid, and their share of the probability.
 VOTES_WEIGHT, VOTES_SHARE = 8.0, 0.25
 LINEAR = np.array([0.5, 1, 0.5])
 
@@ -31,35 +31,35 @@ class Context:
     """A coarse map from the surroundings, on every second pixel, which settles what single pixels cannot."""
 
     fusion: Fusion
-    log_shares: Array
+    log_priors: Array
     weight: float
     """Of its evidence against the prior. It is less where the evidence is patchy, and so more is smoothed away."""
     tolerance: Array
     """`(class, class)`: how far a pixel may be one class where the coarse map has another, from 0 to 1."""
-    mosaic: float = 0.0
+    fragmentation: float = 0.0
     """How far the land is in patches too small for their surroundings, from 0 to 1."""
 
     def odds(self, features: list[Array]) -> Array:
         """Log posterior odds against each place's best class, from its surroundings alone."""
-        evidence = self.fusion.evidence(features) + self.log_shares.astype(np.float32)[:, None, None]
+        evidence = self.fusion.evidence(features) + self.log_priors.astype(np.float32)[:, None, None]
         return np.asarray(np.maximum(evidence - evidence.max(axis=0), MIN_LOG_ODDS))
 
-    def belief(self, odds: Array, ties: Array) -> Array:
-        return potts.marginals(np.float32(self.weight) * odds, COARSE_STRENGTH, ties)
+    def belief(self, odds: Array, edge_weights: Array) -> Array:
+        return potts.marginals(np.float32(self.weight) * odds, COARSE_STRENGTH, edge_weights)
 
     def probability(self, odds: Array, belief: Array) -> Array:
         """Beliefs are nearly all 0 or 1. The odds know which places are doubtful, and borders always are."""
         support = smooth(np.nan_to_num(belief), BORDER)
         return normalised(np.exp(odds / ODDS_TEMPERATURE) * (1 + np.float32(TRUST / self.weight) * support))
 
-    def map(self, features: list[Array], evidence: Array, ties: Array) -> tuple[Array, Array]:
-        """The belief and the probability. In a mosaic, the pixels' own `evidence` has a vote in both."""
+    def map(self, features: list[Array], evidence: Array, edge_weights: Array) -> tuple[Array, Array]:
+        """The belief and the probability. In fragmented land, the pixels' own `evidence` has a vote in both."""
         odds = self.odds(features)
-        if not self.mosaic:
-            belief = self.belief(odds, ties)
+        if not self.fragmentation:
+            belief = self.belief(odds, edge_weights)
             return belief, self.probability(odds, belief)
-        votes, share = mosaics.votes(evidence, self.log_shares), VOTES_SHARE * self.mosaic
-        belief = self.belief(odds + VOTES_WEIGHT * self.mosaic / self.weight * np.log(votes), ties)
+        votes, share = fragmentation.votes(evidence, self.log_priors), VOTES_SHARE * self.fragmentation
+        belief = self.belief(odds + VOTES_WEIGHT * self.fragmentation / self.weight * np.log(votes), edge_weights)
         return belief, (1 - share) * self.probability(odds, belief) + share * votes
 
 
@@ -70,7 +70,7 @@ class Model:
     inputs: Inputs
     pixels: Fusion
     strength: float
-    doubt: float = 0.0
+    error_rate: float = 0.0
     """The share of held-out training that pixels alone got wrong."""
     context: Context | None = None
     # One pixel of the texture's coarsest level.
@@ -83,20 +83,25 @@ class Model:
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The labels, 0 where the image is missing, and the probabilities, NaN there."""
         views = self.inputs.views(tile)
-        evidence, ties = self.pixels.evidence(views), self.inputs.ties(views[0])
+        evidence, edge_weights = self.pixels.evidence(views), self.inputs.edge_weights(views[0])
         if not (context := self.context):
-            belief = potts.marginals(evidence, self.strength, ties)
-            return verdict(belief, tempered(belief, self.inputs.grain, self.doubt), self.numbers)
-        features, coarse_ties = surroundings.describe(self.inputs, views), self.inputs.coarse_ties(views[0])
+            belief = potts.marginals(evidence, self.strength, edge_weights)
+            return decide(
+                belief, temperature_scaled(belief, self.inputs.correlation_factor, self.error_rate), self.numbers
+            )
+        features, coarse_edge_weights = (
+            surroundings.describe(self.inputs, views),
+            self.inputs.coarse_edge_weights(views[0]),
+        )
         coarse, probability = (
-            _doubled(part, tile.shape[1:]) for part in context.map(features, evidence[:, ::2, ::2], coarse_ties)
+            _doubled(part, tile.shape[1:]) for part in context.map(features, evidence[:, ::2, ::2], coarse_edge_weights)
         )
         allowed = np.tensordot(context.tolerance.astype(np.float32), coarse, 1)
-        belief = potts.marginals(evidence + np.log(allowed), self.strength, ties)
+        belief = potts.marginals(evidence + np.log(allowed), self.strength, edge_weights)
         # A feature that the coarse map does not show is as probable as its own pixels make it.
         agreement = (belief * coarse).sum(axis=0)
         probability = agreement * probability + (1 - agreement) * softmax(evidence, axis=0)
-        return verdict(belief, probability, self.numbers)
+        return decide(belief, probability, self.numbers)
 
 
 def _doubled(probability: Array, shape: tuple[int, ...]) -> Array:

@@ -1,4 +1,4 @@
-"""Widen each class's laws with the pixels that a first map gives it, since training shows only some of a class."""
+"""Self-training: refit each class with pseudo-labels from a first map, since training shows only some of it."""
 
 from dataclasses import replace
 from itertools import product
@@ -14,68 +14,72 @@ from fieldwise.tasks.classification.inputs import Inputs
 from fieldwise.tasks.classification.model import Model
 
 ROUNDS = 2
-# Places are adopted if the belief around them, averaged this widely, is above this: borders mix their classes.
-AROUND, SURE = gaussian(1.5), 0.7
-MAX_ADOPTED = 20_000
-# A class's adopted places count this many times as much as its training, unless there are hardly more than so few.
-ADOPTED_WEIGHT, FEW = 2, 20
+# Places are pseudo-labelled if the belief around them, averaged this widely, is above this: borders mix their classes.
+AROUND, MIN_BELIEF = gaussian(1.5), 0.7
+MAX_PSEUDO_LABELS = 20_000
+# A class's pseudo-labels count this many times as much as its training, unless there are hardly more than so few.
+PSEUDO_LABEL_WEIGHT, FEW = 2, 20
 
 
-class Scenery(NamedTuple):
+class CoarseWindow(NamedTuple):
     """A window of the scene, on the coarse grid."""
 
     features: list[Array]
     views: list[Array]
-    ties: Array
+    edge_weights: Array
 
     @classmethod
-    def of(cls, inputs: Inputs, window: Array) -> "Scenery":
+    def of(cls, inputs: Inputs, window: Array) -> "CoarseWindow":
         views = inputs.views(window)
         coarse = [view[:, ::2, ::2].copy() for view in views]
-        return cls(surroundings.describe(inputs, views), coarse, inputs.coarse_ties(views[0]))
+        return cls(surroundings.describe(inputs, views), coarse, inputs.coarse_edge_weights(views[0]))
 
 
 def on_pixels(model: Model, views: list[Array], points: list[Array], classes: Array) -> Model:
     """`views` are of a sample of the scene, and `points` and `classes` of the training."""
-    belief = potts.marginals(model.pixels.evidence(views), model.strength, model.inputs.ties(views[0]))
-    places, both, weights = _adopt([_sure_labels(belief, views[0])], classes)
+    belief = potts.marginals(model.pixels.evidence(views), model.strength, model.inputs.edge_weights(views[0]))
+    places, both, weights = _pseudo_labelled([_confident_labels(belief, views[0])], classes)
     return replace(model, pixels=model.pixels.refitted(_joined(points, [views], places), both, weights))
 
 
 def on_surroundings(
-    model: Model, scenery: list[Scenery], described: list[Array], points: list[Array], classes: Array
+    model: Model, windows: list[CoarseWindow], described: list[Array], points: list[Array], classes: Array
 ) -> Model:
-    """Likewise by the coarse map, whose own laws were fitted on the training's surroundings as `described`."""
+    """Likewise by the coarse map, whose own densities were fitted on the training's surroundings as `described`."""
     context = model.context
     assert context
     for _ in range(ROUNDS):
-        labels = [_sure_labels(context.belief(context.odds(w.features), w.ties), w.views[0]) for w in scenery]
-        places, both, weights = _adopt(labels, classes)
-        around = _joined(described, [window.features for window in scenery], places)
+        labels = [
+            _confident_labels(context.belief(context.odds(w.features), w.edge_weights), w.views[0]) for w in windows
+        ]
+        places, both, weights = _pseudo_labelled(labels, classes)
+        around = _joined(described, [window.features for window in windows], places)
         context = replace(context, fusion=context.fusion.refitted(around, both, weights))
-    if context.mosaic:
-        # The places adopted there are mixtures, and would teach the pixels the coarse map's mistakes.
+    if context.fragmentation:
+        # The places pseudo-labelled there are mixtures, and would teach the pixels the coarse map's mistakes.
         return replace(model, context=context)
-    own = _joined(points, [window.views for window in scenery], places)
+    own = _joined(points, [window.views for window in windows], places)
     return replace(model, pixels=model.pixels.refitted(own, both, weights), context=context)
 
 
-def _adopt(labels: list[Array], classes: Array) -> tuple[list[Array], Array, Array]:
+def _pseudo_labelled(labels: list[Array], classes: Array) -> tuple[list[Array], Array, Array]:
     """The places chosen in each window; then the classes and the weights of the training and of those places."""
-    step = 1 + sum(int(np.count_nonzero(window >= 0)) for window in labels) // MAX_ADOPTED
+    step = 1 + sum(int(np.count_nonzero(window >= 0)) for window in labels) // MAX_PSEUDO_LABELS
     places = [np.flatnonzero(window >= 0)[::step] for window in labels]
-    adopted = np.concatenate([window[chosen] for window, chosen in zip(labels, places, strict=True)])
-    weights = np.append(1 / np.bincount(classes)[classes], ADOPTED_WEIGHT / (np.bincount(adopted)[adopted] + FEW))
-    return places, np.append(classes, adopted), weights
+    pseudo_labels = np.concatenate([window[chosen] for window, chosen in zip(labels, places, strict=True)])
+    weights = np.append(
+        1 / np.bincount(classes)[classes], PSEUDO_LABEL_WEIGHT / (np.bincount(pseudo_labels)[pseudo_labels] + FEW)
+    )
+    return places, np.append(classes, pseudo_labels), weights
 
 
-def _sure_labels(belief: Array, components: Array) -> Array:
+def _confident_labels(belief: Array, components: Array) -> Array:
     """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class."""
     around = smooth(np.nan_to_num(belief), AROUND)
-    lively = np.isfinite(belief[0])
+    varying = np.isfinite(belief[0])
     for shift in product((1, -1), (0, 1)):
-        lively &= components[0] != np.roll(components[0], *shift)
-    return np.where((around.max(axis=0) > SURE) & lively, around.argmax(axis=0), -1).ravel()
+        varying &= components[0] != np.roll(components[0], *shift)
+    return np.where((around.max(axis=0) > MIN_BELIEF) & varying, around.argmax(axis=0), -1).ravel()
 
 
 def _joined(trained: list[Array], windows: list[list[Array]], places: list[Array]) -> list[Array]:

@@ -45,7 +45,7 @@ def describe(inputs: Inputs, views: list[Array], at: tuple[Array, Array] | None 
 
 
 def field_means(inputs: Inputs, components: Array, sensor: int = 0) -> Array:
-    """A mean whose weights are the products of the links on the way. Nothing passes a missing pixel."""
+    """An edge-preserving recursive mean, weighted by the links on the way. Nothing passes a missing pixel."""
     links = np.nan_to_num(REACH * np.exp(-np.minimum(inputs.contrasts(components, sensor) / EDGE_STEPS, 10)))
     bands = np.ascontiguousarray(np.nan_to_num(components))
     both = links[0], np.ascontiguousarray(links[1].T)

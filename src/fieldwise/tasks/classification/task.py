@@ -138,8 +138,8 @@ class ClassifyTask(MappingTask):
         return self.classifier.model
 
     def _trained(self, marks: Any) -> Classifier:
-        ground, examples, numbers = gather(marks, self.source, self.scene.shape[0])
-        model = learn(*self._surveyed(), ground, examples, numbers)
+        reader, examples, numbers = gather(marks, self.source, self.scene.shape[0])
+        model = learn(*self._surveyed(), reader, examples, numbers)
         entries = legend(numbers, marks.names, marks.colours)
         return Classifier(model, entries, self.scene.header.band_names, marks.own_numbers, self._files + marks.files)
 

@@ -1,4 +1,4 @@
-"""Gather a bounded set of training pixels from a scene of any size, and read the ground around them."""
+"""Gather a bounded set of training pixels from a scene of any size, and read the image around them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Chip(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingGround:
+class TrainingReader:
     """Reads what learning needs, a piece at a time."""
 
     source: Source
@@ -83,15 +83,15 @@ class TrainingGround:
         return area + more_area, groups + more
 
 
-def gather(marks: Marks, source: Source, image_bands: int) -> tuple[TrainingGround, Examples, Array]:
-    """The ground, the examples, and the numbers of their classes. The image is the source's first bands."""
+def gather(marks: Marks, source: Source, image_bands: int) -> tuple[TrainingReader, Examples, Array]:
+    """The reader, the examples, and the numbers of their classes. The image is the source's first bands."""
     kept, areas = _scan(marks)
     cells = int(np.clip(MAX_CELLS_IN_ALL // len(kept), MIN_CELLS, MAX_CELLS))
-    parts = [_thinned(_some_cells(pixels, cells)) for pixels in kept.values()]
+    parts = [_thinned(_bottom_k(pixels, cells)) for pixels in kept.values()]
     rows, cols, patches = np.hstack(parts)
     labels = np.repeat(list(kept), [part.shape[1] for part in parts])
     valid = np.empty(len(rows), bool)
-    for chip in TrainingGround(source, rows, cols).chips(0):
+    for chip in TrainingReader(source, rows, cols).chips(0):
         valid[chip.numbers] = measured(chip.values[:image_bands, chip.rows, chip.cols])
     numbers, classes = np.unique(labels[valid], return_inverse=True)
     if not len(numbers):
@@ -100,7 +100,7 @@ def gather(marks: Marks, source: Source, image_bands: int) -> tuple[TrainingGrou
         name = marks.names.get(numbers[0], numbers[0])
         raise InputError(f"{marks.title} has only one class ({name}) on the image's data: mark at least one more.")
     sizes = np.array([areas[number] * valid[labels == number].mean() for number in numbers])
-    return TrainingGround(source, rows[valid], cols[valid]), Examples.of(classes, patches[valid], sizes), numbers
+    return TrainingReader(source, rows[valid], cols[valid]), Examples.of(classes, patches[valid], sizes), numbers
 
 
 def _scan(marks: Marks) -> tuple[dict[int, Array], dict[int, int]]:
@@ -116,7 +116,7 @@ def _scan(marks: Marks) -> tuple[dict[int, Array], dict[int, int]]:
             patches = patches_before + _patches(rows, cols)
             patches_before = int(patches.max())
             pixels = np.stack([rows + window.top, cols + window.left, patches])
-            kept[number] = _some_cells(np.hstack([kept.get(number, pixels[:, :0]), pixels]), MAX_CELLS)
+            kept[number] = _bottom_k(np.hstack([kept.get(number, pixels[:, :0]), pixels]), MAX_CELLS)
             areas[number] = areas.get(number, 0) + len(rows)
     return dict(sorted(kept.items())), areas
 
@@ -132,14 +132,14 @@ def _patches(rows: Array, cols: Array) -> Array:
     return np.asarray(ndimage.label(mask, np.ones((3, 3)))[0][*packed], np.int64)
 
 
-def _some_cells(pixels: Array, most: int) -> Array:
-    """The pixels of the cells that draw the lowest lots. A cell's lot is the same whenever it is met."""
+def _bottom_k(pixels: Array, limit: int) -> Array:
+    """Bottom-k sampling: the pixels of the cells with the lowest hashes, which are the same in every tile."""
     cells = (pixels[0] // CELL << 32 | pixels[1] // CELL).astype(np.uint64)
-    # Two rounds of multiplying and folding scatter neighbouring cells over all the lots.
+    # Two rounds of multiplying and folding scatter neighbouring cells over the whole range.
     for _ in range(2):
         cells *= np.uint64(0x9E3779B97F4A7C15)
         cells ^= cells >> np.uint64(29)
-    return np.asarray(pixels[:, cells <= np.unique(cells)[:most][-1]])
+    return np.asarray(pixels[:, cells <= np.unique(cells)[:limit][-1]])
 
 
 def _thinned(pixels: Array) -> Array:

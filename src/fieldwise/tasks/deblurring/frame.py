@@ -51,7 +51,7 @@ class Frame:
             lambda step: self.grid.filtered(step, precision) * unknown,
             lambda residual: self.grid.filtered(residual, power) * unknown,
             steps=MAX_STEPS,
-            least_residual=1e-12,
-            least_gain=settled * np.count_nonzero(unknown),
+            min_residual=1e-12,
+            min_gain=settled * np.count_nonzero(unknown),
         )
         return field

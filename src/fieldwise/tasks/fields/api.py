@@ -93,9 +93,8 @@ def simulate(
         else:
             truth = DoublyStochasticField(roots, multiplicity).sample(shape, rng=rng)
         truth = 10 ** ((LEVEL_DB + SPREAD_DB * truth) / 10) if looks else truth
-    image = (
-        truth * speckle.simulate(shape, int(looks), correlation, rng=rng)
-        if looks
-        else truth + sigma * rng.standard_normal(shape)
-    )
+    if looks:
+        image = truth * speckle.simulate(shape, int(looks), correlation, rng=rng)
+    else:
+        image = truth + sigma * rng.standard_normal(shape)
     return Simulation(image.astype(np.float32), truth.astype(np.float32))

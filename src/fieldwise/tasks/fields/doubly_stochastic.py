@@ -159,9 +159,9 @@ class DoublyStochasticField:
         values, unit = checks.observed(image, 2), _noise_unit(noise_variance, self.variance)
         windows, known = self._windows(values.shape), np.isfinite(values)
         mean = _local_mean(values, self.interval / 3) * (self.mean_spread > 0)
-        # Stand-ins with noise of their own keep the edges of gaps from passing for detail.
-        stand_ins = _local_mean(values, 1) + unit * np.random.default_rng(0).standard_normal(values.shape)
-        power = np.square(windows.coefficients(_in_units(np.where(known, values, stand_ins) - mean, unit)))
+        # Fill values with noise of their own keep the edges of gaps from passing for detail.
+        fill_values = _local_mean(values, 1) + unit * np.random.default_rng(0).standard_normal(values.shape)
+        power = np.square(windows.coefficients(_in_units(np.where(known, values, fill_values) - mean, unit)))
         family, width = self._family(windows.side, unit**2), POOLING_SHARE * self.interval / windows.step
         if method == "window":
             quantiles = tracking.by_window(family, power, width, (windows.side / windows.step) ** 2)

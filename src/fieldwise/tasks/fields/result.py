@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fieldwise.core.header import Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
@@ -32,8 +35,8 @@ class Simulation:
         The scene with its noise, and without.
     """
 
-    image: Array
-    truth: Array
+    image: NDArray[np.float32]
+    truth: NDArray[np.float32]
     header: Header = field(default_factory=Header, repr=False)
 
     @with_options

@@ -27,7 +27,7 @@ MIN_INFORMATION = 0.2
 HIDDEN = 1.5
 # Where the surface is in doubt by a radian or more, phase may be read in the wrong cycle and the roughness goes
 # unmeasured. Errors there have up to this many times the Gaussian model's variance, over and above it.
-DOUBT = 8.0
+CYCLE_ERRORS = 8.0
 # Rounding, and phase stored as integers, take a wrapped phase this far past a whole cycle at most.
 MAX_PHASE = 2 * np.pi + 0.1
 # Resampling takes a coherence this far outside 0 to 1 at most.
@@ -83,20 +83,20 @@ class HeightFusion:
         return (np.stack([*self._fuse(phase, rows, known, intensity), known])[inside],)
 
     def _fuse(self, phase: Array, rows: Array, known: Array, intensity: Array | None) -> tuple[Array, Array]:
-        law = phases.PhaseLaw.of(self.looks)
-        information, nothing = law.information[rows], np.zeros_like(phase)
+        distribution = phases.PhaseDistribution.of(self.looks)
+        information, nothing = distribution.information[rows], np.zeros_like(phase)
         slopes = nothing, nothing
         hidden = 1 / (1 + np.square(averages.local_mean(information, known.astype(np.float32), 1) / MIN_INFORMATION))
         efforts = GAP_EFFORTS if np.any(averages.blur(hidden * known, 2) > 0.8) else EFFORTS
 
         def measured(surface: Array) -> tuple[Array, Array]:
             error = phases.wrap(phase - surface)
-            weight = law.weight(rows, error)
+            weight = distribution.weight(rows, error)
             return weight, weight * error
 
-        first, trust = unwrapping.first_surface(phase, information)
+        first, reliability = unwrapping.first_surface(phase, information)
         prior = TerrainPrior.fit(first + measured(first)[1] / np.maximum(information, 1e-6), information)
-        surface = prior.improved(first, Measurements(trust, nothing, *slopes), efforts[0])
+        surface = prior.improved(first, Measurements(reliability, nothing, *slopes), efforts[0])
         for _ in range(FIRST_ROUNDS):
             surface = prior.improved(surface, Measurements(*measured(surface), *slopes))
             prior = prior.adapted(surface, information, nothing)
@@ -104,17 +104,17 @@ class HeightFusion:
         shading = None
         if self.geometry and intensity is not None:
             variance = prior.error_variance(information, nothing)
-            sureness = np.square(variance.min() / (variance + np.median(variance)))
-            shading = Shading.fit(intensity, self.geometry, surface, sureness)
+            confidence = np.square(variance.min() / (variance + np.median(variance)))
+            shading = Shading.fit(intensity, self.geometry, surface, confidence)
             # Weak phase is let go for a moment, so that shading can move the surface out of a wrong cycle.
             for _ in range(FIRST_ROUNDS):
-                pull = trust * phases.wrap(first - surface)
-                surface = prior.improved(surface, Measurements(trust, pull, *shading.measured(surface)))
-            shading = shading.reweighed(surface, sureness)
+                score = reliability * phases.wrap(first - surface)
+                surface = prior.improved(surface, Measurements(reliability, score, *shading.measured(surface)))
+            shading = shading.reweighed(surface, confidence)
 
         for left in reversed(range(LAST_ROUNDS if shading else LAST_ROUNDS_UNSHADED)):
             slopes = shading.measured(surface) if shading else slopes
             surface = prior.improved(surface, Measurements(*measured(surface), *slopes), 1 if left else efforts[1])
             prior = prior.adapted(surface, information, slopes[0])
         variance = prior.error_variance(information, slopes[0])
-        return surface, variance * (1 + HIDDEN * hidden + DOUBT * variance / (1 + variance))
+        return surface, variance * (1 + HIDDEN * hidden + CYCLE_ERRORS * variance / (1 + variance))

@@ -50,7 +50,7 @@ def split(roughness: Roughness, precision: Array, heights: Array, slopes: Array)
 def total_error(octaves: list[Octave]) -> Array:
     error = octaves[-1].error
     for octave in octaves[-2::-1]:
-        # The doubt in a lake does not spread to its banks: no frequency is known worse than it is measured.
+        # The uncertainty in a lake does not spread to its banks: no frequency is known worse than it is measured.
         most = octave.top**2 / np.pi / (octave.information + 1e-12)
         error = octave.error + np.minimum(averages.double(error, most.shape), most)
     return error

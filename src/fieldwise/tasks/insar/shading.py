@@ -17,7 +17,7 @@ BRIGHTEST = 5.0
 COVER_LEVELS, CLUTTER_LEVELS = 4, 2
 # Before any pixel is seen, the contrast is one, give or take this.
 CONTRAST_SPREAD = 0.5
-# No law of backscatter is exact enough for an image to be worth more.
+# No model of backscatter is exact enough for an image to be worth more.
 MAX_LOOKS = 100
 
 
@@ -48,12 +48,12 @@ class Shading:
     """How many looks each pixel is worth as a measure of slope: none, where it is missing."""
 
     @classmethod
-    def fit(cls, intensity: Array, geometry: Geometry, surface: Array, trust: Array) -> Self:
+    def fit(cls, intensity: Array, geometry: Geometry, surface: Array, reliability: Array) -> Self:
         """Calibrate against a surface from phase alone, so that an image that shows no relief counts for nothing."""
         known = np.isfinite(intensity) & (intensity > 0)
         known[:, [0, -1]] = False
         logs = np.log(np.where(known, intensity, 1)).astype(np.float32)
-        weights = np.where(known, trust, 0)
+        weights = np.where(known, reliability, 0)
         weights /= weights.mean() + 1e-20
         shading = geometry.log_shading(surface)[0]
 
@@ -61,8 +61,8 @@ class Shading:
             return float(np.mean(weights * values))
 
         seen, expected = (image - averages.local_mean(image, weights, COVER_LEVELS) for image in (logs, shading))
-        doubt = mean(np.square(seen)) / (CONTRAST_SPREAD**2 * logs.size) + 1e-12
-        contrast = (mean(seen * expected) + doubt) / (mean(np.square(expected)) + doubt)
+        ridge = mean(np.square(seen)) / (CONTRAST_SPREAD**2 * logs.size) + 1e-12
+        contrast = (mean(seen * expected) + ridge) / (mean(np.square(expected)) + ridge)
 
         residual = logs - contrast * shading
         gain = mean(residual)
@@ -72,14 +72,16 @@ class Shading:
         cover = gain + varying * max(1 - 3 * chance / (mean(np.square(varying)) + 1e-12), 0)
         cover += float(np.log1p(mean(_excess(residual - cover))))
 
-        return cls(geometry, contrast, logs - cover, known).reweighed(surface, trust)
+        return cls(geometry, contrast, logs - cover, known).reweighed(surface, reliability)
 
-    def reweighed(self, surface: Array, trust: Array) -> Self:
+    def reweighed(self, surface: Array, reliability: Array) -> Self:
         """Measure the looks about a surface. Correlated speckle and small fields add up faster than white noise."""
         known = self.looks > 0
         excess = _excess(self.relief - self.contrast * self.geometry.log_shading(surface)[0]) * known
         clutter = np.square(averages.blur(excess, CLUTTER_LEVELS)) * averages.blurred_pixels(CLUTTER_LEVELS)
-        variance = max(np.sum(trust * np.square(excess)), np.sum(trust * clutter)) / (np.sum(trust * known) + 1e-20)
+        variance = max(np.sum(reliability * np.square(excess)), np.sum(reliability * clutter)) / (
+            np.sum(reliability * known) + 1e-20
+        )
         return replace(self, looks=known / np.float32(max(variance, 1 / MAX_LOOKS)))
 
     def measured(self, surface: Array) -> tuple[Array, Array]:

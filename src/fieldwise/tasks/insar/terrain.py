@@ -21,10 +21,10 @@ from fieldwise.tasks.insar.preconditioner import Preconditioner, laplacian_eigen
 VARIANCES = (1e-6, 30.0)
 # Stiffer than this, a surface is no smoother to the eye, and much slower to solve for.
 MAX_STIFFNESS = 25.0
-# The variance is measured over `averages.blur`s of these many levels, each leaning on the one before...
+# The variance is measured over `averages.blur`s of these many levels, each shrunk towards the one before...
 VARIANCE_LEVELS = (5, 2)
 # ...as if that were worth this many measurements.
-LEANING = 4.0
+SHRINKAGE = 4.0
 # With no measurement at all, ground is taken to be this rough, so that error bars stay wide.
 DEFAULT_VARIANCE = 0.1
 # Steps of conjugate gradients between reweightings. More gain nothing, and four lose 2%.
@@ -35,13 +35,13 @@ MIDDLE_FREQUENCY = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """What is known of the change that a surface needs: each `pull` is a weight times a wanted change."""
+    """What is known of the change that a surface needs: each `score` is a weight times a wanted change."""
 
     weight: Array
-    pull: Array
+    score: Array
     slope_weight: Array
     """The slope is along the columns, by central differences."""
-    slope_pull: Array
+    slope_score: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,10 @@ class TerrainPrior:
         freedom = octaves.total_freedom(self._octaves(information, slope_information))
         variance = (energy.sum() + DEFAULT_VARIANCE) / (freedom.sum() + 1)
         for levels in VARIANCE_LEVELS:
-            leaning = LEANING / averages.blurred_pixels(levels)
-            variance = (averages.blur(energy, levels) + leaning * variance) / (averages.blur(freedom, levels) + leaning)
+            shrinkage = SHRINKAGE / averages.blurred_pixels(levels)
+            variance = (averages.blur(energy, levels) + shrinkage * variance) / (
+                averages.blur(freedom, levels) + shrinkage
+            )
         return replace(self, variance=np.clip(variance, *VARIANCES))
 
     def error_variance(self, information: Array, slope_information: Array) -> Array:
@@ -105,11 +107,11 @@ class TerrainPrior:
         surface = surface.copy()
         conjugate_gradients.descend(
             surface,
-            -force(surface, -seen.pull, -seen.slope_pull),
+            -force(surface, -seen.score, -seen.slope_score),
             lambda step: force(step, seen.weight * step, seen.slope_weight * slope(step)),
             Preconditioner(response, seen.weight, scale),
             steps=effort * STEPS,
-            least_residual=1e-9 * surface.size,
+            min_residual=1e-9 * surface.size,
         )
         return surface
 

@@ -1,4 +1,4 @@
-"""A first unwrapped phase: fringes filtered in windows, then whole cycles settled between ever larger regions."""
+"""A first unwrapped phase: adaptive spectral filtering of fringes, then whole cycles settled by region merging."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,20 +16,20 @@ PASSING_POWER = 6.0
 # Gaps are bridged by an `averages.blur` of this many levels, which reaches about 40 pixels.
 BRIDGING_LEVELS = 4
 # Filtered fringes that confirm less information than this are mostly noise.
-TRUSTED = 0.3
+MIN_RELIABILITY = 0.3
 # So are those under this share of their surroundings, which the filter's ringing can swamp.
-TRUSTED_SHARE = 0.1
+MIN_RELIABILITY_SHARE = 0.1
 
 
 def first_surface(phase: Array, information: Array) -> tuple[Array, Array]:
     """A rough unwrapped phase, and the information behind each of its pixels."""
     wave = filter_fringes(phase, information)
-    surface, trust = unwrap(wave), np.minimum(np.abs(wave), information)
-    least = np.maximum(TRUSTED, TRUSTED_SHARE * averages.blur(trust, BRIDGING_LEVELS))
-    # A solver is slow to flatten spikes where no data pulls, so the surroundings stand in there.
+    surface, reliability = unwrap(wave), np.minimum(np.abs(wave), information)
+    least = np.maximum(MIN_RELIABILITY, MIN_RELIABILITY_SHARE * averages.blur(reliability, BRIDGING_LEVELS))
+    # A solver is slow to flatten spikes where no data pulls, so the surroundings fill in there.
     base = averages.blur(surface, BRIDGING_LEVELS)
-    surface = base + gaps.fill((surface - base)[None], (trust > least / 4)[None])[0]
-    return surface, trust * np.square(trust) / (np.square(trust) + np.square(least))
+    surface = base + gaps.fill((surface - base)[None], (reliability > least / 4)[None])[0]
+    return surface, reliability * np.square(reliability) / (np.square(reliability) + np.square(least))
 
 
 def filter_fringes(phase: Array, information: Array) -> Array:
@@ -61,11 +61,11 @@ def unwrap(wave: Array) -> Array:
     trend = _trend(wave)
     wave = wave * (np.cos(trend) - 1j * np.sin(trend))
     wave += 1e-3 * _blur(wave)
-    cycles, trust = np.angle(wave).ravel() / (2 * np.pi), np.abs(wave).ravel() + 1e-12
+    cycles, reliability = np.angle(wave).ravel() / (2 * np.pi), np.abs(wave).ravel() + 1e-12
     pixels = np.arange(wave.size, dtype=np.int32).reshape(wave.shape)
     first = np.concatenate([pixels[:-1].ravel(), pixels[:, :-1].ravel()])
     second = np.concatenate([pixels[1:].ravel(), pixels[:, 1:].ravel()])
-    weights = np.minimum(trust[first], trust[second])
+    weights = np.minimum(reliability[first], reliability[second])
     cycles += whole_cycles(wave.size, first, second, cycles[first] - cycles[second], weights)
     return np.asarray(trend + 2 * np.pi * cycles.reshape(wave.shape))
 
@@ -91,8 +91,8 @@ def _blur(wave: Array) -> Array:
 def whole_cycles(nodes: int, first: Array, second: Array, steps: Array, weights: Array) -> Array:
     """A whole number k for each node of a graph, such that k[second] - k[first] is near `steps` on heavy edges.
 
-    In each round every region joins the neighbour about which it is surest. All the edges between two regions vote,
-    so that no single bad pixel can shift what lies behind it, as it does when unwrapping follows a path.
+    In each round every region joins the neighbour about which it is surest, as in Boruvka's algorithm. All the edges
+    between two regions vote, so that no single bad pixel shifts what lies behind it, as it does in path following.
     """
     rounds = []
     while len(first):
@@ -102,7 +102,7 @@ def whole_cycles(nodes: int, first: Array, second: Array, steps: Array, weights:
         borders = sparse.csr_array((np.concatenate([votes, votes.conj()]), ends), (nodes, nodes)).tocoo()
         first, second, weights = borders.row, borders.col, borders.data.real
         steps = borders.data.imag / weights
-        region, shift = _join_surest(nodes, first, second, steps, weights)
+        region, shift = _join_best(nodes, first, second, steps, weights)
         rounds.append((region, shift))
         kept = np.flatnonzero(region[first] < region[second])
         first, second, weights = first[kept], second[kept], weights[kept]
@@ -114,13 +114,13 @@ def whole_cycles(nodes: int, first: Array, second: Array, steps: Array, weights:
     return cycles
 
 
-def _join_surest(nodes: int, first: Array, second: Array, steps: Array, weights: Array) -> tuple[Array, Array]:
+def _join_best(nodes: int, first: Array, second: Array, steps: Array, weights: Array) -> tuple[Array, Array]:
     """Each node's new region, and its cycles relative to that region. Edges are sorted by `first`, then `second`."""
     whole = np.rint(steps)
-    sureness = weights * (0.51 - np.abs(steps - whole))
-    best = np.zeros(nodes, sureness.dtype)
-    np.maximum.at(best, first, sureness)
-    chosen = np.flatnonzero(sureness == best[first])
+    confidence = weights * (0.51 - np.abs(steps - whole))
+    best = np.zeros(nodes, confidence.dtype)
+    np.maximum.at(best, first, confidence)
+    chosen = np.flatnonzero(confidence == best[first])
     chosen = chosen[np.diff(first[chosen], prepend=-1) > 0]
     own = np.arange(nodes, dtype=np.int32)
     parent, shift = own.copy(), np.zeros(nodes, np.float32)

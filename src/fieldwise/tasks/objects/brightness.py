@@ -16,7 +16,7 @@ from fieldwise.noise.description import Noise
 from fieldwise.noise.models import DARKEST, SpeckleModel, speckle_model
 
 # Speckle is smoothed until its log varies by this much, at which an object of 5 dB holds together.
-CALM_SPECKLE = 0.21
+MAX_LOG_SPECKLE = 0.21
 # Widths of the Gaussian that may do so. The first is enough to steady the outline of a textured object.
 WIDTHS = np.arange(0.9, 3.01, 0.1)
 # Smoothing spreads a bright ship over the sea, so no pixel is put at a level that it falls short of at these odds.
@@ -47,8 +47,8 @@ class Brightness:
         if noise.units and noise.noisy.any():
             spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
             fitted = cls(noise, speckle_model(noise, sample).typical, spread, WIDTHS[0])
-            calm = (width for width in WIDTHS if replace(fitted, width=width).unit <= CALM_SPECKLE)
-            return replace(fitted, width=float(next(calm, WIDTHS[-1])))
+            enough = (width for width in WIDTHS if replace(fitted, width=width).unit <= MAX_LOG_SPECKLE)
+            return replace(fitted, width=float(next(enough, WIDTHS[-1])))
         centres, sigmas = typical(sample), np.zeros(len(sample))
         if noise.sigma is not None:
             sigmas = np.asarray(noise.sigma)
@@ -71,7 +71,7 @@ class Brightness:
         return float(self.spread * np.sqrt(np.prod(self._correlations(len(taps) - 1) @ overlap)))
 
     @property
-    def grain(self) -> float:
+    def correlation_area(self) -> float:
         """The pixels of the smoothed image that make one independent sample."""
         return float(np.prod(self._correlations(MAX_LAG).sum(axis=1)) * (self.spread / self.unit) ** 2)
 

@@ -1,12 +1,12 @@
-"""Which nodes of the component tree are objects, and between which thresholds each holds together."""
+"""Which nodes of the max-tree are objects, and between which thresholds each holds together."""
 
 import numpy as np
 
 from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array
 from fieldwise.tasks.objects.brightness import Brightness
-from fieldwise.tasks.objects.relief import Relief
 from fieldwise.tasks.objects.shapes import Shapes
+from fieldwise.tasks.objects.top_hat import TopHat
 
 # Under 1, so that two good objects outweigh their union, and near it, so that one outweighs its own spots.
 AREA_POWER = 0.7
@@ -20,13 +20,13 @@ MIN_AREA = 4
 MIN_FRAGMENT = 0.1
 
 
-def edge_steps(shapes: Shapes, relief: Relief, brightness: Brightness) -> Array:
-    return shapes.step - NOISE_DROP * relief.calm(shapes) / brightness.width
+def edge_steps(shapes: Shapes, top_hat: TopHat, brightness: Brightness) -> Array:
+    return shapes.step - NOISE_DROP * top_hat.noise_scale(shapes) / brightness.width
 
 
-def merits(shapes: Shapes, relief: Relief, largest: int, brightness: Brightness) -> Array:
+def merits(shapes: Shapes, top_hat: TopHat, largest: int, brightness: Brightness) -> Array:
     """How much each node looks like one object: sharp-edged, large, and close to an ellipse."""
-    step = edge_steps(shapes, relief, brightness)
+    step = edge_steps(shapes, top_hat, brightness)
     fit = np.flatnonzero((step > 0) & (shapes.area >= MIN_AREA) & (shapes.extent <= largest))
     shapes, merit = shapes[fit], np.zeros(len(step))
     likeness = shapes.fullness**FULLNESS_POWER * shapes.smoothness**SMOOTHNESS_POWER
@@ -53,15 +53,19 @@ def branches(parents: Array, nodes: Array, areas: Array, small: Array) -> tuple[
 
     Return the branch that each node of the tree is on, if any, and each branch's lowest and highest node.
     """
-    objects, heirs, seconds = np.zeros(len(parents), np.int32), np.zeros(len(parents), np.int32), np.zeros(len(parents))
+    objects, heaviest, runner_up = (
+        np.zeros(len(parents), np.int32),
+        np.zeros(len(parents), np.int32),
+        np.zeros(len(parents)),
+    )
     for n in range(1, len(nodes)):
         objects[nodes[n]] = 1
     for node in range(len(parents) - 1, 0, -1):
         parent = parents[node]
         objects[parent] += objects[node]
-        seconds[parent] = max(seconds[parent], min(areas[node], areas[heirs[parent]]))
-        if areas[node] > areas[heirs[parent]]:
-            heirs[parent] = node
+        runner_up[parent] = max(runner_up[parent], min(areas[node], areas[heaviest[parent]]))
+        if areas[node] > areas[heaviest[parent]]:
+            heaviest[parent] = node
     branch, lowest, highest = np.zeros(len(parents), np.int32), nodes.copy(), nodes.copy()
     for n in range(1, len(nodes)):
         low, high = nodes[n], nodes[n]
@@ -69,8 +73,8 @@ def branches(parents: Array, nodes: Array, areas: Array, small: Array) -> tuple[
         while parents[low] and objects[parents[low]] == 1 and small[parents[low]]:
             low = parents[low]
             branch[low] = n
-        while heirs[high] and seconds[high] < max(MIN_AREA, MIN_FRAGMENT * areas[heirs[high]]):
-            high = heirs[high]
+        while heaviest[high] and runner_up[high] < max(MIN_AREA, MIN_FRAGMENT * areas[heaviest[high]]):
+            high = heaviest[high]
             branch[high] = n
         lowest[n], highest[n] = low, high
     return branch, lowest, highest

@@ -11,7 +11,7 @@ from fieldwise.tasks.objects.brightness import Brightness
 from fieldwise.tasks.objects.candidates import MIN_SNR, Candidates
 from fieldwise.tasks.objects.catalogue import Catalogue, Criterion
 from fieldwise.tasks.objects.measuring import measure
-from fieldwise.tasks.objects.relief import skew
+from fieldwise.tasks.objects.top_hat import skew
 
 # Sizes tried for the largest object, in pixels. The first holds a supertanker at 4 m, or a nucleus at 40x.
 USUAL_SIZE, MAX_SIZE = 128, 512
@@ -61,8 +61,8 @@ class Finder:
             other, opposite = first._flipped()._smoothed_enough(windows)
             if _clearer(opposite, found):
                 finder, found = other, opposite
-        levelled = max((np.ptp(one.relief.background) for one in found), default=0)
-        if largest is None and levelled > max(_typical(found, "contrast"), CLEAR_CONTRAST):
+        removed = max((np.ptp(one.top_hat.background) for one in found), default=0)
+        if largest is None and removed > max(_typical(found, "contrast"), CLEAR_CONTRAST):
             other = replace(finder, largest=MAX_SIZE)
             larger = list(map(other.candidates, windows))
             # One large object round many small ones is their dish, or the field of view.
@@ -82,7 +82,7 @@ class Finder:
     def catalogue(self, found: Candidates, origin: tuple[int, int]) -> Catalogue:
         """Outline and measure the objects of a tile that starts at `origin` in the scene."""
         found = found.only((found.salience >= self.speck[0]) | (found.contrast >= self.speck[1]))
-        tree, every_shape, relief = found.tree, found.every_shape, found.relief
+        tree, every_shape, top_hat = found.tree, found.every_shape, found.top_hat
         small = every_shape.extent <= self.largest
         branch, lowest, highest = choice.branches(tree.parents, found.nodes, every_shape.area.copy(), small)
         if self.criterion != "auto":
@@ -92,10 +92,10 @@ class Finder:
         labels, sources = tree.painted(found.nodes), np.arange(len(found) + 1)
         # Speckle roughens outlines, so that every ship would seem to have a neck.
         if refining := self.criterion == "auto" and not self.brightness.units:
-            outlining.widen(labels, relief, found.shapes, found.ground)
-        outlining.fill(labels, relief, len(found))
+            outlining.widen(labels, top_hat, found.shapes, found.clutter_mean)
+        outlining.fill(labels, top_hat, len(found))
         if refining:
-            labels, sources = outlining.cut(labels, relief, len(found))
+            labels, sources = outlining.cut(labels, top_hat, len(found))
         return measure(labels, sources, found, (lowest, highest), self.brightness, origin)
 
     def _flipped(self) -> Self:

@@ -8,24 +8,24 @@ from fieldwise.core.types import Array
 
 # Chamfer weights of a step across a side and across a corner, whose ratio is close to the square root of 2.
 STRAIGHT, DIAGONAL = 20, 28
-# An object's background is measured in a frame this far from its box, clear of its blurred edge, and this wide.
-FRAME_GAP, FRAME_WIDTH = 3, 4
+# Cell-averaging CFAR: a guard band round an object's box keeps its blurred edge out of the reference cells beyond.
+GUARD_WIDTH, REFERENCE_WIDTH = 3, 4
 
 
 @kernel
 def grow(labels: Array, height: Array, allowed: Array, thresholds: Array, reaches: Array) -> None:
-    """Spread all objects ring by ring over `allowed` pixels, each down to its threshold and up to its reach."""
+    """Spread all objects a pixel at a time over `allowed` pixels, each down to its threshold and up to its reach."""
     width, flat, heights, free = labels.shape[1], labels.ravel(), height.ravel(), allowed.ravel()
     queue, first, last = np.empty(len(flat), np.int32), 0, 0
     for pixel in range(len(flat)):
         if flat[pixel]:
             queue[last], last = pixel, last + 1
-    ring = 0
+    distance = 0
     while first < last:
-        ring, end = ring + 1, last
+        distance, end = distance + 1, last
         for pixel in queue[first:end]:
             label = flat[pixel]
-            if ring <= reaches[label]:
+            if distance <= reaches[label]:
                 for near in (pixel - width, pixel - 1, pixel + 1, pixel + width):
                     if not flat[near] and free[near] and heights[near] >= thresholds[label]:
                         flat[near], queue[last], last = label, near, last + 1
@@ -56,8 +56,8 @@ def fill_holes(labels: Array, known: Array, boxes: Array) -> None:
 
 
 @kernel
-def depths(labels: Array) -> Array:
-    """How far each pixel lies inside its object, with `STRAIGHT` to a pixel."""
+def chamfer_distances(labels: Array) -> Array:
+    """The chamfer distance transform: how far each pixel lies inside its object, with `STRAIGHT` to a pixel."""
     width, flat = labels.shape[1], labels.ravel()
     depth = np.zeros(len(flat), np.uint16)
     for way in (1, -1):
@@ -107,15 +107,15 @@ def split(labels: Array, depth: Array, order: Array, margin: float) -> Array:
 
 
 @kernel
-def surroundings(labels: Array, image: Array, known: Array, boxes: Array) -> tuple[Array, Array]:
-    """The sums and counts of the free pixels on the four sides of a frame round each bounding box."""
-    sums, counts, reach = np.zeros((len(boxes), 4)), np.zeros((len(boxes), 4)), FRAME_GAP + FRAME_WIDTH
+def reference_sums(labels: Array, image: Array, known: Array, boxes: Array) -> tuple[Array, Array]:
+    """The sums and counts of the free pixels in the four sides of the reference band round each bounding box."""
+    sums, counts, reach = np.zeros((len(boxes), 4)), np.zeros((len(boxes), 4)), GUARD_WIDTH + REFERENCE_WIDTH
     for label in range(1, len(boxes)):
         top, left, bottom, right = boxes[label, 0], boxes[label, 1], -boxes[label, 2], -boxes[label, 3]
         for row in range(max(top - reach, 0), min(bottom + reach + 1, labels.shape[0])):
             for col in range(max(left - reach, 0), min(right + reach + 1, labels.shape[1])):
                 down, across = max(top - row, row - bottom), max(left - col, col - right)
-                if max(down, across) > FRAME_GAP and not labels[row, col] and known[row, col]:
+                if max(down, across) > GUARD_WIDTH and not labels[row, col] and known[row, col]:
                     side = int(row > bottom) if down > across else 2 + int(col > right)
                     sums[label, side] += image[row, col]
                     counts[label, side] += 1

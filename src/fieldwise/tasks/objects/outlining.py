@@ -5,9 +5,9 @@ import numpy as np
 from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
 from fieldwise.tasks.objects import outline_kernels as kernels
-from fieldwise.tasks.objects.relief import Relief
+from fieldwise.tasks.objects.max_tree import descending
 from fieldwise.tasks.objects.shapes import Shapes
-from fieldwise.tasks.objects.tree import descending
+from fieldwise.tasks.objects.top_hat import TopHat
 
 # Neighbours part only at a high threshold, so each is widened again, down to this share of its contrast.
 RIM = 0.45
@@ -23,21 +23,21 @@ MIN_GAIN = 0.005
 MIN_PART = 0.2
 
 
-def widen(labels: Array, relief: Relief, shapes: Shapes, ground: Array) -> None:
-    rims = ground + RIM * (shapes.mean_height - ground)
-    kernels.grow(labels, relief.height, relief.known, rims, MAX_GROWTH * np.sqrt(shapes.area / np.pi))
+def widen(labels: Array, top_hat: TopHat, shapes: Shapes, clutter_mean: Array) -> None:
+    rims = clutter_mean + RIM * (shapes.mean_height - clutter_mean)
+    kernels.grow(labels, top_hat.height, top_hat.known, rims, MAX_GROWTH * np.sqrt(shapes.area / np.pi))
 
 
-def fill(labels: Array, relief: Relief, count: int) -> None:
-    kernels.fill_holes(labels, relief.known, Shapes.of_labels(labels, count, relief.height).boxes)
+def fill(labels: Array, top_hat: TopHat, count: int) -> None:
+    kernels.fill_holes(labels, top_hat.known, Shapes.of_labels(labels, count, top_hat.height).boxes)
 
 
-def cut(labels: Array, relief: Relief, count: int) -> tuple[Array, Array]:
+def cut(labels: Array, top_hat: TopHat, count: int) -> tuple[Array, Array]:
     """New labels, and for each of them, 0 included, the old one that it is a part of."""
-    wholes = Shapes.of_labels(labels, count, relief.height)
-    depth = ((smooth(kernels.depths(labels), DEPTH_SMOOTHING) + 1) * (labels > 0)).astype(np.uint16).ravel()
+    wholes = Shapes.of_labels(labels, count, top_hat.height)
+    depth = ((smooth(kernels.chamfer_distances(labels), DEPTH_SMOOTHING) + 1) * (labels > 0)).astype(np.uint16).ravel()
     sources = kernels.split(labels, depth, descending(depth), NECK * kernels.STRAIGHT)
-    parts = Shapes.of_labels(labels, len(sources) - 1, relief.height)
+    parts = Shapes.of_labels(labels, len(sources) - 1, top_hat.height)
     fullness = np.bincount(sources, parts.area * parts.fullness) / np.maximum(wholes.area, 1)
     main, by_area = np.zeros(count + 1, np.int32), np.argsort(parts.area, kind="stable")
     main[sources[by_area]] = by_area

@@ -24,7 +24,7 @@ from fieldwise.tasks.objects.candidates import Candidates
 from fieldwise.tasks.objects.catalogue import Catalogue, CloseUp, Criterion, Ranges, checked
 from fieldwise.tasks.objects.finder import MAX_SIZE, Finder
 from fieldwise.tasks.objects.outputs import object_outputs, write_objects
-from fieldwise.tasks.objects.relief import BLOCK
+from fieldwise.tasks.objects.top_hat import BLOCK
 
 # The clutter is measured throughout the scene, so a small sample is enough for the noise.
 NOISE_WINDOWS = 16

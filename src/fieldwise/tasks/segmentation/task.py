@@ -27,7 +27,7 @@ from fieldwise.tasks.segmentation.statistics import RegionStatistics
 from fieldwise.tasks.segmentation.table import RegionBatch, described, region_outputs
 
 # Edges go to a scratch file once they take more than this.
-SHELF_BYTES = 2**24
+SPOOL_BYTES = 2**24
 
 
 class RegionOptions(Options, total=False):
@@ -76,9 +76,9 @@ class SegmentationTask(Task[Search]):
 
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
         (channels, detail, min_area), source = self.fitted, self.source
-        with SpooledTemporaryFile(SHELF_BYTES) as shelf:
-            laws = channels.laws * (1, detail * channels.grain_credit)
-            mosaic = Mosaic(source.shape[1:], partial(_observed, channels, source), laws, min_area, shelf)
+        with SpooledTemporaryFile(SPOOL_BYTES) as spool:
+            families = channels.families * (1, detail * channels.correlation_weight)
+            mosaic = Mosaic(source.shape[1:], partial(_observed, channels, source), families, min_area, spool)
             for tile, (result,) in tiles:
                 with writing("the edges to the folder for temporary files"):
                     mosaic.add(tile.box, result)

@@ -21,7 +21,7 @@ DIAGONAL = (1 + 1j) / math.sqrt(2)
 
 @kernel
 def move_nodes(
-    graph: Graph, index: Index, running: Array, laws: Array, tension: float, step: float, slant: bool, active: Array
+    graph: Graph, index: Index, running: Array, families: Array, tension: float, step: float, slant: bool, active: Array
 ) -> int:
     """Move each active node by `step` in its best direction. Returns the number of moves.
 
@@ -38,8 +38,8 @@ def move_nodes(
             continue
         active[node] = False
         old = points[node]
-        degree = count = coasts = 0
-        length, longest, coast, straight = 0.0, 0.0, 0j, True
+        degree = count = boundary_edges = 0
+        length, longest, boundary, straight = 0.0, 0.0, 0j, True
         movable = inside(old, running)
         while degree < 4 and incident[node, degree] >= 0:
             edge = incident[node, degree]
@@ -57,19 +57,19 @@ def move_nodes(
                     count += 1
                 slots[degree, side] = slot
             if sides[edge, 0] == 0 or sides[edge, 1] == 0:
-                straight &= cross(0j, coast, others[degree] - old) == 0
-                coast, coasts = others[degree] - old, coasts + 1
+                straight &= cross(0j, boundary, others[degree] - old) == 0
+                boundary, boundary_edges = others[degree] - old, boundary_edges + 1
             degree += 1
         # The void's outline is exact, so a node on it may only slide along a straight stretch.
-        if not movable or (coasts and (not straight or degree == coasts)) or step > max(longest / 3, 1):
+        if not movable or (boundary_edges and (not straight or degree == boundary_edges)) or step > max(longest / 3, 1):
             continue
         before = tension * length
         for slot in range(count):
-            before += region_cost(sums, regions[slot], laws) if regions[slot] else 0.0
-        heading = coast if coasts else _through(old, others, degree)
-        heading *= step / norm(heading) * (DIAGONAL if slant and degree > 2 and not coasts else 1)
+            before += region_cost(sums, regions[slot], families) if regions[slot] else 0.0
+        heading = boundary if boundary_edges else _through(old, others, degree)
+        heading *= step / norm(heading) * (DIAGONAL if slant and degree > 2 and not boundary_edges else 1)
         best, best_cost = old, before - 1e-6
-        for direction in COMPASS[: 2 if coasts else 4]:
+        for direction in COMPASS[: 2 if boundary_edges else 4]:
             new = _snapped(old + heading * direction)
             if not inside(new, running):
                 continue
@@ -84,7 +84,7 @@ def move_nodes(
                 transfer(trial, slots[n, 0], slots[n, 1], edge_sums, edge, -1.0)
                 cost += tension * norm(b - a)
             for slot in range(count):
-                cost += region_cost(trial, slot, laws) if regions[slot] else 0.0
+                cost += region_cost(trial, slot, families) if regions[slot] else 0.0
             free = cost < best_cost
             for n in range(degree):
                 free = free and sweep_is_free(graph, index, neighbours[n], node, old, new, -1)
@@ -103,9 +103,9 @@ def move_nodes(
 
 @kernel
 def prune_nodes(
-    graph: Graph, index: Index, running: Array, laws: Array, tension: float, worth: float, active: Array
+    graph: Graph, index: Index, running: Array, families: Array, tension: float, min_saving: float, active: Array
 ) -> int:
-    """Remove each active node between just two edges that saves less than `worth`. Its neighbours wait a sweep."""
+    """Remove each active node between just two edges that saves less than `min_saving`. Its neighbours wait a sweep."""
     points, incident, ends, sides, edge_sums, sums = graph
     work, touched = np.empty((5, sums.shape[1])), np.zeros(len(points), np.bool_)
     removed = 0
@@ -128,9 +128,9 @@ def prune_nodes(
         for channel in range(sums.shape[1]):
             work[0, channel] = work[3, channel] - edge_sums[kept, channel] - sign * edge_sums[dropped, channel]
             work[4, channel] = 0
-        cost = _change_cost(sums, right, left, work, laws) if right and left else 0.0
+        cost = _change_cost(sums, right, left, work, families) if right and left else 0.0
         cost += tension * (norm(new - fixed) - norm(old - fixed) - norm(new - old))
-        if cost < worth and sweep_is_free(graph, index, pivot, node, old, new, far):
+        if cost < min_saving and sweep_is_free(graph, index, pivot, node, old, new, far):
             replace_sums(graph, kept, work, 3)
             replace_sums(graph, dropped, work, 4)
             ends[kept, 0 if ends[kept, 0] == node else 1] = far
@@ -144,9 +144,16 @@ def prune_nodes(
 
 @kernel
 def insert_nodes(
-    graph: Graph, index: Index, running: Array, laws: Array, tension: float, worth: float, node: int, edges: int
+    graph: Graph,
+    index: Index,
+    running: Array,
+    families: Array,
+    tension: float,
+    min_saving: float,
+    node: int,
+    edges: int,
 ) -> int:
-    """Bend each of the first `edges` edges where that saves over `worth`. New nodes take the slots from `node` on."""
+    """Bend each of the first `edges` edges where that saves over `min_saving`. New nodes are numbered from `node`."""
     points, incident, ends, sides, edge_sums, sums = graph
     work, best_sums = np.empty((5, sums.shape[1])), np.empty((5, sums.shape[1]))
     added = 0
@@ -158,7 +165,7 @@ def insert_nodes(
         length = norm(b - a)
         if right == 0 or left == 0 or length < 3 or not (inside(a, running) and inside(b, running)):
             continue
-        best, best_cost = a, -worth
+        best, best_cost = a, -min_saving
         for share in (0.5, 0.25, 0.75):
             old = a + share * (b - a)
             for offset in (1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 8.0, -8.0):
@@ -170,7 +177,7 @@ def insert_nodes(
                 for channel in range(sums.shape[1]):
                     work[0, channel] = work[3, channel] + work[4, channel] - edge_sums[edge, channel]
                 longer = norm(new - a) + norm(b - new) - length
-                cost = _change_cost(sums, right, left, work, laws) + tension * longer
+                cost = _change_cost(sums, right, left, work, families) + tension * longer
                 if (
                     cost < best_cost
                     and sweep_is_free(graph, index, first, -1, old, new, edge)
@@ -206,13 +213,13 @@ def _through(point: complex, others: Array, degree: int) -> complex:
 
 
 @subroutine
-def _change_cost(sums: Array, right: int, left: int, work: Array, laws: Array) -> float:
+def _change_cost(sums: Array, right: int, left: int, work: Array, families: Array) -> float:
     """The cost of adding `work[0]` to one region and taking it from the other. The next two rows are scratch."""
     for channel in range(sums.shape[1]):
         work[1, channel] = sums[right, channel] + work[0, channel]
         work[2, channel] = sums[left, channel] - work[0, channel]
-    after = region_cost(work, 1, laws) + region_cost(work, 2, laws)
-    return after - region_cost(sums, right, laws) - region_cost(sums, left, laws)
+    after = region_cost(work, 1, families) + region_cost(work, 2, families)
+    return after - region_cost(sums, right, families) - region_cost(sums, left, families)
 
 
 @subroutine

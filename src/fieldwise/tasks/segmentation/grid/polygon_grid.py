@@ -46,14 +46,14 @@ def label_sums(labels: Array, channels: Array, least: int = 0) -> Array:
 class PolygonGrid:
     """Outlines on an image, with edits that each shorten the description of both."""
 
-    def __init__(self, outlines: Outlines, running: Array, laws: Array) -> None:
-        self.running, self.laws = running, laws
+    def __init__(self, outlines: Outlines, running: Array, families: Array) -> None:
+        self.running, self.families = running, families
         self.reset(outlines)
 
     @classmethod
-    def along(cls, labels: Array, running: Array, laws: Array) -> Self:
+    def along(cls, labels: Array, running: Array, families: Array) -> Self:
         """A grid along the labels' borders, with their staircases straightened."""
-        grid = cls(Outlines.trace(labels), running, laws)
+        grid = cls(Outlines.trace(labels), running, families)
         grid.prune(STAIR_NATS)
         return grid
 
@@ -111,23 +111,23 @@ class PolygonGrid:
                 if not edits.move_nodes(*setting, float(step), (turn + sweep) % 2 == 1, active):
                     break
 
-    def prune(self, worth: float) -> None:
+    def prune(self, min_saving: float) -> None:
         """Remove the nodes that save fewer nats than this, the least useful first."""
         setting = self._setting()
         for share in (0.3, 1.0):
             active = np.ones(len(self._graph.points), bool)
-            while edits.prune_nodes(*setting, share * worth, active):
+            while edits.prune_nodes(*setting, share * min_saving, active):
                 pass
             if 2 * np.count_nonzero(self._graph.ends[:, 0] >= 0) < self._edges:
                 self.reset(self.outlines)
                 setting = self._setting()
         self.reset(self.outlines)
 
-    def insert(self, worth: float) -> None:
+    def insert(self, min_saving: float) -> None:
         """Add a node to each edge where one saves more nats than this."""
         if 2 * self._edges > len(self._graph.ends):
             self.reset(self.outlines)
-        added = edits.insert_nodes(*self._setting(), worth, self._nodes, self._edges)
+        added = edits.insert_nodes(*self._setting(), min_saving, self._nodes, self._edges)
         self._nodes, self._edges = self._nodes + added, self._edges + added
 
     def polish(self) -> None:
@@ -154,4 +154,4 @@ class PolygonGrid:
         index = Index(cell, heads, np.empty((entries, 2), np.int32))
         index.links[0] = 0
         register_edges(self._graph, index)
-        return self._graph, index, self.running, self.laws, self.tension
+        return self._graph, index, self.running, self.families, self.tension

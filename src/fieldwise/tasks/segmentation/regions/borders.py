@@ -35,16 +35,21 @@ class Borders:
     def __getitem__(self, chosen: Any) -> "Borders":
         return Borders(self.lines.compress(chosen, axis=0), self.sides.compress(chosen, axis=0))
 
-    def least(self, axis: int) -> Array:
+    def minimum(self, axis: int) -> Array:
         return np.asarray(np.minimum(self.lines[:, 0, axis], self.lines[:, 1, axis]))
 
-    def most(self, axis: int) -> Array:
+    def maximum(self, axis: int) -> Array:
         return np.asarray(np.maximum(self.lines[:, 0, axis], self.lines[:, 1, axis]))
 
     def near(self, box: Box) -> Array:
         """Which edges may touch the box."""
         top, left, bottom, right = box
-        return (self.most(1) >= top) & (self.least(1) <= bottom) & (self.most(0) >= left) & (self.least(0) <= right)
+        return (
+            (self.maximum(1) >= top)
+            & (self.minimum(1) <= bottom)
+            & (self.maximum(0) >= left)
+            & (self.minimum(0) <= right)
+        )
 
     def renumbered(self, numbers: Array) -> "Borders":
         """Without the edges that then part nothing."""
@@ -72,7 +77,7 @@ class Borders:
     def stitched(self, axis: int, place: int, start: int, stop: int) -> "Borders":
         """Where two tiles each have an edge with the void along a seam, one edge between their regions."""
         along = 1 - axis
-        chosen = self.on_line(axis, place) & (self.most(along) > start) & (self.least(along) < stop)
+        chosen = self.on_line(axis, place) & (self.maximum(along) > start) & (self.minimum(along) < stop)
         seam = self[chosen]
         cuts, ends = np.unique(seam.lines[..., along], return_inverse=True)
         ends = ends.reshape(-1, 2)

@@ -18,7 +18,7 @@ MAX_PAIRS = 2**10
 # Of a trend's polynomial. A higher one would begin to follow the regions.
 MAX_DEGREE = 4
 # Regions' own slopes mimic a trend, so a term must gain this many times the nats that its coefficient costs.
-CAUTION = 2
+PENALTY_FACTOR = 2
 # The median of the square of a standard normal variable.
 MEDIAN_SQUARE = 0.455
 # The noise's variance is an estimate, so only what exceeds this many times it counts as texture.
@@ -86,7 +86,7 @@ class Interiors:
             used = (degree + 1) * (degree + 2) // 2 - 1
             coefficients = np.linalg.solve(normal[:used, :used], right[:used])
             left_over = max(1 - coefficients @ right[:used] / (target @ target + 1e-30), 1e-6)
-            if (gain := -count / 2 * np.log(left_over) - CAUTION * used * np.log(count) / 2) > best_gain:
+            if (gain := -count / 2 * np.log(left_over) - PENALTY_FACTOR * used * np.log(count) / 2) > best_gain:
                 matrix[*np.transpose(degrees[:used])], best_gain = coefficients, gain
         return (down @ matrix).astype(np.float32) @ across.T.astype(np.float32) if best_gain else None
 

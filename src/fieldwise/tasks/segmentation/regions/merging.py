@@ -12,7 +12,7 @@ from fieldwise.core.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """Each pair of neighbouring regions once, with totals over their common border."""
+    """The region adjacency graph (RAG): each pair of neighbours once, with totals over their common border."""
 
     pairs: Array
     borders: Array

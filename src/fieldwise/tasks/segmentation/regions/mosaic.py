@@ -21,19 +21,25 @@ BATCH = 2000
 
 
 class Mosaic:
-    """`observe` gives the channels in a box, and its pixels' weights. `shelf` is a scratch file."""
+    """`observe` gives the channels in a box, and its pixels' weights. `spool` is a scratch file."""
 
     def __init__(
         self,
         shape: tuple[int, int],
         observe: Callable[[Box], tuple[Array, Array]],
-        laws: Array,
+        families: Array,
         min_area: float,
-        shelf: IO[bytes],
+        spool: IO[bytes],
     ) -> None:
-        self._shape, self._observe, self._laws, self._min_area, self._shelf = shape, observe, laws, min_area, shelf
-        self._live, self._shelved_tops = Borders.joined(), list[float]()
-        # For each region: the one that it has joined, its pixels, and its lowest row among the shelved edges.
+        self._shape, self._observe, self._families, self._min_area, self._spool = (
+            shape,
+            observe,
+            families,
+            min_area,
+            spool,
+        )
+        self._live, self._spilled_tops = Borders.joined(), list[float]()
+        # For each region: the one that it has joined, its pixels, and its lowest row among the spilled edges.
         self._parents, self._sizes, self._bottoms = np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32)
         self.nats = 0.0
 
@@ -52,7 +58,7 @@ class Mosaic:
         for seam in seams:
             self._mend(seam, box, refit=True)
         if right == self._shape[1]:
-            self._shelve(bottom - MAX_REACH if bottom < self._shape[0] else np.inf)
+            self._spill(bottom - MAX_REACH if bottom < self._shape[0] else np.inf)
 
     def _mend(self, seam: Seam, newest: Box, refit: bool) -> None:
         box = seam.window(self._live, self._shape)
@@ -65,7 +71,7 @@ class Mosaic:
             sizes = sizes.copy()
             sizes[self._unfinished(newest)] += self._min_area
         labels = self._live.labels(box)
-        mended = mend(seam, box, borders, labels, *self._observe(box), self._laws, self._min_area, sizes, refit)
+        mended = mend(seam, box, borders, labels, *self._observe(box), self._families, self._min_area, sizes, refit)
         self._parents[mended.regions] = mended.firsts
         sizes, self._sizes[mended.regions] = self._sizes[mended.regions] + mended.gains, 0
         np.add.at(self._sizes, mended.firsts, sizes)
@@ -76,20 +82,20 @@ class Mosaic:
         """The regions that a tile yet to come may enlarge."""
         (top, _, bottom, right), live = newest, self._live
         below = (live.on_line(1, bottom) & (bottom < self._shape[0])) | (
-            live.on_line(1, top) & (live.most(0) > right) & (top > 0)
+            live.on_line(1, top) & (live.maximum(0) > right) & (top > 0)
         )
-        beside = live.on_line(0, right) & (live.most(1) > top) & (right < self._shape[1])
+        beside = live.on_line(0, right) & (live.maximum(1) > top) & (right < self._shape[1])
         return np.unique(live.sides[(below | beside) & ~live.sides.all(axis=1)])
 
-    def _shelve(self, row: float) -> None:
-        above = self._live.most(1) < row
+    def _spill(self, row: float) -> None:
+        above = self._live.maximum(1) < row
         done, self._live = self._live[above], self._live[~above]
         self._bottoms = np.pad(self._bottoms, (0, len(self._parents) - len(self._bottoms)))
         for side in done.sides.T:
-            np.maximum.at(self._bottoms, side, done.most(1))
-        self._shelved_tops.append(float(done.least(1).min(initial=np.inf)))
+            np.maximum.at(self._bottoms, side, done.maximum(1))
+        self._spilled_tops.append(float(done.minimum(1).min(initial=np.inf)))
         for array in (done.lines, done.sides):
-            np.save(self._shelf, array, allow_pickle=False)
+            np.save(self._spool, array, allow_pickle=False)
 
     def strips(self, height: int) -> "tuple[int, Iterator[Strip]]":
         """Once every tile is added: the number of regions, and the scene from the top down.
@@ -107,14 +113,14 @@ class Mosaic:
         return len(kept), self._sweep(height, numbers[roots], ends)
 
     def _sweep(self, height: int, numbers: Array, ends: list[int]) -> "Iterator[Strip]":
-        self._shelf.seek(0)
-        borders, waiting, done = Borders.joined(), list(self._shelved_tops), 0
+        self._spool.seek(0)
+        borders, waiting, done = Borders.joined(), list(self._spilled_tops), 0
         for top, end in zip(range(0, self._shape[0], height), ends, strict=True):
             bottom = min(top + height, self._shape[0])
             while waiting and min(waiting) <= bottom:
                 waiting.pop(0)
-                shelved = Borders(*(np.load(self._shelf, allow_pickle=False) for _ in range(2)))
-                borders = Borders.joined([borders, shelved.renumbered(numbers)])
+                spilled = Borders(*(np.load(self._spool, allow_pickle=False) for _ in range(2)))
+                borders = Borders.joined([borders, spilled.renumbered(numbers)])
             yield Strip(top, bottom, borders, range(done + 1, end + 1))
             borders, done = borders[borders.sides.max(axis=1, initial=0) > end], end
 

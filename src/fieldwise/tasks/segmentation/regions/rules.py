@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.types import Array
+from fieldwise.tasks.segmentation.channel_transform import in_noise_units
 from fieldwise.tasks.segmentation.grid.costs import merging_costs
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
-from fieldwise.tasks.segmentation.levels import in_noise_units
 from fieldwise.tasks.segmentation.regions.merging import Adjacency, merge
 
 # A border not yet at its best has more segments than it will keep, so only this share of their cost counts.
@@ -25,8 +25,8 @@ class RegionRules:
     """The variance within regions beyond their noise, in units of the noise."""
     trend_error: float
 
-    def merge(self, grid: PolygonGrid, boldness: float, outside: Array, doubtful: Array | bool = True) -> None:
-        """Remove each border, mostly of `doubtful` edges, whose regions save less than `boldness` times what it costs.
+    def merge(self, grid: PolygonGrid, cost_factor: float, outside: Array, doubtful: Array | bool = True) -> None:
+        """Remove each border, mostly of `doubtful` edges, whose regions save less than `cost_factor` times its cost.
 
         `outside` is how many more pixels each region has than the grid shows.
         """
@@ -37,27 +37,31 @@ class RegionRules:
 
         def score(totals: Array, adjacency: Adjacency) -> Array:
             sums = np.ascontiguousarray(totals[:, :-1])
-            in_doubt = 2 * adjacency.borders[:, 2] >= adjacency.borders[:, 1]
+            open_to_merging = 2 * adjacency.borders[:, 2] >= adjacency.borders[:, 1]
             sizes = sums[adjacency.pairs, 0]
             # The pixels that a contrast between the two regions is, in effect, measured on.
             support = sizes.prod(axis=1) / sizes.sum(axis=1)
             # Where a border starts need only be told apart among the pixels of one region's share of the scene.
             path = np.log(pixels / (len(sums) - 1))
             border = SEGMENT_SHARE * adjacency.borders @ (segment_cost, tension, 0) + path
-            law = len(grid.laws) * np.log1p(support) / 2
-            doubt = support * (self.trend_error + TEXTURE_ALLOWANCE * self.texture / (1 + support / TEXTURE_AREA))
-            scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.laws), 0) / (border + law + doubt)
+            parameters = len(grid.families) * np.log1p(support) / 2
+            allowance = support * (self.trend_error + TEXTURE_ALLOWANCE * self.texture / (1 + support / TEXTURE_AREA))
+            scores = np.maximum(merging_costs(sums, adjacency.pairs, grid.families), 0) / (
+                border + parameters + allowance
+            )
             areas = sums[:, 0] + totals[:, -1]
             small = areas[adjacency.pairs].min(axis=1) < self.min_area
-            forced = small | (in_doubt & _slivers(sums, areas, adjacency, grid.laws))
+            forced = small | (open_to_merging & _slivers(sums, areas, adjacency, grid.families))
             # Forced pairs come under the limit, and keep their order.
-            return np.where(forced, boldness * scores / (boldness + scores), np.where(in_doubt, scores, np.inf))
+            return np.where(
+                forced, cost_factor * scores / (cost_factor + scores), np.where(open_to_merging, scores, np.inf)
+            )
 
-        limits = boldness / 4, boldness / 2, boldness
+        limits = cost_factor / 4, cost_factor / 2, cost_factor
         grid.merge(merge(np.column_stack([grid.sums, outside]), adjacency, score, limits))
 
 
-def _slivers(sums: Array, areas: Array, adjacency: Adjacency, laws: Array) -> Array:
+def _slivers(sums: Array, areas: Array, adjacency: Adjacency, families: Array) -> Array:
     """The pairs that join a thin region to the nearer of two neighbours between whose means its own lies."""
     own, other = np.concatenate([adjacency.pairs, adjacency.pairs[:, ::-1]]).T
     lengths = np.tile(adjacency.borders[:, 1], 2)
@@ -65,7 +69,7 @@ def _slivers(sums: Array, areas: Array, adjacency: Adjacency, laws: Array) -> Ar
     thin = thin[np.lexsort((-lengths[thin], own[thin]))]
     starts = np.flatnonzero(np.diff(own[thin], prepend=-1)[:-1].astype(bool) & (np.diff(own[thin]) == 0))
     longest, second = thin[starts], thin[starts + 1]
-    means = in_noise_units((sums[:, 1:] / np.maximum(sums[:, :1], 1)).T, laws).T
+    means = in_noise_units((sums[:, 1:] / np.maximum(sums[:, :1], 1)).T, families).T
     to_one, to_other = (means[other[side]] - means[own[side]] for side in (longest, second))
     one_size, other_size = np.linalg.norm(to_one, axis=1), np.linalg.norm(to_other, axis=1)
     between = np.vecdot(to_one, to_other) < -0.5 * one_size * other_size

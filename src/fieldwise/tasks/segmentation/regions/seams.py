@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.types import Array
+from fieldwise.tasks.segmentation.channel_transform import in_noise_units
 from fieldwise.tasks.segmentation.grid.costs import merging_costs
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid, label_sums, running_sums
-from fieldwise.tasks.segmentation.levels import in_noise_units
 from fieldwise.tasks.segmentation.regions.borders import Borders, Box
 from fieldwise.tasks.segmentation.regions.interiors import Interiors
 from fieldwise.tasks.segmentation.regions.merging import renumbered, totals
-from fieldwise.tasks.segmentation.regions.partition import FAR, INSERTION_SHARE, MIDDLE, laws_nats
+from fieldwise.tasks.segmentation.regions.partition import FAR, INSERTION_SHARE, MIDDLE, regions_nats
 from fieldwise.tasks.segmentation.regions.rules import RegionRules
 from fieldwise.tasks.segmentation.regions.trends import remove_trends
 
@@ -52,9 +52,9 @@ class Seam:
 class WindowGrid(PolygonGrid):
     """The part of a grid that meets a window. Its regions may go on outside, so their sums are carried along."""
 
-    def __init__(self, outlines: Outlines, running: Array, laws: Array, sums: Array) -> None:
+    def __init__(self, outlines: Outlines, running: Array, families: Array, sums: Array) -> None:
         self._carried, self.numbers = sums, np.arange(len(sums))
-        super().__init__(outlines, running, laws)
+        super().__init__(outlines, running, families)
 
     def reset(self, outlines: Outlines) -> None:
         super().reset(outlines)
@@ -84,7 +84,7 @@ def mend(
     labels: Array,
     observed: Array,
     weights: Array,
-    laws: Array,
+    families: Array,
     min_area: float,
     sizes: Array,
     refit: bool,
@@ -100,16 +100,16 @@ def mend(
     valid, texture, trend_error = labels > 0, 0.0, 0.0
     observed = np.where(valid, observed, np.float32(1))
     if interiors := Interiors.of(labels):
-        trend_error = remove_trends([observed], laws, interiors)
-        texture = interiors.texture(in_noise_units(interiors.means(observed), laws))
+        trend_error = remove_trends([observed], families, interiors)
+        texture = interiors.texture(in_noise_units(interiors.means(observed), families))
     weights = weights * valid
     sums = label_sums(labels, np.concatenate([weights[None], weights * observed]), len(regions))
     pixel_weights = np.maximum(sums[:, 1], 1e-3) / np.maximum(sums[:, 0], 1e-3)
     sums = sums[:, 1:].copy()
-    # A region that only brushes the window still needs a law.
+    # A region that only brushes the window still needs a distribution.
     sums[sums[:, 0] == 0] = sums[1:].sum(axis=0) / weights.sum()
     inside = sums[:, 0].copy()
-    grid = WindowGrid(borders.renumbered(local).outlines(*box[:2]), running_sums(observed, weights), laws, sums)
+    grid = WindowGrid(borders.renumbered(local).outlines(*box[:2]), running_sums(observed, weights), families, sums)
     before, rules = _nats(grid), RegionRules(min_area, texture, trend_error)
 
     place = seam.place - box[1 - seam.axis]
@@ -122,7 +122,7 @@ def mend(
         doubtful &= np.abs(lines[..., seam.axis] - place).max(axis=1) <= drift
         rules.merge(grid, 1, np.bincount(grid.numbers, sizes[regions] - inside), doubtful)
 
-    grid.merge(_continuing(seam.axis, place, labels, observed, laws, sums))
+    grid.merge(_continuing(seam.axis, place, labels, observed, families, sums))
     merge(0)
     for steps, pruning in ROUNDS if refit else ():
         grid.move(steps)
@@ -138,7 +138,7 @@ def mend(
     return Mended(mended, regions, regions[first][grid.numbers], gains, _nats(grid) - before)
 
 
-def _continuing(axis: int, place: int, labels: Array, observed: Array, laws: Array, sums: Array) -> Array:
+def _continuing(axis: int, place: int, labels: Array, observed: Array, families: Array, sums: Array) -> Array:
     """New numbers that join the regions with a long border on the seam, and no step there.
 
     On a gentle slope their means differ all the same, and the seam would pass for the best place to part them.
@@ -150,8 +150,8 @@ def _continuing(axis: int, place: int, labels: Array, observed: Array, laws: Arr
         label_sums((1 + pair.reshape(-1, 1)) * (labels[strip] == pairs[pair.ravel(), side, None]), observed[strip])[1:]
         for side, strip in enumerate(strips)
     ]
-    steps = merging_costs(np.vstack(near), np.arange(2 * len(pairs), dtype=np.int32).reshape(2, -1).T.copy(), laws)
-    contrasts = 2 * merging_costs(sums, pairs.astype(np.int32), laws) * (1 / sums[pairs, 0]).sum(axis=1)
+    steps = merging_costs(np.vstack(near), np.arange(2 * len(pairs), dtype=np.int32).reshape(2, -1).T.copy(), families)
+    contrasts = 2 * merging_costs(sums, pairs.astype(np.int32), families) * (1 / sums[pairs, 0]).sum(axis=1)
     alike = (lengths >= MIN_LENGTH) & (steps < STEP_NATS) & (contrasts < MAX_CONTRAST**2) & (pairs[:, 0] != pairs[:, 1])
     targets, free = np.arange(len(sums)), np.arange(len(sums)) > 0
     for n in np.argsort(-lengths):
@@ -161,4 +161,4 @@ def _continuing(axis: int, place: int, labels: Array, observed: Array, laws: Arr
 
 
 def _nats(grid: PolygonGrid) -> float:
-    return laws_nats(grid.sums[1:], grid.laws) + grid.description_length()
+    return regions_nats(grid.sums[1:], grid.families) + grid.description_length()

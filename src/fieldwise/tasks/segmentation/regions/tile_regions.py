@@ -18,9 +18,9 @@ from fieldwise.tasks.segmentation.regions.rules import RegionRules
 BRIDGED = 15
 # Fewer than this share of pixels in narrow gaps cut nothing apart, and are simply outlined.
 MIN_GAPS = 0.02
-# Stand-ins blend the two sides of an edge, and can make a region there. So measured pixels alone must repay this share
-# of each border's cost. Asking for all of it would lose faint fields too.
-MIN_PROOF = 0.3
+# Fill values blend the two sides of an edge, and can make a region there. So measured pixels alone must repay this
+# share of each border's cost. Asking for all of it would lose faint fields too.
+MIN_MEASURED_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +46,21 @@ def regions(
     bridged = valid if valid.all() else masks.closed(valid, BRIDGED)
     weights = channels.weights(valid, origin)
     measured = np.count_nonzero(valid) / np.count_nonzero(bridged)
-    search = partial(partition, observed, pilot, grain_credit=channels.grain_credit, detail=detail, seams=seams)
+    search = partial(
+        partition, observed, pilot, correlation_weight=channels.correlation_weight, detail=detail, seams=seams
+    )
     if measured > 1 - MIN_GAPS:
-        outlines, nats = search(weights, channels.laws, min_area=min_area)
+        outlines, nats = search(weights, channels.families, min_area=min_area)
     else:
-        # Stand-ins carry regions across the gaps. They add no evidence, so every pixel counts for less.
+        # Fill values carry regions across the gaps. They add no evidence, so every pixel counts for less.
         np.copyto(observed, pilot, where=bridged & ~valid)
-        laws = channels.laws * (1, measured)
-        outlines, nats = search(channels.weights(bridged, origin), laws, min_area=min_area / measured)
+        families = channels.families * (1, measured)
+        outlines, nats = search(channels.weights(bridged, origin), families, min_area=min_area / measured)
         cut = renumbered(outlines.labels(valid.shape) * valid)
-        grid = PolygonGrid.along(cut, running_sums(observed, weights), channels.laws * (1, detail))
+        grid = PolygonGrid.along(cut, running_sums(observed, weights), channels.families * (1, detail))
         grid.polish()
-        RegionRules(min_area, 0, 0).merge(grid, MIN_PROOF / channels.grain_credit, uncounted(grid, min_area, seams))
+        RegionRules(min_area, 0, 0).merge(
+            grid, MIN_MEASURED_SHARE / channels.correlation_weight, uncounted(grid, min_area, seams)
+        )
         outlines = grid.outlines
     return TileRegions(Borders.of(outlines, *origin), outlines.areas()[1:], nats)

@@ -14,10 +14,10 @@ TREND_ERROR = 0.06
 TREND_TERMS = 9
 
 
-def remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> float:
+def remove_trends(stacks: list[Array], families: Array, interiors: Interiors) -> float:
     """Take the first stack's trends out of all, in place. Returns the nats a pixel that their error can explain."""
     error = 0.0
-    for n, (means, (family, weight)) in enumerate(zip(interiors.means(stacks[0]), laws, strict=True)):
+    for n, (means, (family, weight)) in enumerate(zip(interiors.means(stacks[0]), families, strict=True)):
         if (trend := _trend(interiors, means, family)) is not None:
             for stack in stacks:
                 stack[n] = stack[n] / np.exp(trend) if family == GAMMA else stack[n] - trend
@@ -25,11 +25,11 @@ def remove_trends(stacks: list[Array], laws: Array, interiors: Interiors) -> flo
     return error
 
 
-def bare_trend_saving(observed: Array, weights: Array, laws: Array) -> float:
+def bare_trend_saving(observed: Array, weights: Array, families: Array) -> float:
     """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
     saving, valid = 0.0, weights > 0
     if whole := Interiors.of(valid.astype(np.int32)):
-        for image, means, (family, weight) in zip(observed, whole.means(observed), laws, strict=True):
+        for image, means, (family, weight) in zip(observed, whole.means(observed), families, strict=True):
             if (trend := _trend(whole, means, family)) is not None:
                 mean = partial(np.average, weights=weights[valid])
                 values, trend = image[valid], trend[valid].astype(float)
@@ -43,5 +43,5 @@ def bare_trend_saving(observed: Array, weights: Array, laws: Array) -> float:
 
 
 def _trend(interiors: Interiors, means: Array, family: float) -> Array | None:
-    """Under the gamma law a trend multiplies, and is that of the log. Counts of steps have none."""
+    """Under the gamma distribution a trend multiplies, and is that of the log. Counts of steps have none."""
     return None if family == COUNTS else interiors.trend(np.log(means) if family == GAMMA else means)

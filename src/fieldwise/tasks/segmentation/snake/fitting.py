@@ -12,13 +12,18 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Contour, Law
 from fieldwise.noise.description import Noise
 from fieldwise.noise.models import PoissonModel, SpeckleModel, noise_model
+from fieldwise.tasks.segmentation.channel_transform import (
+    ChannelTransform,
+    in_noise_units,
+    pixels_per_sample,
+    with_pedestal,
+)
 from fieldwise.tasks.segmentation.grid.graph import LATTICE
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
 from fieldwise.tasks.segmentation.grid.polygon_grid import PolygonGrid
-from fieldwise.tasks.segmentation.levels import Levels, in_noise_units, lifted, pixels_per_sample
-from fieldwise.tasks.segmentation.snake.laws import ParametricLaws, StepLaws
+from fieldwise.tasks.segmentation.snake.densities import ParametricDensities, StepDensities
 from fieldwise.tasks.segmentation.snake.level_set import CONTOUR_NATS, contour_length, evolve
-from fieldwise.tasks.segmentation.step_laws import complexity
+from fieldwise.tasks.segmentation.step_densities import complexity
 
 Passes = tuple[tuple[float, ...], ...]
 
@@ -28,7 +33,8 @@ START_CELLS = 42
 START_SHARES = (0.01, 0.04, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 # The lengths by which nodes move in each pass.
 PASSES: Passes = ((8, 4, 2), (4, 2, 1), (4, 2, 1, 0.5))
-# A user's outline may be far from the object, so it gets stages with longer steps, each with its laws chosen anew.
+# A user's outline may be far from the object, so it gets stages with longer steps, each with its distributions chosen
+# anew.
 FAR_PASSES: Passes = ((32, 16, 8, 4),) * 2
 FAR_STAGES = 5
 
@@ -37,7 +43,7 @@ FAR_STAGES = 5
 class SnakeImage:
     """The tiled part of the snake: from bands to the one image that it follows."""
 
-    levels: Levels
+    transform: ChannelTransform
     law: Law
     halo: int = 0
     alignment: int = 1
@@ -46,26 +52,26 @@ class SnakeImage:
     def fit(cls, sample: Array, noise: Noise, law: Law) -> Self:
         checks.choice("law", law, get_args(Law))
         if len(sample) > 1 and law in ("gamma", "poisson"):
-            raise InputError(f"The {law} law describes one band: choose a band, or another law.")
+            raise InputError(f"The {law} distribution describes one band: choose a band, or another value of law.")
         if len(sample) > 1:
-            return cls(Levels.fit(sample, noise), law)
+            return cls(ChannelTransform.fit(sample, noise), law)
         mean = np.nanmean(sample, keepdims=True).ravel()
         gamma = SpeckleModel(noise, mean if noise.units == "db" else np.where(mean, mean, 1))
-        return cls(Levels(gamma if law == "gamma" else noise_model(noise, sample)), law)
+        return cls(ChannelTransform(gamma if law == "gamma" else noise_model(noise, sample)), law)
 
     @property
     def weight(self) -> float:
-        return float(1 / pixels_per_sample(self.levels.noise).mean())
+        return float(1 / pixels_per_sample(self.transform.noise).mean())
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
-        tile, levels = np.where(np.isfinite(tile), tile, np.nan), self.levels
+        tile, transform = np.where(np.isfinite(tile), tile, np.nan), self.transform
         if len(tile) > 1:
-            channels = in_noise_units(levels.channels(levels.stabilised(tile)), levels.laws)
-            return [channels.mean(axis=0, keepdims=True) if levels.mixing is None else channels[:1]]
-        if self.law == "gamma" and isinstance(levels.model, SpeckleModel):
-            return [lifted(levels.model.intensity(tile))]
-        if self.law == "poisson" and isinstance(levels.model, PoissonModel) and levels.noise.noisy.all():
-            return [levels.model.counts(tile)]
+            channels = in_noise_units(transform.channels(transform.stabilised(tile)), transform.families)
+            return [channels.mean(axis=0, keepdims=True) if transform.projection is None else channels[:1]]
+        if self.law == "gamma" and isinstance(transform.model, SpeckleModel):
+            return [with_pedestal(transform.model.intensity(tile))]
+        if self.law == "poisson" and isinstance(transform.model, PoissonModel) and transform.noise.noisy.all():
+            return [transform.model.counts(tile)]
         return [tile]
 
 
@@ -74,29 +80,29 @@ def fit_snake(
 ) -> tuple[Array, list[shapely.Geometry], float]:
     """Labels, polygons and description length. With no `start`, an object that does not pay for itself is left out."""
     valid = np.isfinite(image)
-    steps = StepLaws.of(image, weight)
-    laws = steps if law == "steps" else ParametricLaws.of(image, weight, law)
+    steps = StepDensities.of(image, weight)
+    densities = steps if law == "steps" else ParametricDensities.of(image, weight, law)
     outline = _start(steps) if start is None else start
     region = _ring(outline, image.shape) if outline else None
     labels = region.labels(image.shape) * valid if region else valid.astype(np.int32)
     contour_nats = 0.0
     if region and contour == "level-set":
-        labels = evolve(labels, laws)
+        labels = evolve(labels, densities)
         region = Outlines.trace(labels)
         contour_nats = contour_length(region) * CONTOUR_NATS
     elif region:
         for passes in [FAR_PASSES] * (0 if start is None else FAR_STAGES) + [PASSES]:
-            grid = PolygonGrid(region, *laws.for_grid(labels))
+            grid = PolygonGrid(region, *densities.for_grid(labels))
             _refine(grid, passes)
             region = grid.outlines
             labels = region.labels(image.shape) * valid
         contour_nats = grid.description_length()
-    nats, alone = laws.nats(labels) + contour_nats, laws.nats(valid.astype(np.int32))
+    nats, alone = densities.nats(labels) + contour_nats, densities.nats(valid.astype(np.int32))
     divided = np.any(labels == INSIDE) and np.any(labels == OUTSIDE)
     if region is None or not divided or (start is None and nats >= alone):
         return valid.astype(np.int32), Outlines.trace(valid).polygons(1), alone
     if contour == "polygon" and not valid.all():
-        grid = PolygonGrid.along(labels, grid.running, grid.laws)
+        grid = PolygonGrid.along(labels, grid.running, grid.families)
         grid.polish()
         region = grid.outlines
     return region.labels(image.shape), region.polygons(2), nats
@@ -112,7 +118,7 @@ def _refine(grid: PolygonGrid, passes: Passes) -> None:
         grid.move(lengths[-2:])
 
 
-def _start(steps: StepLaws) -> shapely.Polygon | None:
+def _start(steps: StepDensities) -> shapely.Polygon | None:
     """A rough outline: of the patches of cells whose histograms stand apart, the one that describes the image best."""
     rows, cols = steps.index.shape
     side = max(2, min(rows, cols) // START_CELLS)

@@ -5,7 +5,7 @@ import numpy as np
 from fieldwise.core import averages
 from fieldwise.core.types import Array
 from fieldwise.tasks.segmentation.grid.outlines import Outlines
-from fieldwise.tasks.segmentation.snake.laws import ParametricLaws, StepLaws
+from fieldwise.tasks.segmentation.snake.densities import ParametricDensities, StepDensities
 
 # A chain code names one of eight neighbours for each pixel of contour.
 CONTOUR_NATS = float(np.log(8))
@@ -14,11 +14,11 @@ PASSES, ITERATIONS = 3, 80
 PRIMAL_STEP, DUAL_STEP = 0.12, 1.0
 
 
-def evolve(labels: Array, laws: StepLaws | ParametricLaws) -> Array:
-    """Alternate fitting the laws and finding the best contour for them."""
+def evolve(labels: Array, densities: StepDensities | ParametricDensities) -> Array:
+    """Alternate fitting the distributions and finding the best contour for them."""
     valid = labels > 0
     for _ in range(PASSES):
-        labels = ((1 + (_best_function(laws.preference(labels)) > 0.5)) * valid).astype(np.int32)
+        labels = ((1 + (_best_function(densities.preference(labels)) > 0.5)) * valid).astype(np.int32)
     return labels
 
 

@@ -14,10 +14,12 @@ from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
 from fieldwise.tasks.segmentation.grid.costs import COUNTS, GAMMA, GAUSSIAN
 from fieldwise.transforms.mnf import mnf
 
-# Up to this many radar bands keep their own gamma laws. More, and all other bands, become principal components.
+# Up to this many radar bands keep their own gamma distributions. More, and all other bands, become principal
+# components.
 MAX_GAMMA_BANDS = 4
 MAX_COMPONENTS = 6
-# The gamma law is applied to this power of intensity. At a power of 1, bright targets claim most of the regions.
+# The gamma distribution is applied to this power of intensity. At a power of 1, bright targets claim most of the
+# regions.
 POWER = 0.6
 # Added to intensity, relative to its median: darker ground is the sensor's noise, and holds no regions.
 PEDESTAL = 0.02
@@ -46,10 +48,10 @@ def pixels_per_sample(noise: Noise) -> Array:
     return np.asarray((axis_correlation(rho, falloff, LAGS) @ overlaps).prod(axis=1))
 
 
-def in_noise_units(channels: Array, laws: Array) -> Array:
-    """Channels on a scale where their noise has about unit variance. Each row of `laws` is a family and a weight."""
+def in_noise_units(channels: Array, families: Array) -> Array:
+    """Channels scaled to noise of about unit variance. Each row of `families` is a distribution and a weight."""
     out = np.empty(channels.shape, np.float32)
-    for n, (family, weight) in enumerate(laws):
+    for n, (family, weight) in enumerate(families):
         if family == GAMMA:
             out[n] = np.log(np.maximum(channels[n], 1e-6))
         else:
@@ -59,42 +61,42 @@ def in_noise_units(channels: Array, laws: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class ChannelTransform:
     model: NoiseModel
-    rooted: bool = False
+    square_root: bool = False
     centre: Array | None = None
-    mixing: Array | None = None
-    """From stabilised bands to Gaussian channels with noise of unit variance. None keeps radar under the gamma law."""
+    projection: Array | None = None
+    """From stabilised bands to Gaussian channels with noise of unit variance. None keeps radar gamma distributed."""
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
-        levels = cls(noise_model(noise, sample))
+        transform = cls(noise_model(noise, sample))
         if noise.kind == "speckle" and len(sample) <= MAX_GAMMA_BANDS and noise.noisy.all():
-            return levels
-        stabilised = levels.stabilised(sample).astype(float)
-        variances = levels.model.variance * pixels_per_sample(noise)
+            return transform
+        stabilised = transform.stabilised(sample).astype(float)
+        variances = transform.model.variance * pixels_per_sample(noise)
         texture = _flat_covariance(stabilised)
-        # An optical scene's texture outweighs its noise and grows with brightness, which a root evens out.
+        # An optical scene's texture outweighs its noise and grows with brightness, which a square root stabilises.
         if (
             noise.kind == "gaussian"
             and np.median(texture.diagonal() - 2 * variances) > 0
             and np.mean(sample < 0) < MAX_NEGATIVE
         ):
-            levels = replace(levels, rooted=True)
-            stabilised, variances = levels.stabilised(sample), 0 * variances
+            transform = replace(transform, square_root=True)
+            stabilised, variances = transform.stabilised(sample), 0 * variances
             texture = _flat_covariance(stabilised, BUSY_SHARE)
-        mixing = _principal_whitening(stabilised, texture, variances, np.asarray(noise.band_correlation))
-        return replace(levels, centre=typical(stabilised).ravel(), mixing=mixing)
+        projection = _principal_whitening(stabilised, texture, variances, np.asarray(noise.band_correlation))
+        return replace(transform, centre=typical(stabilised).ravel(), projection=projection)
 
     @property
     def noise(self) -> Noise:
         return self.model.noise
 
     @property
-    def laws(self) -> Array:
+    def families(self) -> Array:
         """A family and a weight for each channel."""
-        if self.mixing is not None:
-            return np.tile([GAUSSIAN, 1.0], (len(self.mixing), 1))
+        if self.projection is not None:
+            return np.tile([GAUSSIAN, 1.0], (len(self.projection), 1))
         variances = [POWER**2 * speckle.power_covariance(n, POWER, np.ones(1))[0] for n in np.asarray(self.noise.looks)]
         # Bands that share their speckle share one vote.
         votes = np.abs(np.asarray(self.noise.band_correlation)).sum(axis=1)
@@ -103,15 +105,15 @@ class Levels:
     @property
     def stabilised_noise(self) -> Noise:
         """The noise of the stabilised bands, as if it were Gaussian. Where texture outweighs it, it does not count."""
-        return replace(self.model.stabilised_noise, sigma=np.sqrt(self.model.variance) * (not self.rooted))
+        return replace(self.model.stabilised_noise, sigma=np.sqrt(self.model.variance) * (not self.square_root))
 
     @property
     def channel_noise(self) -> Noise:
         """Likewise for their mixtures."""
-        assert self.mixing is not None
-        bands, count = self.stabilised_noise, len(self.mixing)
-        mixing = self.mixing * bands.sigma
-        covariance = mixing @ np.asarray(bands.band_correlation) @ mixing.T
+        assert self.projection is not None
+        bands, count = self.stabilised_noise, len(self.projection)
+        projection = self.projection * bands.sigma
+        covariance = projection @ np.asarray(bands.band_correlation) @ projection.T
         sigma = np.sqrt(covariance.diagonal())
         between = np.clip(covariance / np.maximum(np.outer(sigma, sigma), 1e-300), -1, 1)
         np.fill_diagonal(between, 1)
@@ -121,9 +123,9 @@ class Levels:
         return noise.for_bands(count)
 
     def channels(self, stabilised: Array) -> Array:
-        if self.mixing is None:
+        if self.projection is None:
             return np.exp(POWER * stabilised, dtype=np.float32)
-        channels = np.tensordot(self.mixing, stabilised - broadcasting(self.centre, stabilised.ndim), 1)
+        channels = np.tensordot(self.projection, stabilised - broadcasting(self.centre, stabilised.ndim), 1)
         # BLAS skips a band whose weight is zero, as a constant one's is, and so would lose its gaps.
         channels[:, ~np.isfinite(stabilised).all(axis=0)] = np.nan
         return np.asarray(np.clip(channels, -MAX_CONTRAST, MAX_CONTRAST), np.float32)
@@ -131,12 +133,12 @@ class Levels:
     def stabilised(self, bands: Array) -> Array:
         """The bands on a scale on which their noise does not depend on their level."""
         if isinstance(self.model, SpeckleModel):
-            return np.asarray(np.log(lifted(self.model.intensity(bands)), dtype=np.float32))
+            return np.asarray(np.log(with_pedestal(self.model.intensity(bands)), dtype=np.float32))
         bands = bands.astype(float)
-        return np.sqrt(np.maximum(bands, 0)) if self.rooted else self.model.stabilise(bands)
+        return np.sqrt(np.maximum(bands, 0)) if self.square_root else self.model.stabilise(bands)
 
 
-def lifted(intensity: Array) -> Array:
+def with_pedestal(intensity: Array) -> Array:
     """Relative intensity, kept above zero and within range."""
     return np.asarray(np.clip(intensity, 0, MAX_CONTRAST) + PEDESTAL)
 

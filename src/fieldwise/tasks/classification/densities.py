@@ -9,8 +9,9 @@ from fieldwise.core.types import Array
 from fieldwise.models.mixture import GaussianMixture
 
 # Degrees of freedom. A few training areas never show all of a class, so its tails must be heavy.
-FREEDOM = 4
-# Steps towards the t law's own estimate, in up to this many dimensions. In more, they gain nothing for their cost.
+DEGREES_OF_FREEDOM = 4
+# Steps towards the t distribution's own estimate, in up to this many dimensions. In more, they gain nothing for their
+# cost.
 REWEIGHTINGS, MAX_REWEIGHTED = 3, 4
 # Every covariance takes at least this share from the pooled one, and this share of the pooled variances on top.
 POOLED_SHARE, RIDGE = 0.1, 0.02
@@ -23,7 +24,7 @@ UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class ClassLaws:
+class ClassDensities:
     """The cluster-based model of each class, with Student's t in place of each Gaussian."""
 
     clusters: GaussianMixture
@@ -33,7 +34,7 @@ class ClassLaws:
 
     @classmethod
     def fit(cls, points: Array, classes: Array, count: int, cells: Array, weights: Array | None = None) -> Self:
-        """`cells` splits each of `count` classes into clusters. A class with no point gets the law of them all."""
+        """`cells` splits each of `count` classes into clusters. A class with no point gets the density of them all."""
         points = points.astype(float)
         weights = np.ones(len(classes)) if weights is None else weights
         seen = np.isfinite(points[0])
@@ -60,9 +61,9 @@ class ClassLaws:
     def log_likelihood(self, points: Array) -> Array:
         """`(class, count)`, up to a constant."""
         scores = self.clusters.distances(points)
-        scores += FREEDOM
+        scores += DEGREES_OF_FREEDOM
         np.log(scores, out=scores)
-        scores *= -(FREEDOM + len(points)) / 2
+        scores *= -(DEGREES_OF_FREEDOM + len(points)) / 2
         scores += (np.log(self.clusters.weights) - self.clusters.log_volumes).astype(scores.dtype)[:, None]
         if len(self.owners) == self.owners[-1] + 1:
             return scores
@@ -70,11 +71,11 @@ class ClassLaws:
 
 
 @dataclass(frozen=True, eq=False)
-class CategoryLaws:
+class CategoryDistributions:
     """How often each class lies on each category of a map, whose legend need not be ours."""
 
     categories: Array
-    log_shares: Array
+    log_probabilities: Array
     """`(class, category)`, and a last column of zeros for categories that no training met."""
 
     @classmethod
@@ -89,15 +90,15 @@ class CategoryLaws:
     def log_likelihood(self, points: Array) -> Array:
         columns = np.searchsorted(self.categories, points[0])
         columns[np.append(self.categories, np.nan)[columns] != points[0]] = -1
-        return np.asarray(self.log_shares.astype(np.float32)[:, columns])
+        return np.asarray(self.log_probabilities.astype(np.float32)[:, columns])
 
 
-def split_classes(points: Array, classes: Array, most: int) -> Array:
+def split_classes(points: Array, classes: Array, max_clusters: int) -> Array:
     """The cluster of each point within its class."""
     cells = np.zeros(len(classes), int)
-    for owner in np.unique(classes) if most > 1 else ():
+    for owner in np.unique(classes) if max_clusters > 1 else ():
         rows = np.flatnonzero((classes == owner) & np.isfinite(points[0]))
-        if (count := min(most, len(rows) // POINTS_PER_CLUSTER)) > 1:
+        if (count := min(max_clusters, len(rows) // POINTS_PER_CLUSTER)) > 1:
             members, step = points[:, rows].T, 1 + len(rows) // (count * CLUSTERING_POINTS)
             centred = members - members[::step].mean(axis=0, dtype=float)
             # The centres of n clusters span n - 1 directions, and those are among the widest.
@@ -132,7 +133,7 @@ def _moments(points: Array, weights: Array) -> tuple[Array, Array]:
         scatter = centred * shares @ centred.T
         if remaining:
             precision = np.linalg.inv(scatter + (RIDGE * scatter + MIN_VARIANCE) * np.eye(dimension))
-            shares = weights / (FREEDOM + np.einsum("dn,dn->n", precision @ centred, centred))
+            shares = weights / (DEGREES_OF_FREEDOM + np.einsum("dn,dn->n", precision @ centred, centred))
             shares /= shares.sum()
     return mean, scatter
 

@@ -1,4 +1,4 @@
-"""An image as a relief: how far each pixel stands out from an uneven background."""
+"""The white top-hat transform: how far each pixel stands out from an uneven background."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -28,7 +28,7 @@ MAX_COLLAR = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Relief:
+class TopHat:
     """Heights are in units of the smoothed noise. The three images have a border of one unknown pixel."""
 
     plain: Array
@@ -43,7 +43,7 @@ class Relief:
 
     @classmethod
     def of(cls, plain: Array, brightness: Brightness, largest: int) -> Self:
-        """The background is what is left when everything up to `largest` pixels across is levelled."""
+        """The background is a morphological opening, which removes everything up to `largest` pixels across."""
         known, side = np.isfinite(plain), _window(largest)
         image = brightness.smoothed(plain, known)
         means = _block_means(image, known)
@@ -66,7 +66,7 @@ class Relief:
         levels = np.arcsinh(height * np.float32(RELATIVE_STEP / NOISE_STEP)) * np.float32(1 / RELATIVE_STEP)
         return np.asarray(levels * ((height > 1) & self.known), np.uint16)
 
-    def calm(self, shapes: Shapes) -> Array | float:
+    def noise_scale(self, shapes: Shapes) -> Array | float:
         """The noise at these shapes over the usual, where it is less. Thresholds are as much finer there."""
         return between_blocks(np.sqrt(np.minimum(self.noise, 1)), shapes.centre) if self.noise.min() < 1 else 1.0
 

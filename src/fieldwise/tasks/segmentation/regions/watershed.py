@@ -1,4 +1,4 @@
-"""Partitions made pixel by pixel: the catchment basins of an image's gradient, and connected pieces."""
+"""Partitions made pixel by pixel: the watershed of an image's gradient, and connected components."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from fieldwise.tasks.segmentation.regions.merging import Adjacency, renumbered
 WALL = np.float32(2**126)
 
 
-def basins(channels: Array, valid: Array) -> Array:
-    """Labels from 1, or 0 where not valid. Each basin is connected through pixels' sides."""
+def watershed(channels: Array, valid: Array) -> Array:
+    """Labels from 1, or 0 where not valid. Each catchment basin is connected through pixels' sides."""
     across, down = (np.pad(np.square(np.diff(channels, axis=axis)).sum(axis=0), 1) for axis in (2, 1))
     across, down = across[1:-1].astype(np.float32), down[:, 1:-1].astype(np.float32)
     steepness = across[:, :-1] + across[:, 1:] + down[:-1] + down[1:]
@@ -71,8 +71,8 @@ def _way_down(own: float, other: float, step: float, drains: bool) -> float:
     return other + (step + step) if lower & (step + step <= own) else WALL  # type: ignore[return-value]
 
 
-def pieces(labels: Array) -> Array:
-    """A label from 1 for each piece that is connected through pixels' sides. Zero stays zero."""
+def connected_components(labels: Array) -> Array:
+    """A label from 1 for each component that is connected through pixels' sides. Zero stays zero."""
     return renumbered(_join_equal(np.ascontiguousarray(labels, np.int32)).reshape(labels.shape))
 
 

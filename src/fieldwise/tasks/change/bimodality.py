@@ -1,4 +1,4 @@
-"""A faint change of much of a scene, which could pass for its spread but gives its histogram two humps."""
+"""A bimodality test, for a faint change of so much of a scene that it could pass for the spread."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,17 +11,17 @@ from fieldwise.tasks.change.background import MIN_SHARE, averaged
 
 # The histogram has this many bins between these percentiles, and is smoothed over this many.
 BINS, SPAN, BIN_SMOOTHING = 48, (2, 98), 2.0
-# The valley between the humps must be this many standard deviations deep. Noise and drift give about one.
+# The valley between the modes must be this many standard deviations deep. Noise and drift give about one.
 SIGNIFICANCE = 2.5
 # Only so many windows are looked at, which hold thousands of independent averages.
 MAX_WINDOWS = 96
 
 
 @dataclass(frozen=True, eq=False)
-class Halves:
+class Bimodality:
     width: float
     """Of the average that parts them best."""
-    moved: Array
+    changed: Array
     """The pixels of the half that changed."""
 
     @classmethod
@@ -39,7 +39,7 @@ class Halves:
 
 
 def _valley(means: Array, width: float) -> tuple[float, tuple[float, float, float]]:
-    """The depth of the histogram's clearest valley, and the values of one hump, the valley and the other hump.
+    """The depth of the histogram's clearest valley, and the values of one mode, the valley and the other mode.
 
     Steep places are left out, since blurred edges would fill it. Noise, drift and a ramp have none, steep or not.
     """
@@ -57,9 +57,9 @@ def _valley(means: Array, width: float) -> tuple[float, tuple[float, float, floa
     taps = gaussian(BIN_SMOOTHING)[0]
     # Of every fourth pixel, one in pi width^2 is independent. Their counts' roots have a standard deviation of 1/2.
     roots = np.sqrt(np.convolve(counts, taps, "same") / (np.pi * width**2 * (taps @ taps)))
-    banks = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
+    peaks = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
     shares = np.cumsum(counts) / max(counts.sum(), 1)
-    depths = np.sqrt(2) * (banks - roots) * (np.minimum(shares, 1 - shares) > MIN_SHARE)
+    depths = np.sqrt(2) * (peaks - roots) * (np.minimum(shares, 1 - shares) > MIN_SHARE)
     cut, middles = int(np.argmax(depths)), (edges[1:] + edges[:-1]) / 2
-    humps = np.argmax(roots[: cut + 1]), cut + np.argmax(roots[cut:])
-    return float(depths[cut]), (middles[humps[0]], middles[cut], middles[humps[1]])
+    modes = np.argmax(roots[: cut + 1]), cut + np.argmax(roots[cut:])
+    return float(depths[cut]), (middles[modes[0]], middles[cut], middles[modes[1]])

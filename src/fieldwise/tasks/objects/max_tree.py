@@ -1,4 +1,4 @@
-"""The component tree: every connected piece at every threshold, each inside its parent at the next lower one."""
+"""The max-tree: every connected component at every threshold, each inside its parent at the next lower one."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,7 @@ from fieldwise.tasks.objects.shapes import Shapes
 
 
 @dataclass(frozen=True, eq=False)
-class ComponentTree:
+class MaxTree:
     """Node 0 is the background, and parents come before their children. Pixels join through their sides."""
 
     node_of: Array

@@ -1,11 +1,11 @@
-"""From the beliefs of a Potts field to labels, and to probabilities that own up to doubt."""
+"""From the beliefs of a Potts field to labels, and to probabilities by temperature scaling."""
 
 import numpy as np
 
 from fieldwise.core.types import Array
 
 
-def verdict(belief: Array, probability: Array, numbers: Array) -> tuple[Array, Array]:
+def decide(belief: Array, probability: Array, numbers: Array) -> tuple[Array, Array]:
     """The `(1, row, col)` labels that `belief` favours, 0 where it is NaN, and `probability` made to agree."""
     winners = np.zeros(belief.shape[1:], np.uint8)
     best, stated = belief[0].copy(), probability[0].copy()
@@ -23,12 +23,12 @@ def verdict(belief: Array, probability: Array, numbers: Array) -> tuple[Array, A
     return labels[None], normalised(probability)
 
 
-def tempered(belief: Array, temperature: float, doubt: float = 0.0) -> Array:
-    """Beliefs count shared noise as fresh evidence, so take their root. `doubt` is spread over all the classes."""
+def temperature_scaled(belief: Array, temperature: float, error_rate: float = 0.0) -> Array:
+    """Beliefs count correlated noise as independent evidence. `error_rate` is spread over all the classes."""
     logs = np.log(np.maximum(belief, np.float32(1e-30)))
     logs /= np.float32(temperature)
     probability = normalised(np.exp(logs, out=logs))
-    probability += np.float32(doubt / len(belief))
+    probability += np.float32(error_rate / len(belief))
     return probability
 
 

@@ -1,4 +1,4 @@
-"""The laws of the snake's two regions, fitted to the current labels: 1 outside, 2 inside, 0 missing."""
+"""The densities of the snake's two regions, fitted to the current labels: 1 outside, 2 inside, 0 missing."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,11 +10,11 @@ from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array, Law
 from fieldwise.tasks.segmentation.grid.costs import COUNTS, GAMMA, GAUSSIAN, SQUARES, region_costs
 from fieldwise.tasks.segmentation.grid.polygon_grid import label_sums, running_sums
-from fieldwise.tasks.segmentation.step_laws import FIRST_STEPS, complexity, equal_steps, joined_steps
+from fieldwise.tasks.segmentation.step_densities import FIRST_STEPS, complexity, equal_steps, joined_steps
 
 
 @dataclass(frozen=True, eq=False)
-class StepLaws:
+class StepDensities:
     index: Array
     """Each pixel's step among the first, finest steps; one past the last where it is missing."""
     count: int
@@ -36,7 +36,7 @@ class StepLaws:
         return self._counts(cells, int(cells[-1, -1]) + 1).reshape(rows[-1] + 1, cols[-1] + 1, -1)
 
     def for_grid(self, labels: Array) -> tuple[Array, Array]:
-        """Running sums and laws for a `PolygonGrid`."""
+        """Running sums and families for a `PolygonGrid`."""
         joined = self._joined(self._counts(labels, 3)[1:])
         running = _running_counts(self.index, np.append(joined, -1), joined[-1] + 1)
         return running, np.tile([COUNTS, self.weight], (joined[-1] + 1, 1))
@@ -90,11 +90,11 @@ def _running_counts(index: Array, joined: Array, steps: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class ParametricLaws:
-    """Gaussian laws with their own mean and variance; gamma laws of one shape; or Poisson laws."""
+class ParametricDensities:
+    """Gaussian with their own mean and variance, gamma of one shape, or Poisson."""
 
     channels: Array
-    laws: Array
+    families: Array
     valid: Array
     constant: float
     """The part of the pixels' nats that no partition changes."""
@@ -118,12 +118,12 @@ class ParametricLaws:
         return cls(positive, np.array([[GAMMA, weight * shape]]), valid, weight * constant)
 
     def for_grid(self, labels: Array) -> tuple[Array, Array]:
-        return running_sums(self.channels, self.valid), self.laws
+        return running_sums(self.channels, self.valid), self.families
 
     def preference(self, labels: Array) -> Array:
         sums = label_sums(labels, self.channels, 3)[1:]
         means = (sums[:, 1:] + 1e-6) / np.maximum(sums[:, :1], 1)
-        (family, weight), image, costs = self.laws[-1], self.channels[0], []
+        (family, weight), image, costs = self.families[-1], self.channels[0], []
         for mean, *square in means:
             if family == SQUARES:
                 variance = max(square[0] - mean**2, 1e-6)
@@ -136,5 +136,5 @@ class ParametricLaws:
         sums = label_sums(labels, self.channels, 3)[1:]
         sums = sums[sums[:, 0] > 0]
         return float(
-            region_costs(sums, self.laws).sum() + len(self.laws) * np.log(sums[:, 0]).sum() / 2 + self.constant
+            region_costs(sums, self.families).sum() + len(self.families) * np.log(sums[:, 0]).sum() / 2 + self.constant
         )

@@ -1,4 +1,4 @@
-"""Laws that are step functions, with the steps chosen by stochastic complexity.
+"""Densities that are step functions, with the steps chosen by stochastic complexity.
 
 After Martin, Refregier, Galland and Guerault (2006), "Nonparametric statistical snake based on the minimum stochastic
 complexity", IEEE Transactions on Image Processing 15(9).
@@ -9,16 +9,16 @@ from scipy.special import xlogy
 
 from fieldwise.core.types import Array
 
-# The steps that a law starts with, before they are joined.
+# The steps that a density starts with, before they are joined.
 FIRST_STEPS = 20
 # Widths of steps are counted in grey levels of an equalised image, so that no rescaling of the pixels matters.
 GREY_LEVELS = 256
-# Shapes of laws are compared between blocks of this side, in few enough steps that each holds dozens of pixels.
+# Shapes of densities are compared between blocks of this side, in few enough steps that each holds dozens of pixels.
 BLOCK, SHAPE_STEPS = 16, 8
-# Flat blocks under one law have a chi-square of about one for each step. This leaves room for varying texture.
+# Flat blocks under one distribution have a chi-square of about one for each step. This leaves room for varying texture.
 DIFFERENT_SHAPES = 4.5
 # A block is flat if the means of its parts vary by under this many times what noise explains.
-# With under this share of flat blocks, edges would pass for laws of another shape.
+# With under this share of flat blocks, edges would pass for densities of another shape.
 FLAT_MARGIN, MIN_FLAT_SHARE = 1.5, 0.6
 
 
@@ -31,7 +31,7 @@ def equal_steps(values: Array, count: int) -> Array:
 
 
 def complexity(counts: Array, weight: float) -> float:
-    """The nats of the pixels and of the laws, for `(region, step)` counts of which `weight` are independent."""
+    """The nats of the pixels and their densities, for `(region, step)` counts of which `weight` are independent."""
     counts = weight * counts[counts.sum(axis=1) > 0]
     sizes, widths = counts.sum(axis=1, keepdims=True), GREY_LEVELS * counts.sum(axis=0) / counts.sum()
     pixels = -xlogy(counts, counts / (sizes * widths + 1e-300)).sum()
@@ -39,7 +39,7 @@ def complexity(counts: Array, weight: float) -> float:
 
 
 def joined_steps(counts: Array, weight: float) -> Array:
-    """Join neighbouring steps, cheapest first. Returns the first old step of each step of the simplest laws."""
+    """Join neighbouring steps, cheapest first. Returns the first old step of each step of the simplest densities."""
     starts = np.arange(counts.shape[1])
     if np.count_nonzero(counts.sum(axis=1)) == 1:
         return starts[:1]

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 BENCHMARKS := everything denoise files segment fields series classify change height gibbs deblur objects
 
-.PHONY: demo test lint manual benchmark
+.PHONY: demo test floors lint manual benchmark
 
 demo: $(VENV)/demo.installed
 	$(BIN)/fieldwise demo demo --overwrite
@@ -14,6 +14,18 @@ test: $(VENV)/test.installed
 	$(BIN)/pytest $(PARALLEL)
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest $(PARALLEL) \
 		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py tests/test_objects.py tests/test_autoregressive.py
+
+# The quick tests of every library's use, with each at the lowest version that pyproject.toml allows.
+floors: .venv-floors/installed
+	.venv-floors/bin/pytest $(PARALLEL) tests/test_docs.py tests/test_writing.py tests/test_batches.py tests/test_chunked.py \
+		tests/test_region_files.py
+
+.venv-floors/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-floors
+	$(PYTHON) scripts/lowest_versions.py >.venv-floors/lowest.txt
+	.venv-floors/bin/python -m pip install --quiet --disable-pip-version-check --requirement .venv-floors/lowest.txt \
+		--editable . hypothesis pytest pytest-xdist
+	touch $@
 
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .

@@ -206,17 +206,30 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         pass
 
 
+REMOTE = """
+import sys, fieldwise as fw
+_, *bands, absent = sys.argv
+fw.analyze(bands, "out", "fast")
+fw.denoise_series_file(bands, "out/series.tif", method="fast")
+fw.denoise(absent)
+"""
+
+
 def test_a_token_reaches_no_output_and_no_message(tmp_path, scene):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
         server.data = scene.read_bytes()
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        urls = [f"http://me:SECRET@127.0.0.1:{server.server_port}/{n}.tif?t=SECRET.2031010{d}" for d, n in enumerate(("vv", "vh", "no"), 1)]
+        urls = [
+            f"http://me:SECRET@127.0.0.1:{server.server_port}/{n}.tif?t=SECRET.2031010{d}"
+            for d, n in enumerate(("vv", "vh", "no"), 1)
+        ]
         # In a process of its own, since GDAL may hold the interpreter while it waits for this server.
-        program = "import sys, fieldwise as fw; a = sys.argv[1:]; fw.analyze(a[:2], 'out', 'fast'); fw.denoise_series_file(a[:2], 'out/s.tif', method='fast'); fw.denoise(a[2])"
-        done = subprocess.run([sys.executable, "-c", program, *urls], capture_output=True, check=False)
+        done = subprocess.run([sys.executable, "-c", REMOTE, *urls], capture_output=True, check=False)
         server.shutdown()
     assert b"no.tif" in done.stderr and len(written := contents(tmp_path / "out")) == 5
-    assert not [name for name, data in (written | {"messages": done.stderr}).items() if re.search(b"SECRET|2031-?01-?01", data)]
+    assert not [
+        name for name, data in (written | {"messages": done.stderr}).items() if re.search(b"SECRET|2031-?01-?01", data)
+    ]
 
 
 def test_a_batch_finishes_what_only_looks_finished(tmp_path, scene):
@@ -304,7 +317,9 @@ def test_on_a_full_disk_no_format_is_left_in_part(scene):
 def test_a_forked_worker_writes_after_its_parent_has(tmp_path, rng, name):
     scene = write(tmp_path / "scene.tif", radar(rng, 300)[1])
     fw.denoise_file(scene, tmp_path / name, "fast")
-    worker = multiprocessing.get_context("fork").Process(target=fw.denoise_file, args=(scene, tmp_path / f"b{name}", "fast"))
+    worker = multiprocessing.get_context("fork").Process(
+        target=fw.denoise_file, args=(scene, tmp_path / f"b{name}", "fast")
+    )
     worker.start()
     worker.join(60)
     worker.kill()
@@ -333,7 +348,10 @@ def test_every_batch_of_a_geojson_is_in_one_system(scene, rng, monkeypatch):
     fw.segment_file(source, "once.geojson", tile=48)
     monkeypatch.setattr("fieldwise.io.writers.vectors.BATCH_VERTICES", 5)
     monkeypatch.setattr("fieldwise.tasks.segmentation.regions.mosaic.BATCH", 1)
-    fw.segment_file(source, "batched.geojson", tile=48)
+    monkeypatch.setenv("OGR_GEOJSON_MAX_OBJ_SIZE", "0.05")  # megabytes: so GDAL cannot hold all of it at once
+    for _ in range(2):
+        fw.segment_file(source, "batched.geojson", tile=48, overwrite="ours")
+    monkeypatch.delenv("OGR_GEOJSON_MAX_OBJ_SIZE")
     (_, _, once, columns), (_, _, batched, same) = map(pyogrio.raw.read, ("once.geojson", "batched.geojson"))
     assert shapely.equals(shapely.from_wkb(once), shapely.from_wkb(batched)).all()
     np.testing.assert_array_equal(columns, same)

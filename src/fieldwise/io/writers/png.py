@@ -12,6 +12,7 @@ from fieldwise.core.protocols import Sink
 from fieldwise.core.types import Array
 from fieldwise.io.gdal import open_dataset
 from fieldwise.io.writers import geotiff
+from fieldwise.io.writers.staging import check_ending
 
 # Values that are not already grey levels are stretched between these percentiles.
 STRETCH = (1, 99)
@@ -28,10 +29,7 @@ def png_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str
         _quantise(floats, picture, header)
     geotiff.check_whole(picture)
     geotiff.copy(picture, path, "PNG", write_metadata_as_text=True)
-    with path.open("rb") as stream:
-        stream.seek(max(path.stat().st_size - 8, 0))
-        if stream.read(4) != b"IEND":
-            raise OSError("it was cut short")
+    check_ending(path, b"IEND\xaeB`\x82")
 
 
 def _quantise(floats: Any, picture: Path, header: Header) -> None:

@@ -89,6 +89,13 @@ def move_into_place(targets: Mapping[Path, Path]) -> None:
         path.replace(target)
 
 
+def check_ending(path: Path, ending: bytes) -> None:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(ending), 0))
+        if file.read() != ending:
+            raise OSError("it was cut short")
+
+
 def _check_sidecars(path: Path) -> None:
     """GDAL writes them on closing, where a full disk raises nothing."""
     for file in filter(Path.exists, (*sidecars.parts(path), path.with_name(f"{path.name}.aux.xml"))):

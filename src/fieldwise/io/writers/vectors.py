@@ -13,6 +13,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from fieldwise.core.quiet import ignoring
 from fieldwise.core.types import Array
 from fieldwise.io.gdal import vector_path
+from fieldwise.io.writers import sidecars
+from fieldwise.io.writers.staging import check_ending
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
 # GDAL would read all of such a file to append to it, so batches gather in a GeoPackage, which is then streamed.
@@ -86,14 +88,24 @@ class VectorSink:
 
     def _check_whole(self) -> None:
         """GDAL says nothing when a full disk cuts its last write short, so the file is read back."""
-        info = pyogrio.read_info(self._path, force_feature_count=True)
-        last = pyogrio.raw.read(self._path, skip_features=self._written - 1)[2] if self._written else [b""]
-        if info["features"] != self._written or len(last) != 1 or last[0] is None or (self._crs and not info["crs"]):
+        if DRIVERS[self._path.suffix] == "GeoJSON":  # GDAL would load all of it to reach the last feature.
+            check_ending(self._path, b"]\n}\n")
+            return
+        info = pyogrio.read_info(self._path, 0, force_feature_count=True)
+        last = pyogrio.raw.read(self._path, 0, skip_features=self._written - 1)[2] if self._written else [b""]
+        whole = info["features"] == self._written and len(last) == 1 and last[0] is not None
+        # The spatial index is written last, and a Shapefile's coordinate system in a file of its own.
+        indexed = self._path.suffix != ".gpkg" or info["capabilities"]["fast_spatial_filter"]
+        if not (whole and indexed) or (self._crs and not info["crs"]):
             raise OSError("it was cut short")
 
 
 @contextmanager
 def vector_sink(path: Path, layer: str, geometry: str, signature: str) -> Iterator[VectorSink]:
+    # GDAL crashes if a quota on files stops it halfway through a Shapefile's, so they are tried first.
+    for step in (Path.touch, Path.unlink):
+        for file in (path, *sidecars.parts(path)):
+            step(file)
     try:
         with vector_path(path) as name, ignoring(UserWarning):  # that there is no coordinate system
             yield (sink := VectorSink(name, layer, geometry, signature))

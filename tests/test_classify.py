@@ -11,14 +11,14 @@ from fieldwise.core.errors import InputError
 from fieldwise.tasks.classification.densities import DEGREES_OF_FREEDOM, ClassDensities
 
 
-def test_class_laws_are_mixtures_of_student_distributions(rng):
+def test_class_densities_are_mixtures_of_student_distributions(rng):
     points, classes = rng.normal(size=(3, 200)) + np.arange(200) // 50, np.arange(200) // 100
     densities = ClassDensities.fit(points, classes, 2, np.arange(200) // 50)
     parts = zip(densities.clusters.weights, densities.clusters.means, densities.clusters.covariances, strict=True)
-    densities = np.array(
+    expected = np.array(
         [weight * stats.multivariate_t(*cluster, df=DEGREES_OF_FREEDOM).pdf(points.T) for weight, *cluster in parts]
     )
-    assert np.ptp(densities.log_likelihood(points) - np.log(densities.reshape(2, 2, -1).sum(axis=1))) < 1e-9
+    assert np.ptp(densities.log_likelihood(points) - np.log(expected.reshape(2, 2, -1).sum(axis=1))) < 1e-9
 
 
 @pytest.mark.parametrize("units", [np.asarray, np.sqrt, lambda intensity: 10 * np.log10(intensity)])
@@ -48,7 +48,7 @@ def test_texture_tells_classes_apart_and_the_river_survives(rng):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_a_mosaic_keeps_its_small_patches_and_owns_up_to_its_errors(seed):
+def test_fragmented_land_keeps_its_small_patches_and_calibrated_probabilities(seed):
     image, truth, training = mosaic(np.random.default_rng(seed))
     result = classify(image, training)
     assert error(result, truth) < 0.3

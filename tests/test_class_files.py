@@ -101,8 +101,8 @@ def test_names_as_people_type_them_are_one_class(tmp_path, scene):
 
 
 def test_doubtful_vector_files_are_refused_with_the_choices(tmp_path, scene):
-    path = vectors(tmp_path / "a.gpkg", layer="spring", a=NUMBERS, b=NUMBERS - 1)
-    for options, message in (({}, "one of a, b"), ({"field": "c"}, "no field 'c'"), ({"field": "B"}, "the class 0")):
+    path = vectors(tmp_path / "a.gpkg", layer="spring", a=NUMBERS, b=NUMBERS - 2)
+    for options, message in (({}, "one of a, b"), ({"field": "c"}, "no field 'c'"), ({"field": "B"}, "the class -1")):
         with pytest.raises(InputError, match=message):
             classify(scene, path, **options)
     vectors(path, shapely.transform(SQUARES, lambda xy: xy + 1000), layer="autumn", a=NUMBERS)

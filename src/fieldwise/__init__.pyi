@@ -34,6 +34,7 @@ from .tasks.change.result import ChangeSummary as ChangeSummary
 from .tasks.classification.api import classify as classify
 from .tasks.classification.api import classify_file as classify_file
 from .tasks.classification.api import regularise as regularise
+from .tasks.classification.areas import ClassAreas as ClassAreas
 from .tasks.classification.classifier import Classifier as Classifier
 from .tasks.classification.result import Accuracy as Accuracy
 from .tasks.classification.result import Classification as Classification

@@ -9,12 +9,15 @@ import numpy as np
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
-from fieldwise.io.labels.legends import name_key, tidy
-from fieldwise.io.labels.marks import class_numbers
+from fieldwise.io.labels.legends import Colour, name_key, tidy
+from fieldwise.io.labels.marks import class_numbers, renumbered
 
 CLASS_FIELD = re.compile(r"(class|label|land ?cover|cover|category|lulc|lc) ?(name|nam|id|code|number|value|type)?")
 # Fields that a GIS adds by itself.
-BOOKKEEPING = re.compile(r"f?id|objectid|ogc fid|shape (area|leng|length)|area|perimeter")
+BOOKKEEPING = re.compile(r"f?id|objectid|ogc fid|system:index|shape (area|leng|length)|area|perimeter")
+HEX_COLOUR = re.compile("#[0-9a-fA-F]{6}")
+# What R, databases and spreadsheets write in an empty cell.
+EMPTY = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan")
 
 
 class Classes(NamedTuple):
@@ -27,11 +30,16 @@ class Classes(NamedTuple):
 def read_classes(table: Mapping[str, Array], field: str | None, title: str) -> Classes:
     """Without `field`, the one that is named like a class is taken, or two that agree: its number and its name."""
     fields = _candidates(list(table), field)
-    columns = [_column(table[name], title) for name in fields]
+    columns = [[_text(value) for value in table[name].tolist()] for name in fields]
+    # Beside a field of numbers, one of names is read as names even if they are all digits.
+    numeric = [
+        _all_numbers(texts) and not (len(fields) > 1 and "nam" in name.lower())
+        for name, texts in zip(fields, columns, strict=True)
+    ]
     if len(columns) == 1:
-        return columns[0]
-    if len(columns) == 2 and columns[0].own_numbers != columns[1].own_numbers:
-        named, numbered = sorted(columns, key=lambda column: column.own_numbers)
+        return _numbered(columns[0], title) if numeric[0] else _named(columns[0])
+    if sorted(numeric) == [False, True]:
+        named, numbered = _named(columns[numeric.index(False)]), _numbered(columns[numeric.index(True)], title)
         pairs = set(zip(numbered.numbers.tolist(), named.numbers.tolist(), strict=True))
         if len(pairs) == len(set(numbered.numbers)) == len(set(named.numbers)):
             return numbered._replace(names={number: named.names[key] for number, key in pairs if key})
@@ -39,6 +47,13 @@ def read_classes(table: Mapping[str, Array], field: str | None, title: str) -> C
         raise InputError(f"{title} has no attributes: add a field that holds each feature's class.")
     problem = "does not show which field holds the class" if field is None else f"has no field {field!r}"
     raise InputError(f"{title} {problem}: set field (--field) to one of {', '.join(table)}.")
+
+
+def read_colours(table: Mapping[str, Array], numbers: Array) -> dict[int, Colour]:
+    """Each class's, from a field `colour` or `color` of values such as #1f77b4."""
+    values = next((column for name, column in table.items() if name_key(name) in ("colour", "color")), ())
+    codes = {int(n): text for n, text in zip(numbers, map(_text, values), strict=False) if HEX_COLOUR.fullmatch(text)}
+    return {n: (int(text[1:3], 16), int(text[3:5], 16), int(text[5:], 16)) for n, text in codes.items()}
 
 
 def listed_classes(
@@ -61,17 +76,26 @@ def _candidates(fields: list[str], asked: str | None) -> list[str]:
     if asked is not None:
         return [asked] if asked in fields else [name for name in fields if name_key(name) == name_key(asked)]
     likely = [name for name in fields if CLASS_FIELD.fullmatch(name_key(name))]
+    likely = likely or [name for name in fields if name_key(name) == "classification"]
     others = [name for name in fields if not BOOKKEEPING.fullmatch(name_key(name))]
     return likely or (others if len(others) == 1 else [])
 
 
-def _column(values: Array, title: str) -> Classes:
-    texts = [_text(value) for value in values.tolist()]
-    filled = np.array([bool(text) for text in texts], bool)
-    if all(re.fullmatch(r"[-+]?\d+(\.\d*)?", text) for text in texts if text):
-        numbers = np.zeros(len(texts), np.int32)
-        numbers[filled] = class_numbers(np.array([float(text) for text in texts if text]), title)
+def _all_numbers(texts: list[str]) -> bool:
+    return all(re.fullmatch(r"[-+]?\d+(\.\d*|,0{1,2})?", text) for text in texts if text and text not in EMPTY)
+
+
+def _numbered(texts: list[str], title: str) -> Classes:
+    values = np.array([float(text.replace(",", ".")) if text and text not in EMPTY else np.nan for text in texts])
+    filled, numbers = ~np.isnan(values), np.zeros(len(texts), np.int32)
+    numbers[filled] = class_numbers(values[filled], title)
+    if numbers[filled].all():
         return Classes(numbers, {}, True)
+    old = np.unique(numbers[filled])
+    return Classes(renumbered(values, old), {new: str(number) for new, number in enumerate(old, 1)}, False)
+
+
+def _named(texts: list[str]) -> Classes:
     # A class is called by its commonest spelling.
     spellings = {name_key(text): text for text, _ in reversed(Counter(filter(None, texts)).most_common())}
     keys = {key: number for number, key in enumerate(sorted(spellings), 1)}

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,15 +13,16 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 from rasterio.vrt import WarpedVRT
 
-from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
+from fieldwise.core.errors import InputError, ReadError
 from fieldwise.core.header import Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.gdal import READ_OPTIONS, category_names, gdal_reason, open_dataset
 from fieldwise.io.grids import grid_difference
 from fieldwise.io.labels.legends import Colour, flag_names, tidy
-from fieldwise.io.labels.marks import refuse_several_bands
+from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE, Marks, class_numbers, refuse_several_bands, renumbered
 from fieldwise.io.readers import damage
+from fieldwise.io.readers.paths import literal
 from fieldwise.io.writers.geotiff import CLASS_TAG
 
 
@@ -32,13 +32,11 @@ class LabelFile:
     dtype = np.dtype(np.float64)
     lazy = None
 
-    def __init__(self, path: str, shape: tuple[int, int, int], header: Header) -> None:
-        self.path, self.shape, self.header = path, (1, *shape[1:]), header
+    def __init__(self, path: str, shape: tuple[int, int, int], header: Header, old: Array | None = None) -> None:
+        self.path, self.shape, self.header, self._old = path, (1, *shape[1:]), header, old
         self._lock = threading.Lock()
-        if not Path(path).exists():
-            raise InputNotFoundError.at(path)
         with self._reading():
-            self._file = self._placed = open_dataset(path)
+            self._file = self._placed = open_dataset(literal(path))
             try:
                 refuse_several_bands(sum(role != ColorInterp.alpha for role in self._file.colorinterp), path)
                 self.files = tuple(damage.whole_files(self._file))
@@ -48,16 +46,38 @@ class LabelFile:
                 raise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LabelFile, (str(Path(self.path).absolute()), self.shape, self.header)
+        return LabelFile, (literal(self.path), self.shape, self.header, self._old)
 
     def read(self, window: Window) -> Array:
         with self._lock, self._reading():
-            return np.asarray(self._placed.read([1], window=window.span, masked=True).astype(float).filled(np.nan))
+            values = self._placed.read([1], window=window.span, masked=True).astype(float).filled(np.nan)
+        return np.asarray(values if self._old is None else renumbered(values, self._old), float)
 
-    def legend(self) -> tuple[dict[int, str], dict[int, Colour]]:
+    def marks(self, zero_is_class: bool) -> Marks:
+        """0 can be a class only where the file's nodata is another value. Then all are renumbered from 1."""
+        names, colours = self._legend()
+        if zero_is_class and self._file.nodata not in (None, 0) and 0 in (old := self._classes()):
+            self._old = np.array(old)
+            names = {new: names.get(number, str(number)) for new, number in enumerate(old, 1)}
+            colours = {new: colours[number] for new, number in enumerate(old, 1) if number in colours}
+        return Marks(self.path, self, names, colours, self.files, self._old is None)
+
+    def _classes(self) -> list[int]:
+        """In order. Too many are left to be refused when the marks are scanned."""
+        found: set[int] = set()
+        for window in Window.covering(self.shape).tiles(SCAN_SIDE):
+            values = self.read(window)
+            found.update(class_numbers(np.unique(values[~np.isnan(values)]), self.path).tolist())
+            if len(found) > MAX_CLASSES:
+                return []
+        return sorted(found)
+
+    def _legend(self) -> tuple[dict[int, str], dict[int, Colour]]:
         """The names and the colours that the file gives its classes."""
         numbered = ((tag.removeprefix(CLASS_TAG), name) for tag, name in self._file.tags(1).items())
-        names = flag_names(self._file.tags(1)) | {int(n): tidy(name) for n, name in numbered if n.isdecimal()}
+        # GDAL shows a Zarr array's attributes as the dataset's, and a NetCDF variable's as the band's.
+        names = flag_names(self._file.tags() | self._file.tags(1))
+        names |= {int(n): tidy(name) for n, name in numbered if n.isdecimal()}
         with self._reading():
             names |= {number: tidy(name) for number, name in enumerate(category_names(self._file)) if name}
         palette = self._file.colormap(1) if self._file.colorinterp[0] == ColorInterp.palette else {}

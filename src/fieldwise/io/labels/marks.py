@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.core.errors import InputError
+from fieldwise.core.errors import InputError, InputNotFoundError
+from fieldwise.core.names import file_name, is_remote
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.labels.legends import Colour, flag_names
 from fieldwise.io.readers.opening import Scene, open_scene, refuse_other_grids
+from fieldwise.io.readers.paths import is_local
 
 VECTOR_ENDINGS = (
     *(".gpkg", ".shp", ".geojson", ".geojsonl", ".json", ".fgb", ".kml", ".kmz"),
@@ -35,7 +37,7 @@ class Marks:
     colours: Mapping[int, Colour] = field(default_factory=dict)
     files: tuple[str, ...] = ()
     own_numbers: bool = True
-    """False where the input has only names, which were numbered in alphabetical order."""
+    """False where the classes were numbered here: names in alphabetical order, and numbers that include 0 from 1."""
 
     def read(self, window: Window) -> Array:
         """`(row, col)` class numbers, 0 where there is no mark."""
@@ -63,11 +65,16 @@ class Marks:
 
 
 def class_numbers(values: Array, title: str) -> Array:
-    if (odd := (values < 1) | (values > MAX_NUMBER) | (values != np.round(values))).any():
+    if (odd := (values < 0) | (values > MAX_NUMBER) | (values != np.round(values))).any():
         raise InputError(
-            f"{title} has the class {values[odd][0]:g}: number the classes 1, 2, 3 and so on, since 0 means no class."
+            f"{title} has the class {values[odd][0]:g}: number the classes 1, 2, 3 and so on, or name them."
         )
     return values.astype(np.int32)
+
+
+def renumbered(values: Array, old: Array) -> Array:
+    """Each value's place among the sorted `old` numbers, from 1, or 0 for NaN. In a map, 0 means missing."""
+    return np.where(np.isnan(values), 0, np.searchsorted(old, values) + 1).astype(np.int32)
 
 
 @contextmanager
@@ -77,6 +84,10 @@ def open_marks(
     """`marks` is a label image, a raster or vector file, or a GeoDataFrame. `role` names it if it has no path."""
     path = os.fspath(marks) if isinstance(marks, str | os.PathLike) else None
     title = path or f"The {role}"
+    if path and not is_local(path):
+        if is_remote(path):
+            raise InputError(f"The {role} {file_name(path)} is an address: download it, and give the file.")
+        raise InputNotFoundError.at(path)
     if Path(path).suffix.lower() in VECTOR_ENDINGS if path else hasattr(type(marks), "geometry"):
         from fieldwise.io.labels.vector_marks import vector_marks
 
@@ -85,7 +96,8 @@ def open_marks(
         from fieldwise.io.labels.label_file import LabelFile
 
         with closing(LabelFile(path, scene.shape, scene.header)) as file:
-            yield Marks(title, file, *file.legend(), file.files)
+            # A classifier knows a prior map's categories by number, so these cannot depend on which a scene has.
+            yield file.marks(zero_is_class=role != "prior map")
     else:
         attrs = dict(getattr(marks, "attrs", {}))
         names = flag_names(attrs)

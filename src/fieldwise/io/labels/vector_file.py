@@ -1,7 +1,7 @@
 """The shapes and attributes of a vector file, or of a table of points."""
 
+import csv
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,45 +10,39 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
-from fieldwise.core.types import Array
-from fieldwise.io.gdal import gdal_reason
-
-# The headings under which a table holds its points, and their coordinate system. The first pair that it has is taken.
-COORDINATES = (
-    (("lon", "long", "lng", "longitude"), ("lat", "latitude"), "EPSG:4326"),
-    (("easting",), ("northing",), None),
-    (("x",), ("y",), None),
-)
+from fieldwise.core.errors import InputError, ReadError
+from fieldwise.core.quiet import ignoring
+from fieldwise.io.gdal import gdal_reason, vector_path
+from fieldwise.io.labels.csv_table import read_table
+from fieldwise.io.labels.features import Features
+from fieldwise.io.labels.qupath import is_qupath, read_qupath
 
 
-def read_features(path: str, layer: str | None, option: str) -> tuple[Array, Any, dict[str, Array]]:
-    """The shapes, their coordinate system and their attributes. `option` is the one that chooses the layer."""
-    if not Path(path).exists():
-        raise InputNotFoundError.at(path)
-    ending = Path(path).suffix.lower()
+def read_features(path: Path, layer: str | None, option: str) -> Features:
+    """`option` is the one that chooses the layer."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # of heights, measures and repeated ids, none of which is used
-            if ending == ".csv":
-                return _table(path)
-            about, _, shapes, columns = pyogrio.raw.read(path, _layer(path, layer, option), force_2d=True)
-        # Editors leave features without a shape. But GDAL also passes over one that it cannot parse.
-        drawn = _drawn(path) if ending in (".geojson", ".json") else 0
-    except (UnicodeError, json.JSONDecodeError) as error:
+        if path.suffix.lower() == ".csv":
+            return read_table(path)
+        listed = _listed(path) if path.suffix.lower() in (".geojson", ".json") else []
+        if is_qupath(listed):
+            return _annotations(path, listed)
+        # GDAL warns of heights, measures and repeated ids, none of which is used.
+        with vector_path(path) as name, ignoring():
+            about, _, shapes, columns = pyogrio.raw.read(name, _layer(path, name, layer, option), force_2d=True)
+    except (UnicodeError, json.JSONDecodeError, csv.Error) as error:
         raise ReadError(f"Cannot read {path} ({error}): repair it, and save it as UTF-8.") from error
-    except (DataSourceError, DataLayerError) as error:
+    except (DataSourceError, DataLayerError, IsADirectoryError, PermissionError) as error:
         raise ReadError(f"Cannot read {path} ({gdal_reason(error)}): check that it is a whole vector file.") from error
     with np.errstate(invalid="ignore"):
         shapes = shapely.from_wkb(shapes, on_invalid="fix")
-    if shapely.is_geometry(shapes).sum() < drawn or not np.isfinite(shapely.get_coordinates(shapes)).all():
-        raise ReadError(
-            f"{path} has a feature that lacks its type, or whose coordinates are not numbers: repair it or remove it."
-        )
-    return shapes, about["crs"], dict(zip(about["fields"], columns, strict=True))
+    # Editors leave features without a shape. But GDAL also passes over one that it cannot parse.
+    if shapely.is_geometry(shapes).sum() < len(listed) or not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise _spoiled(path)
+    return Features(shapes, about["crs"], dict(zip(about["fields"], columns, strict=True)))
 
 
-def _layer(path: str, asked: str | None, option: str) -> str:
-    layers: list[str] = [name for name, kind in pyogrio.list_layers(path) if kind]
+def _layer(path: Path, name: Path, asked: str | None, option: str) -> str:
+    layers: list[str] = [layer for layer, kind in pyogrio.list_layers(name) if kind]
     if not layers:
         raise InputError(f"{path} holds no shapes: save its points or polygons as a GeoPackage.")
     if asked not in layers and (asked is not None or len(layers) > 1):
@@ -57,49 +51,22 @@ def _layer(path: str, asked: str | None, option: str) -> str:
     return asked or layers[0]
 
 
-def _drawn(path: str) -> int:
-    """How many features of a GeoJSON file have a shape."""
-    features = json.loads(Path(path).read_bytes()).get("features", ())
-    return sum(isinstance(feature, dict) and bool(feature.get("geometry")) for feature in features)
+def _listed(path: Path) -> list[dict[str, Any]]:
+    """The features of a GeoJSON file that have a shape. QuPath also writes a bare list of them, or a single one."""
+    document = json.loads(path.read_bytes())
+    features = document.get("features", [document]) if isinstance(document, dict) else document
+    features = features if isinstance(features, list) else []
+    return [feature for feature in features if isinstance(feature, dict) and feature.get("geometry")]
 
 
-def _table(path: str) -> tuple[Array, Any, dict[str, Array]]:
-    """Longitudes are taken as WGS 84, and other coordinates as the scene's own."""
-    options, crs = _coordinates(path)
-    _refuse_long_rows(path)
-    about, _, shapes, columns = pyogrio.raw.read(
-        path, force_2d=True, encoding="utf-8", KEEP_GEOM_COLUMNS="NO", **options
+def _annotations(path: Path, listed: list[dict[str, Any]]) -> Features:
+    try:
+        return read_qupath(listed)
+    except (AttributeError, TypeError, shapely.GEOSException) as error:
+        raise _spoiled(path) from error
+
+
+def _spoiled(path: Path) -> ReadError:
+    return ReadError(
+        f"{path} has a feature that lacks its type, or whose coordinates are not numbers: repair it or remove it."
     )
-    table, shapes = dict(zip(about["fields"], columns, strict=True)), shapely.from_wkb(shapes, on_invalid="fix")
-    for row in np.flatnonzero(shapely.is_missing(shapes)):
-        if cells := [column[row] for column in columns if column[row] and column[row].strip()]:
-            raise InputError(
-                f"Row {row + 2} of {path} ({', '.join(cells)[:40]}) has no coordinates in plain numbers: "
-                "correct it or remove it."
-            )
-    return shapes, crs or about["crs"], table
-
-
-def _refuse_long_rows(path: str) -> None:
-    """GDAL drops the cells beyond the last heading, so an unquoted comma would cut a name short or shift the rest."""
-    text = Path(path).read_text("utf-8-sig")
-    delimiter = max(",;\t|", key=text.partition("\n")[0].count)
-    # Lines with quotes were written by a program, which quotes all that it must.
-    headings, *rows = ([] if '"' in line else line.split(delimiter) for line in text.split("\n"))
-    for number, row in enumerate(rows if headings else (), 2):
-        if any(cell.strip() for cell in row[len(headings) :]):
-            raise InputError(
-                f"Row {number} of {path} has more cells than headings: quote any that holds {delimiter!r}."
-            )
-
-
-def _coordinates(path: str) -> tuple[dict[str, str], str | None]:
-    """GDAL's options for one pair of a table's columns, and the system that they imply. It finds WKT by itself."""
-    about = pyogrio.read_info(path, encoding="utf-8")
-    if about["geometry_type"]:
-        return {}, None
-    headings = {name.lower() for name in about["fields"]}
-    for across, up, crs in COORDINATES:
-        if headings.intersection(across) and headings.intersection(up):
-            return {"X_POSSIBLE_NAMES": ",".join(across), "Y_POSSIBLE_NAMES": ",".join(up)}, crs
-    raise InputError(f"{path} shows no coordinates: head its columns lon and lat, or x and y, on the first line.")

@@ -13,7 +13,8 @@ from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.georeference import in_pixels
 from fieldwise.io.grids import Placed
-from fieldwise.io.labels.class_fields import read_classes
+from fieldwise.io.labels.class_fields import read_classes, read_colours
+from fieldwise.io.labels.features import PIXELS
 from fieldwise.io.labels.marks import Marks
 from fieldwise.io.labels.vector_file import read_features
 from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
@@ -47,7 +48,8 @@ def vector_marks(features: Any, title: str, scene: Placed, field: str | None, la
     """`features` is a path or a GeoDataFrame."""
     files: tuple[str, ...] = ()
     if isinstance(features, str):
-        shapes, crs, table = read_features(features, layer, "validation-layer" if role == "validation" else "layer")
+        option = "validation-layer" if role == "validation" else "layer"
+        shapes, crs, table = read_features(Path(features), layer, option)
         parts = SHAPEFILE_PARTS if Path(features).suffix.lower() == ".shp" else ()
         files = tuple(str(Path(features).absolute().with_suffix(end)) for end in (Path(features).suffix, *parts))
     else:
@@ -55,6 +57,7 @@ def vector_marks(features: Any, title: str, scene: Placed, field: str | None, la
         columns = (name for name in features.columns if name != features.geometry.name)
         table = {str(name): features[name].to_numpy(object, na_value=None) for name in columns}
     classes = read_classes(table, field, title)
+    colours = read_colours(table, classes.numbers)
     # Twice, for a collection that holds multipolygons.
     shapes, owners = shapely.get_parts(shapes, return_index=True)
     shapes, within = shapely.get_parts(shapes, return_index=True)
@@ -63,8 +66,8 @@ def vector_marks(features: Any, title: str, scene: Placed, field: str | None, la
     if not len(shapes):
         raise InputError(f"{title} holds no feature with both a shape and a class: draw some, and fill in the field.")
     with np.errstate(invalid="ignore"):
-        shapes = in_pixels(shapes, crs, scene.header, title)
+        shapes = shapes if crs is PIXELS else in_pixels(shapes, crs, scene.header, title)
     shapes, numbers = (values[np.isfinite(shapely.bounds(shapes)).all(axis=1)] for values in (shapes, numbers))
     small = (shapely.get_dimensions(shapes) == 2) & (shapely.area(shapes) < SMALL_POLYGON)
     shapes, numbers = np.append(shapes, shapely.point_on_surface(shapes[small])), np.append(numbers, numbers[small])
-    return Marks(title, Shapes(shapes, numbers, scene.shape), classes.names, {}, files, classes.own_numbers)
+    return Marks(title, Shapes(shapes, numbers, scene.shape), classes.names, colours, files, classes.own_numbers)

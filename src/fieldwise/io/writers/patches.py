@@ -1,5 +1,6 @@
-"""Patches of changed pixels as polygons, which are joined across tiles and written as soon as they are whole."""
+"""The connected patches of a map as polygons, which are joined across tiles and written as soon as they are whole."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,32 +18,41 @@ from fieldwise.io.writers.vectors import VectorSink
 class Patch(NamedTuple):
     outline: Any
     total: float
-    """The sum of its pixels' probabilities."""
+    """The sum of its pixels' confidence."""
 
 
 class PatchSink:
-    """Takes tiles row by row, of the probability of change times its direction, and 0 where there is none."""
+    """The sink of `tables.Patches`, which explains the arguments."""
 
-    def __init__(self, file: VectorSink, fields: tuple[str, ...], header: Header, scene: Window) -> None:
-        self._file, self._fields, self._header, self._scene = file, fields, header, scene
+    def __init__(
+        self,
+        file: VectorSink,
+        fields: tuple[str, ...],
+        labels: Mapping[int, tuple[Any, ...]],
+        split: Callable[[Array], tuple[Array, Array]],
+        header: Header,
+        scene: Window,
+    ) -> None:
+        self._file, self._fields, self._labels, self._split = file, fields, labels, split
+        self._header, self._scene = header, scene
         self._crs = on_map([shapely.box(0, 0, 1, 1)], header)[1]
-        self._open: dict[str, list[Patch]] = {"darker": [], "brighter": []}
+        self._open: dict[int, list[Patch]] = {label: [] for label in labels}
         self._written = 0
 
     def write(self, window: Window, values: Array) -> None:
-        for direction, chances in (("darker", -values[0]), ("brighter", values[0])):
-            whole, cut = _split(
-                _patches(chances, window), shapely.box(window.left, window.top, window.right, window.bottom).exterior
-            )
-            cut += self._open[direction]
+        labels, confidence = self._split(values)
+        frame = shapely.box(window.left, window.top, window.right, window.bottom).exterior
+        for label in self._labels:
+            whole, cut = _by_contact(_patches(labels == label, confidence, window), frame)
+            cut += self._open[label]
             if window.right == self._scene.right:
                 below = window.bottom + (window.bottom == self._scene.bottom)
-                closed, cut = _split(_joined(cut), shapely.LineString([(0, below), (window.right, below)]))
+                closed, cut = _by_contact(_joined(cut), shapely.LineString([(0, below), (window.right, below)]))
                 whole += closed
-            self._open[direction] = cut
-            self._emit(whole, direction)
+            self._open[label] = cut
+            self._emit(whole, self._labels[label])
 
-    def _emit(self, patches: list[Patch], direction: str) -> None:
+    def _emit(self, patches: list[Patch], own: tuple[Any, ...]) -> None:
         if not patches and self._written:
             return
         outlines = [patch.outline for patch in patches]
@@ -50,7 +60,7 @@ class PatchSink:
         pixels = np.array([outline.area for outline in outlines], np.int64)
         columns = (
             self._written + 1 + np.arange(len(patches)),
-            np.full(len(patches), direction, object),
+            *(np.full(len(patches), value, object if isinstance(value, str) else None) for value in own),
             pixels,
             areas(polygons, self._crs) if polygons else np.zeros(0),
             np.array([patch.total for patch in patches]) / pixels,
@@ -59,16 +69,16 @@ class PatchSink:
         self._written += len(patches)
 
 
-def _patches(chances: Array, window: Window) -> list[Patch]:
-    labels, count = ndimage.label(chances > 0)
-    if not count:
+def _patches(mask: Array, confidence: Array, window: Window) -> list[Patch]:
+    if not mask.any():
         return []
-    totals = np.bincount(labels.ravel(), np.nan_to_num(chances).ravel())
-    shapes = features.shapes(labels, labels > 0, transform=Affine.translation(window.left, window.top))
-    return [Patch(shapely.geometry.shape(outline), totals[int(label)]) for outline, label in shapes]
+    numbers = ndimage.label(mask)[0]
+    totals = np.bincount(numbers[mask], confidence[mask])
+    shapes = features.shapes(numbers, mask, transform=Affine.translation(window.left, window.top))
+    return [Patch(shapely.geometry.shape(outline), totals[int(number)]) for outline, number in shapes]
 
 
-def _split(patches: list[Patch], line: Any) -> tuple[list[Patch], list[Patch]]:
+def _by_contact(patches: list[Patch], line: Any) -> tuple[list[Patch], list[Patch]]:
     """Those that are clear of the line, and those that touch it."""
     touching = [patch.outline.intersects(line) for patch in patches]
     clear = [patch for patch, touches in zip(patches, touching, strict=True) if not touches]

@@ -1,7 +1,7 @@
 """Outputs with a row for each thing found: features in a vector file, or a plain table."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -60,11 +60,21 @@ class Features:
         return vector_sink(path, self.layer, self.geometry, str(Provenance.of(self.header.files)))
 
 
+def _labels_and_confidence(values: Array) -> tuple[Array, Array]:
+    return values[0], values[1]
+
+
 @dataclass(frozen=True)
 class Patches(Features):
-    """The connected patches of a raster, as polygons. The sink takes the raster's tiles in reading order."""
+    """The connected patches of each label of a map or mask, as polygons. The sink takes tiles in reading order.
 
-    fields: tuple[str, ...] = ("patch", "direction", "pixels", "area", "confidence")
+    The fields are a patch's number, those of its label, its pixels, its area and its mean confidence.
+    """
+
+    labels: Mapping[int, tuple[Any, ...]] = field(kw_only=True)
+    """The values of the labels' own fields. Any other label gets no polygons."""
+    split: Callable[[Array], tuple[Array, Array]] = field(default=_labels_and_confidence, kw_only=True)
+    """A tile's labels and their confidence. By default they are its two bands."""
     shape: tuple[int, int, int] = field(kw_only=True)
     dtype = np.float32
 
@@ -73,7 +83,7 @@ class Patches(Features):
         from fieldwise.io.writers.patches import PatchSink
 
         with super().open(path, cog) as file:
-            yield PatchSink(file, self.fields, self.header, Window.covering(self.shape))
+            yield PatchSink(file, self.fields, self.labels, self.split, self.header, Window.covering(self.shape))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.preview import Preview
-from fieldwise.core.types import PathLike
+from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window, tile_side
 from fieldwise.engine.options import SaveOptions, with_options
 from fieldwise.io.readers.opening import open_scene
@@ -28,6 +28,8 @@ LEGEND = (
     ClassEntry(DARKER, "darker", (33, 102, 172)),
     ClassEntry(BRIGHTER, "brighter", (214, 96, 77)),
 )
+PATCH_FIELDS = ("patch", "direction", "pixels", "area", "confidence")
+DIRECTIONS = {-1: ("darker",), 1: ("brighter",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +104,12 @@ def change_outputs(shape: tuple[int, int, int], header: Header) -> list[Output]:
     return [
         Raster("output", plane, replace(header.for_result("change"), classes=LEGEND), np.uint8),
         Raster("probability", plane, header.for_result("probability")),
-        Patches("output", header, "change", shape=plane),
+        Patches("output", header, "change", PATCH_FIELDS, shape=plane, labels=DIRECTIONS, split=_sign_and_size),
     ]
+
+
+def _sign_and_size(signed: Array) -> tuple[Array, Array]:
+    return np.sign(signed[0]), np.abs(signed[0])
 
 
 @dataclass(frozen=True)

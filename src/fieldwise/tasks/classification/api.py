@@ -7,8 +7,9 @@ from fieldwise.core.types import PathLike
 from fieldwise.engine.options import RunOptions, with_options
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
+from fieldwise.tasks.classification.areas import AreaCounter, ClassAreas
 from fieldwise.tasks.classification.classifier import Classifier
-from fieldwise.tasks.classification.result import Accuracy, Classification
+from fieldwise.tasks.classification.result import Accuracy, Classification, class_polygons
 from fieldwise.tasks.classification.task import ClassFileOptions, ClassifyTask, ClassOptions, RegulariseTask
 
 
@@ -62,6 +63,7 @@ def classify_file(
     probability: PathLike | None = None,
     save_classifier: PathLike | None = None,
     learned: Callable[[Classifier], None] | None = None,
+    measured: Callable[[ClassAreas], None] | None = None,
     **options: Unpack[ClassFileOptions],
 ) -> tuple[Classifier, Accuracy | None]:
     """Map an image's classes tile by tile into a file, in memory that does not grow with the scene.
@@ -71,7 +73,8 @@ def classify_file(
     image : array, DataArray, path, or list of paths
         `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
     output : path
-        The map, with its names and colours: `.tif`, `.cog.tif`, `.zarr` or `.nc`.
+        The map, with its names and colours: `.tif`, `.cog.tif`, `.zarr` or `.nc`. A vector file (`.gpkg`,
+        `.geojson`, `.fgb`, `.shp`) holds a polygon for each patch of one class.
     training : array, path, GeoDataFrame or Classifier, optional
         A label image (0 for unlabelled), a raster or vector file, or an earlier classifier. With none, the image is
         clustered.
@@ -81,6 +84,8 @@ def classify_file(
         Where to write the classifier, as JSON.
     learned : callable, optional
         Is given the classifier, before the mapping starts.
+    measured : callable, optional
+        Is given the `ClassAreas`, once the map is written.
     **options
 
     Returns
@@ -99,12 +104,16 @@ def classify_file(
     """
     with Runner(options, output=output, probability=probability, classifier=save_classifier) as run:
         task = ClassifyTask(run, image, training)
-        with run.sinks([task.classifier.output, *task.outputs]) as (document, *sinks):
+        polygons = class_polygons(task.scene.shape, task.header, task.legend)
+        task.counter = AreaCounter(task.legend, task.scene.shape, task.header) if measured else None
+        with run.sinks([task.classifier.output, *task.outputs, polygons]) as (document, *sinks):
             if document:
                 task.classifier.write(document)
             if learned:
                 learned(task.classifier)
             run.run(task, sinks)
+    if measured and task.counter:
+        measured(task.counter.areas())
     return task.classifier, task.accuracy
 
 

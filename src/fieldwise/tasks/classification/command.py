@@ -11,6 +11,7 @@ from fieldwise.console.verb import Findings, verb
 from fieldwise.core.errors import InputError
 
 if TYPE_CHECKING:
+    from fieldwise.tasks.classification.areas import ClassAreas
     from fieldwise.tasks.classification.classifier import Classifier
 
 
@@ -22,7 +23,9 @@ def _text(metavar: str, explanation: str) -> Any:
 def classify(
     voice: Messages,
     inputs: options.Inputs,
-    output: Annotated[str, Argument(metavar="OUT", help="The map: .tif, .cog.tif, .zarr or .nc."), Writes()],
+    output: Annotated[
+        str, Argument(metavar="OUT", help="The map: .tif, .zarr or .nc, or polygons as .gpkg."), Writes()
+    ],
     training: Annotated[str | None, _text("FILE", "Polygons, points or a label raster. Without it, cluster.")] = None,
     field: Annotated[str | None, _text("NAME", "The attribute that holds each class's name or number.")] = None,
     layer: Annotated[str | None, _text("NAME", "The layer of the training file, if it has several.")] = None,
@@ -48,13 +51,19 @@ def classify(
     keywords |= {"validation": validation, "validation_layer": validation_layer}
     keywords |= {"probability": probability, "save_classifier": save_classifier}
     keywords["learned"] = lambda found: voice.say(_summary(found))
+    measured: list[ClassAreas] = []
+    keywords["measured"] = measured.append
     fitted, accuracy = classify_file(
         inputs, output, Classifier.load(classifier) if classifier else training, **keywords
     )
+    (areas,) = measured
+    voice.say(str(areas))
     if accuracy:
         voice.show(accuracy)
-    legend = [entry._asdict() for entry in fitted.legend]
-    return {"classes": legend, "weights": fitted.weights, "strength": fitted.strength, "accuracy": accuracy}
+    sizes = zip(fitted.legend, areas.pixels.tolist(), areas.area.tolist(), strict=True)
+    legend = [entry._asdict() | {"pixels": pixels, "area": area} for entry, pixels, area in sizes]
+    found = {"classes": legend, "area_unit": areas.unit}
+    return found | {"weights": fitted.weights, "strength": fitted.strength, "accuracy": accuracy}
 
 
 def _summary(classifier: "Classifier") -> str:

@@ -1,17 +1,26 @@
 """What classification returns."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldwise.core.header import Axis, ClassEntry, Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
+from fieldwise.core.window import Window, tile_side
 from fieldwise.engine.options import SaveOptions, with_options
+from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
+from fieldwise.io.writers.protocol import Output
 from fieldwise.io.writers.rasters import Raster, copy_rasters
+from fieldwise.io.writers.tables import Patches
+from fieldwise.tasks.classification.areas import AreaCounter, ClassAreas
 from fieldwise.tasks.classification.classifier import Classifier
 
 if TYPE_CHECKING:
@@ -37,10 +46,11 @@ class Accuracy:
     """
 
     names: tuple[str, ...]
-    confusion: Array
+    confusion: NDArray[np.int64]
 
     @property
     def overall(self) -> float:
+        """The share of all reference pixels that the map gets right."""
         return float(_share(self.confusion.trace(), self.confusion.sum()))
 
     @property
@@ -51,12 +61,12 @@ class Accuracy:
         return float(_share(total * right - chance, total**2 - chance))
 
     @property
-    def producers(self) -> Array:
+    def producers(self) -> NDArray[np.float64]:
         """The share of each class that the map finds: its recall. NaN for a class that the reference lacks."""
         return _share(self.confusion.diagonal(), self.confusion.sum(axis=1))
 
     @property
-    def users(self) -> Array:
+    def users(self) -> NDArray[np.float64]:
         """The share of each mapped class that is right: its precision."""
         return _share(self.confusion.diagonal(), self.confusion.sum(axis=0))
 
@@ -113,12 +123,22 @@ class Classification:
     preview: Preview | None = field(default=None, repr=False)
 
     @property
-    def classes(self) -> Array:
+    def classes(self) -> NDArray[np.int32]:
+        """Their numbers, in the order of the legend."""
         return np.array([entry.number for entry in self.legend], np.int32)
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Those of the classes, in the same order."""
         return tuple(entry.name for entry in self.legend)
+
+    @cached_property
+    def areas(self) -> ClassAreas:
+        """How much each class covers. A lazy map is computed for this."""
+        counter = AreaCounter(self.legend, self.labels.shape, self.header)
+        for window, (labels,) in _tiles(self.labels):
+            counter.count(window, labels[0])
+        return counter.areas()
 
     def plot(self, band: int = 0) -> "Figure":
         """Draw one band, the map, and the probability of the mapped class.
@@ -143,14 +163,37 @@ class Classification:
         Parameters
         ----------
         path : path
-            Its ending picks the format: `.tif`, `.cog.tif`, `.zarr` or `.nc`.
+            Its ending picks the format. A raster is `.tif`, `.cog.tif`, `.zarr` or `.nc`. A vector file (`.gpkg`,
+            `.geojson`, `.fgb`, `.shp`) holds a polygon for each patch of one class.
         probability : path, optional
             Where to write each class's probability.
         **options
         """
-        outputs = class_outputs(self.labels.shape, self.header, self.legend)
-        with open_outputs(outputs, {"output": path, "probability": probability}, **options) as sinks:
+        described = self.labels.shape, self.header, self.legend
+        outputs: list[Output] = [*class_outputs(*described), class_polygons(*described)]
+        with open_outputs(outputs, {"output": path, "probability": probability}, **options) as (*sinks, polygons):
             copy_rasters([self.labels, self.probability], sinks)
+            if polygons:
+                for window, (labels, probabilities) in _tiles(self.labels, self.probability):
+                    polygons.write(window, with_confidence(labels, probabilities))
+
+
+def _tiles(*rasters: Pixels) -> Iterator[tuple[Window, list[Array]]]:
+    with ExitStack() as stack:
+        scenes = [stack.enter_context(open_scene(raster, series=True)) for raster in rasters]
+        for window in Window.covering(scenes[0].shape).tiles(tile_side(scenes[-1].shape)):
+            yield window, [scene.read(window) for scene in scenes]
+
+
+def with_confidence(labels: Array, probability: Array) -> Array:
+    """A tile as `class_polygons` takes it. The mapped class has the highest probability."""
+    return np.stack([labels[0], probability.max(axis=0)], dtype=float)
+
+
+def class_polygons(shape: tuple[int, ...], header: Header, legend: tuple[ClassEntry, ...]) -> Patches:
+    fields = "patch", "class", "class_name", "colour", "pixels", "area", "confidence"
+    labels = {number: (number, name, f"#{bytes(colour).hex()}") for number, name, colour in legend}
+    return Patches("output", header, "classes", fields, shape=(2, shape[-2], shape[-1]), labels=labels)
 
 
 def class_outputs(shape: tuple[int, ...], header: Header, legend: tuple[ClassEntry, ...]) -> list[Raster]:

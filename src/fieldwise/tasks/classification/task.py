@@ -25,14 +25,16 @@ from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE, open_marks
 from fieldwise.io.readers.opening import Scene, refuse_other_grids, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.io.types import Image
+from fieldwise.io.writers.rasters import write_tile
 from fieldwise.models.gibbs.potts import MAX_STRENGTH
 from fieldwise.noise.description import Noise
+from fieldwise.tasks.classification.areas import AreaCounter
 from fieldwise.tasks.classification.classifier import Classifier
 from fieldwise.tasks.classification.clustering import cluster
 from fieldwise.tasks.classification.inputs import Inputs
 from fieldwise.tasks.classification.learning import learn
 from fieldwise.tasks.classification.regulariser import Regulariser
-from fieldwise.tasks.classification.result import Accuracy, Classification, class_outputs
+from fieldwise.tasks.classification.result import Accuracy, Classification, class_outputs, with_confidence
 from fieldwise.tasks.classification.training import gather
 from fieldwise.tasks.classification.validation import Validator
 
@@ -65,6 +67,7 @@ class MappingTask(Task[Operator]):
     header: Header
     legend: tuple[ClassEntry, ...]
     validator: Validator | None = None
+    counter: AreaCounter | None = None
 
     @property
     def pixel_bytes(self) -> int:
@@ -74,11 +77,21 @@ class MappingTask(Task[Operator]):
     def accuracy(self) -> Accuracy | None:
         return self.validator.accuracy() if self.validator else None
 
+    @staticmethod
+    def apply(fitted: Operator, source: Source, window: Window) -> Sequence[Any]:
+        """The probabilities come twice, since polygons need them even where they have no raster."""
+        labels, probability = Task.apply(fitted, source, window)
+        return labels, probability, probability
+
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
-        for window, results in tiles:
-            if self.validator:
-                self.validator.count(window, results[0][0])
-            super().merge([(window, results)], sinks)
+        """A third sink takes polygons."""
+        for window, (labels, probability, for_polygons) in tiles:
+            for counter in (self.validator, self.counter):
+                if counter:
+                    counter.count(window, labels[0])
+            write_tile(sinks[:2], window, (labels, probability))
+            for polygons in filter(None, sinks[2:]):
+                polygons.write(window, with_confidence(labels, for_polygons))
 
     def result(self, run: Runner, classifier: Classifier | None = None) -> Classification:
         labels, probability = run.arrays(self)

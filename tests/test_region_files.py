@@ -33,7 +33,7 @@ def test_vector_formats(tmp_path, noisy, name, batched, monkeypatch):
     if batched:
         monkeypatch.setattr("fieldwise.io.writers.vectors.BATCH_VERTICES", 5)
         monkeypatch.setattr("fieldwise.tasks.segmentation.regions.mosaic.BATCH", 1)
-        monkeypatch.setattr("fieldwise.tasks.segmentation.task.SHELF_BYTES", 1)
+        monkeypatch.setattr("fieldwise.tasks.segmentation.task.SPOOL_BYTES", 1)
     result = segment(write(tmp_path / "in.tif", noisy), tile=48)
     assert segment_file(tmp_path / "in.tif", tmp_path / name, tile=48).count == len(result.polygons)
     meta, _, shapes, columns = pyogrio.raw.read(tmp_path / name)

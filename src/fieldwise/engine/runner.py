@@ -18,7 +18,7 @@ from fieldwise.engine.survey import Survey, survey
 from fieldwise.engine.task import Task
 from fieldwise.engine.tiles import default_side, even_tiles
 from fieldwise.io.readers.arrays import ArraySink
-from fieldwise.io.readers.opening import Scene, cube_format, open_scene
+from fieldwise.io.readers.opening import Scene, open_scene
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.protocol import Output
 from fieldwise.io.writers.staging import writing
@@ -73,10 +73,6 @@ class Runner(ExitStack):
             self.announce(task)
             self.run(task, sinks)
         return task
-
-    @property
-    def writes_cube(self) -> bool:
-        return bool((output := self.paths.get("output")) and cube_format(output))
 
     def make_folder(self, folder: Path) -> None:
         """For outputs. It is taken away again if nothing is put in it."""

@@ -29,5 +29,5 @@ class RestorationTask(Task[Operator]):
 
 
 def denoising_task(run: Runner, image: Image, method: Method) -> RestorationTask:
-    found = run.survey(scene := run.open(image, cube=run.writes_cube))
+    found = run.survey(scene := run.open(image))
     return RestorationTask(scene, found, lambda: Denoiser.fit(found.sample, found.noise, method))

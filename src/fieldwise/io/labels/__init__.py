@@ -1,1 +1,1 @@
-"""Training and validation areas, legends, and saved classifiers."""
+"""Training and validation areas, and legends."""

@@ -21,7 +21,8 @@ from fieldwise.engine.survey import survey
 from fieldwise.engine.task import Task, Tiles
 from fieldwise.io.labels.class_fields import listed_classes
 from fieldwise.io.labels.legends import legend
-from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE, open_marks
+from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE
+from fieldwise.io.labels.opening import open_marks
 from fieldwise.io.readers.opening import Scene, refuse_other_grids, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.io.types import Image

@@ -22,7 +22,8 @@ from fieldwise import classify, classify_file
 from fieldwise.cli import app
 from fieldwise.core.errors import FieldwiseError, InputError, OutputExistsError, ReadError
 from fieldwise.core.window import Window
-from fieldwise.io.labels.marks import Marks, open_marks
+from fieldwise.io.labels.marks import Marks
+from fieldwise.io.labels.opening import open_marks
 from fieldwise.io.readers.opening import open_scene
 from fieldwise.tasks.classification import training as gathering
 

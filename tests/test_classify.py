@@ -8,6 +8,7 @@ from scipy import ndimage, special, stats
 
 from fieldwise import classify, regularise
 from fieldwise.core.errors import InputError
+from fieldwise.tasks.classification.bands import Bands
 from fieldwise.tasks.classification.densities import DEGREES_OF_FREEDOM, ClassDensities
 
 
@@ -69,6 +70,41 @@ def test_a_class_of_two_looks_may_lie_either_side_of_another(rng):
     level = np.where(COLS < 64, np.where(ROWS < 64, -5, 5), np.where(ROWS < 64, 0, 10))
     training = np.where(TRAINING, np.array([0, 1, 2, 1, 3])[QUARTERS], 0)
     assert error(classify(rng.normal(level), training), np.array([0, 1, 2, 1, 3])[QUARTERS]) < 0.005
+
+
+def test_two_classes_whose_pixels_interleave_need_several_clusters_each(rng):
+    truth, lower = 1 + (COLS >= 64), ROWS // 32 % 2
+    image = rng.normal(4 * truth + 8 * lower, 0.5)
+    assert error(classify(image, truth * (TRAINING > 0)), truth) < 0.005
+
+
+def correlated_noise(rng, width):
+    noise = ndimage.gaussian_filter(rng.normal(size=ROWS.shape), width)
+    return noise / noise.std()
+
+
+def test_the_prior_is_strengthened_against_correlated_noise():
+    """Without the factor for the correlation, or the search on held-out patches, the error is over 1%."""
+    image = 2.5 * QUARTERS + correlated_noise(np.random.default_rng(2), 1)
+    assert error(classify(image, TRAINING), QUARTERS) < 0.005
+
+
+def test_a_small_class_that_pixels_alone_would_lose_brings_in_texture():
+    rng = np.random.default_rng(0)
+    white = [correlated_noise(rng, 0) + level for level in (-9, 9, 0)]
+    image = np.choose(QUARTERS - 1, [*white, correlated_noise(rng, 0.8)])
+    training = np.where((TRAINING == 4) & ((ROWS % 64 > 12) | (COLS > 79)), 0, TRAINING)
+    assert error(classify(image, training), QUARTERS) < 0.03
+
+
+def test_a_few_wild_pixels_do_not_move_a_class(rng):
+    points = np.append(rng.normal(size=950), np.full(50, 40.0))[None]
+    assert abs(ClassDensities.fit(points, np.zeros(1000, int), 1, np.zeros(1000, int)).clusters.means.item()) < 0.15
+
+
+def test_logs_are_taken_of_speckle_and_not_of_additive_noise(rng):
+    sample = np.stack([radar(rng)[0], rng.normal(20 * QUARTERS)])[:, None]
+    assert (Bands.fit(sample).log_offsets > 0).tolist() == [True, False]
 
 
 def test_many_redundant_bands_and_a_class_of_one_pixel(rng):

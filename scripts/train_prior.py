@@ -1,4 +1,4 @@
-"""Train the patch prior that ships with fieldwise.
+"""Train the patch prior of the method "mixture".
 
     pip install -e ".[train]" && python scripts/train_prior.py
 
@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage import color, data, draw, transform, util
 
 from fieldwise.models.mixture import GaussianMixture
-from fieldwise.models.patch_prior import SIDE, patch_basis, save_priors
+from fieldwise.models.patch_prior import SIDE, patch_basis, save_prior
 
 # Each picture's share of the sample. Whole scenes count for more than single textures.
 PICTURES = {
@@ -35,7 +35,7 @@ NOISE_RANGE = (7, 110)
 FLOOR = 0.25
 # Patches with less energy than this are all alike, so only some of them are clustered.
 FAINT_ENERGY = 40
-COMPONENTS = {"small": 30, "large": 126}
+COMPONENTS = 126
 # White components that let through what is too strong to resemble any picture.
 CATCH_ALL_VARIANCES = (3e2, 1e8)
 CATCH_ALL_WEIGHT = 1e-4
@@ -97,4 +97,4 @@ def train(sample: np.ndarray, components: int, rng: np.random.Generator) -> Gaus
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     training = coefficients(generator)
-    save_priors({name: train(training, count, generator) for name, count in COMPONENTS.items()})
+    save_prior(train(training, COMPONENTS, generator))

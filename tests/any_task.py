@@ -10,6 +10,7 @@ import fieldwise as fw
 
 # The least on which each law is told from the others.
 SHAPE = (64, 68)
+METHODS = ("auto", "fast", "mixture", "autoregressive", "doubly-stochastic")
 
 
 def _series(image, other, fill=False, **options):
@@ -48,7 +49,7 @@ def _of_one(function, *arguments):
 
 # Each takes an image, another date of it, and perhaps `noise` and `tile`.
 TASKS = {
-    **{method: _of_one(fw.denoise, method) for method in ("auto", "fast", "autoregressive", "doubly-stochastic")},
+    **{method: _of_one(fw.denoise, method) for method in METHODS},
     "series": _series,
     "filled series": partial(_series, fill=True),
     "stream": _streamed,

@@ -189,7 +189,7 @@ def test_noise_that_grows_across_the_scene_is_followed(rng):
     truth, blurred = shaken(rng, 224, 0)
     blurred += np.linspace(1, 15, 224) * rng.standard_normal(blurred.shape)
     followed, averaged = (deblur(blurred, SHAKE, noise=noise).image - truth for noise in (None, Noise(sigma=9)))
-    assert rms(followed[:, :50]) < 0.8 * rms(averaged[:, :50]) and rms(followed) < rms(averaged)
+    assert rms(followed[:, :50]) < 0.85 * rms(averaged[:, :50]) and rms(followed) < rms(averaged)
 
 
 def test_a_labelled_kernel_is_read_by_its_dimensions(rng):

@@ -9,8 +9,7 @@ from scipy import ndimage, special, stats
 from fieldwise.core import separable
 from fieldwise.models.patch_prior import load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum, correlation_kernel
-from fieldwise.tasks.denoising.filters import patch_filter, patch_kernels, similar_patches
-from fieldwise.tasks.denoising.filters.effort import Effort
+from fieldwise.tasks.denoising.filters import patch_filter, patch_kernels
 from fieldwise.transforms import wavelet
 
 sides = st.integers(1, 40)
@@ -54,13 +53,15 @@ def test_decimated_spectrum_matches_simulation(rng):
 
 
 @pytest.mark.parametrize("correlation", [(0.0, 0.0), (0.6, 0.3)])
-def test_patch_filter_agrees_with_dense_algebra(rng, correlation):
+def test_patch_filter_agrees_with_dense_algebra(rng, correlation, monkeypatch):
+    monkeypatch.setattr(patch_filter, "COUPLED", 63)
+    monkeypatch.setattr(patch_filter, "MIN_ODDS", 1e-3)
     noise = Spectrum.from_covariance(correlation_kernel(correlation, (2, 2)))
     image = ndimage.gaussian_filter(rng.normal(0, 15, (21, 27)), 2) + rng.normal(size=(21, 27))
-    designed = patch_filter.PatchFilter.design(noise, Effort("small", 63, 8, least_odds=1e-3))
+    designed = patch_filter.PatchFilter.design(noise)
     found_noise, found_variance = designed(image.astype(np.float32), (0, 0), True)
 
-    prior, basis, pixel_noise = load_prior("small"), patch_basis(), noise.patch_covariance(8)
+    prior, basis, pixel_noise = load_prior(), patch_basis(), noise.patch_covariance(8)
     coefficient_noise = basis @ pixel_noise @ basis.T
     unit = coefficient_noise.diagonal()[: patch_filter.UNIT_FREQUENCIES].mean()
     observed = patch_filter.PRIOR_SCALE * unit * prior.covariances + coefficient_noise
@@ -85,24 +86,3 @@ def test_patch_filter_agrees_with_dense_algebra(rng, correlation):
     # The kernel's exponential is approximate, which shifts the shares of unlikely components.
     np.testing.assert_allclose(found_noise, total / weight, atol=0.02)
     np.testing.assert_allclose(found_variance, variance / weight, rtol=0.05)
-
-
-@pytest.mark.parametrize("contrast", [0, 3, 1e4])
-def test_group_filter_agrees_with_a_dense_solve(rng, contrast):
-    clean, noisy = contrast * rng.normal(size=(18, 4)) @ rng.normal(size=(4, 64)), rng.normal(size=(18, 64))
-    covariance, variance = clean @ clean.T / 64, similar_patches.NOISE_VARIANCE
-    expected = variance * np.linalg.solve(covariance + np.diag(variance + 1e-5 * covariance.diagonal()), noisy)
-    found = noisy.astype(np.float32)
-    similar_patches._keep_noise((clean @ clean.T).astype(np.float32), found)
-    np.testing.assert_allclose(found, expected, atol=1e-3)
-
-
-@given(st.integers(0, 12), st.integers(0, 27))
-def test_groups_are_the_likest_patches_within_reach(row, col):
-    pilot = np.random.default_rng(row).normal(size=(2, 15, 30)).astype(np.float32)
-    patches = np.lib.stride_tricks.sliding_window_view(pilot, (3, 3), axis=(1, 2))
-    distances = np.square(patches - patches[:, row, col, None, None]).sum(axis=(0, 3, 4))
-    distances[np.abs(np.indices(distances.shape).T - (row, col)).T.max(axis=0) > 10] = np.inf
-    members = np.empty((64, 2), np.uint64)
-    similar_patches._likest(pilot, row, col, members)
-    np.testing.assert_allclose(np.sort(distances[*members.T]), np.sort(distances, axis=None)[:64], rtol=1e-5)

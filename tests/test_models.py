@@ -75,9 +75,8 @@ def test_pyramid_refuses_what_it_cannot_split(image):
         StochasticPyramid.fit(image)
 
 
-@pytest.mark.parametrize("name", ["small", "large"])
-def test_shipped_prior_is_a_mixture_on_patches_without_their_mean(name):
-    prior, basis = load_prior(name), patch_basis()
+def test_shipped_prior_is_a_mixture_on_patches_without_their_mean():
+    prior, basis = load_prior(), patch_basis()
     assert prior.weights.sum() == pytest.approx(1)
     assert np.linalg.eigvalsh(prior.covariances).min() > 0
     np.testing.assert_allclose(basis.T @ basis, np.eye(64) - 1 / 64, atol=1e-12)

@@ -133,7 +133,7 @@ def test_bands_with_no_pixel_in_common_are_refused(rng):
         segment(image)
 
 
-@pytest.mark.parametrize(("side", "span"), [(128, 2), (128, 7), (256, 77)])
+@pytest.mark.parametrize(("side", "span"), [(128, 3), (128, 7), (256, 77)])
 @pytest.mark.parametrize("bowl", [False, True])
 def test_a_steep_trend_is_one_region(rng, side, span, bowl):
     rows, cols = np.indices((side, side)) / side

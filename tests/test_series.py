@@ -94,7 +94,7 @@ def test_any_small_series_is_filled_wherever_its_band_was_seen(dates, bands, row
     stack[0, :, 0, 0] = 1
     result = denoise_series(stack, fill=True)
     seen = np.broadcast_to(np.isfinite(stack).any(axis=0), stack.shape)
-    assert np.isfinite(result.image[seen]).all() and (result.std[seen] >= 0).all()
+    assert np.isfinite(result.image[seen]).all() and (result.std[seen & np.isnan(stack)] >= 0).all()
 
 
 def test_a_chunked_cube_takes_its_dates_from_its_coordinate(seasons, tmp_path):

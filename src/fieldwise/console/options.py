@@ -23,8 +23,8 @@ RasterOut = Annotated[
     str, Argument(metavar="OUT", help="Its ending picks the format: .tif, .cog.tif, .png, .zarr, .nc."), Writes()
 ]
 Method = Annotated[
-    Literal["auto", "fast", "autoregressive", "doubly-stochastic"],
-    Option(help="'auto' is the best; 'fast' gives up a few tenths of a dB for speed."),
+    Literal["auto", "fast", "mixture", "autoregressive", "doubly-stochastic"],
+    Option(help="'auto' is the best; 'fast' gives up a few tenths of a dB for speed. The rest use no network."),
 ]
 Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; under 1, fewer.")]
 MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]

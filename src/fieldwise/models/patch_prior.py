@@ -23,17 +23,14 @@ def patch_basis() -> Array:
 
 
 @cache
-def load_prior(name: str) -> GaussianMixture:
-    """The prior "large" or "small", on the coefficients of `patch_basis`."""
+def load_prior() -> GaussianMixture:
+    """The prior, on the coefficients of `patch_basis`."""
     with np.load(PRIOR_FILE, allow_pickle=False) as stored:
-        weights, roots = stored[f"{name}_weights"], stored[f"{name}_roots"].astype(float)
+        weights, roots = stored["weights"], stored["roots"].astype(float)
     return GaussianMixture(weights, np.zeros(roots.shape[:2]), roots @ roots.mT)
 
 
-def save_priors(priors: dict[str, GaussianMixture], path: Path = PRIOR_FILE) -> None:
+def save_prior(prior: GaussianMixture, path: Path = PRIOR_FILE) -> None:
     """Store Cholesky factors, whose product stays a covariance however they are rounded."""
-    arrays = {}
-    for name, prior in priors.items():
-        arrays[f"{name}_weights"] = prior.weights
-        arrays[f"{name}_roots"] = np.linalg.cholesky(prior.covariances).astype(np.float16)
-    np.savez_compressed(path, allow_pickle=False, **arrays)
+    roots = np.linalg.cholesky(prior.covariances).astype(np.float16)
+    np.savez_compressed(path, allow_pickle=False, weights=prior.weights, roots=roots)

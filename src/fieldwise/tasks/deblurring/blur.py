@@ -9,6 +9,7 @@ from scipy import fft
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
+from fieldwise.tasks.deblurring.background import without_background
 
 # Several times the widest blur that leaves anything to recover. A tile's halo grows with it.
 MAX_SIDE = 513
@@ -64,6 +65,7 @@ class Blur:
             raise InputError(f"The kernel has shape {values.shape}: give it as (row, col), even for a single row.")
         if not np.isfinite(values).all():
             raise InputError("The kernel has missing or infinite weights: set them to zero.")
+        values = without_background(values)
         if not values.sum() > MIN_SUM * np.abs(values).sum():
             raise InputError("The kernel's weights must have a positive sum, as those of a blur do.")
         weights = _trimmed(np.pad(values / values.sum(), [(0, 1 - side % 2) for side in values.shape]))

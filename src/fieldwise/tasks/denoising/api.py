@@ -15,23 +15,33 @@ from fieldwise.tasks.denoising.task import denoising_task
 def denoise(image: Image, method: Method = "auto", **options: Unpack[Options]) -> Restoration:
     """Identify an image's noise and remove it, with an error bar for every pixel.
 
-    The prior is a mixture of Gaussian fields on 8 x 8 patches. For noise covariance N, component k weighs in by its
-    likelihood under C_k + N and filters by C_k (C_k + N)^-1. It is applied through a wavelet pyramid, each level
-    given the coarser one, to the principal components of the bands.
+    The noise's variance is stabilised, and the bands are turned into minimum noise fraction (MNF) components. A small
+    U-Net, told the noise's correlation and which pixels are missing, then estimates each component and the variance
+    of its error. The strongest component guides the others.
 
     Parameters
     ----------
     image : array, DataArray, path, or list of paths
         `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
-    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
-        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
-        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
+        "fast" is a smaller network. "mixture" is a Gaussian mixture prior on patches, applied through a wavelet
+        pyramid. "autoregressive" is the Wiener filter of one field with multiple roots, and "doubly-stochastic" lets
+        its roots, variance and mean vary from window to window.
     **options
 
     Returns
     -------
     Restoration
-        In the input's units and kind of array. That of chunked input is lazy.
+        In the input's units and kind of array. That of chunked input is lazy. Where no noise can be measured, the
+        image is unchanged and `std` is NaN.
+
+    References
+    ----------
+    Zhang, Zuo and Zhang (2018), "FFDNet: toward a fast and flexible solution for CNN-based image denoising", IEEE
+    Transactions on Image Processing 27(9).
+
+    Zhao and others (2019), "Ratio-based multitemporal SAR images denoising: RABASAR", IEEE Transactions on Geoscience
+    and Remote Sensing 57(6).
 
     Examples
     --------
@@ -62,9 +72,10 @@ def denoise_file(
         `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
     output : path
         Its ending picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or `.nc`. It appears only when it is whole.
-    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
-        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
-        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+    method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
+        "fast" is a smaller network. "mixture" is a Gaussian mixture prior on patches, applied through a wavelet
+        pyramid. "autoregressive" is the Wiener filter of one field with multiple roots, and "doubly-stochastic" lets
+        its roots, variance and mean vary from window to window.
     std : path, optional
         Where to write the standard deviation of each pixel's error.
     **options

@@ -6,50 +6,54 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core import checks
-from fieldwise.core.types import Array, Kind, Method
+from fieldwise.core.types import Array, Method
+from fieldwise.nn.denoising import STRIDE
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.denoising.additive import GaussianFilter, PoissonFilter
+from fieldwise.tasks.denoising.additive import AdditiveFilter
+from fieldwise.tasks.denoising.derived_bands import DerivedBands
 from fieldwise.tasks.denoising.despeckle import SpeckleFilter
 from fieldwise.tasks.denoising.methods import METHODS
 
-Filter = GaussianFilter | PoissonFilter | SpeckleFilter
-FILTERS: dict[Kind | None, type[Filter]] = {
-    "gaussian": GaussianFilter,
-    "poisson": PoissonFilter,
-    "speckle": SpeckleFilter,
-}
 # Gaps are filled, and the local mean is restored, from this far.
 MIN_HALO = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Denoiser:
-    noisy: Array
-    """Which bands have noise. The others come back as they are."""
-    filter: Filter | None
+    filtered: Array
+    """Which bands have noise of their own. Those with none that can be measured come back as they are."""
+    filter: AdditiveFilter | SpeckleFilter | None
+    derived: DerivedBands | None
     halo: int
     # One pixel of the coarsest grid that any step uses.
-    alignment: int = 16
+    alignment: int = STRIDE
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise, method: Method) -> Self:
         """`sample` is `(band, window, row, col)`, and `noise` is identified in full."""
         checks.choice("method", method, tuple(METHODS))
-        noisy = noise.noisy
-        if not noisy.any():
-            return cls(noisy, None, halo=0)
-        sample, noise = sample[noisy], noise.bands(noisy)
-        fitted = FILTERS[noise.kind].fit(sample, noise, METHODS[method])
-        return cls(noisy, fitted, max(fitted.halo, MIN_HALO))
+        radar = noise.kind == "speckle"
+        derived = DerivedBands.find(sample, noise.units == "db") if radar else None
+        filtered = noise.noisy & derived.measured if derived else noise.noisy
+        if not filtered.any():
+            return cls(filtered, None, None, halo=0)
+        stage = SpeckleFilter if radar else AdditiveFilter
+        fitted = stage.fit(sample[filtered], noise.bands(filtered), METHODS[method])
+        return cls(filtered, fitted, derived, max(fitted.halo, MIN_HALO))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The estimate and its standard deviation, both NaN wherever the tile is not finite."""
+        """The estimate and its standard deviation. The latter is NaN wherever a pixel is left as it was."""
         missing = ~np.isfinite(tile)
-        if self.filter and self.noisy.all() and not missing.all():
+        if self.filter and self.filtered.all() and not missing.all():
             image, std = self.filter(tile, origin)
         else:
-            image, std = tile.copy(), np.zeros_like(tile)
+            image, std = tile.copy(), np.full_like(tile, np.nan)
             if self.filter and not missing.all():
-                image[self.noisy], std[self.noisy] = self.filter(tile[self.noisy], origin)
-        image[missing] = std[missing] = np.nan
+                image[self.filtered], std[self.filtered] = self.filter(tile[self.filtered], origin)
+        if self.derived:
+            measured = self.derived.measured
+            values, std[~measured] = self.derived(image[measured], std[measured])
+            image[~measured] = np.where(np.isnan(std[~measured]), tile[~measured], values)
+        if missing.any():
+            image[missing] = std[missing] = np.nan
         return image, std

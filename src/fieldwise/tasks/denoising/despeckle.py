@@ -1,169 +1,136 @@
-"""Removal of speckle: a pilot from the log of the intensity, then one step of Fisher scoring."""
+"""Removal of speckle, in the log of the intensity.
 
+Several bands are first averaged into one with more looks, whose noise is still speckle. Its estimate then guides the
+filter of the bands' log ratios to it, which hold little detail of their own.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from fieldwise.core import averages, gaps, masks
 from fieldwise.core.bands import per_band, stack
-from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
 from fieldwise.noise import speckle
-from fieldwise.noise.description import MAX_LOOKS, RANGES, CoarseMap, Noise
+from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.models import SpeckleModel, speckle_model
-from fieldwise.tasks.denoising import radar_anomalies
-from fieldwise.tasks.denoising.filters.pyramid_filter import VARIANCE_CALIBRATION, fit_rotations
-from fieldwise.tasks.denoising.methods import Designs, UnitFilter
+from fieldwise.tasks.denoising.filters.unit_filter import Design, UnitFilter
+from fieldwise.tasks.denoising.ratios import RatioFilter
 
-# The scoring step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail
-# for a Gaussian filter, and the log's power of 0 wastes up to 2 dB; near this one the noise has no skew.
-POWER = 0.45
-# Smoothing keeps the pilot's error from following the noise.
-PILOT_SMOOTHING = gaussian(0.6)
-# It moves no pixel by more than this share of the noise level, which spares edges and thin lines.
-MAX_SMOOTHING = 0.2
-# A pixel this improbable under the pilot is detail that the pilot missed, and the step would overshoot it.
-SURPRISE = 1e-3
 # Relative to a band's median, the range of intensity that single precision handles with room to spare.
 MIN_INTENSITY, MAX_INTENSITY = 1e-12, 1e12
 # Thermal-noise removal takes no pixel this far under zero, relative to the median: such a value marks missing data.
 MAX_NEGATIVE = -100.0
 # The local mean is restored over an `averages.blur` of this many levels; narrower would bring noise back.
 MEAN_LEVELS = 4
-
-
-class Law(NamedTuple):
-    """What the filter needs to know of speckle with some number of looks."""
-
-    log_mean: Array
-    log_std: Array
-    power_mean: Array
-    power_std: Array
-    surprising: Array
-    """The score that is exceeded with the probability `SURPRISE`."""
+# Shares of the looks that are left where some bands are missing.
+SHARES = np.geomspace(1e-3, 1, 40)
 
 
 @dataclass(frozen=True, eq=False)
 class SpeckleFilter:
     model: SpeckleModel
-    law: CoarseMap
-    """The fields of `Law` for each band, one after the other."""
-    least_looks: Array
-    pilot: UnitFilter
-    scoring: UnitFilter
+    looks: float
+    """Those of the bands' mean."""
+    level: CoarseMap
+    """The standard deviation of that mean's log across the scene, over its usual one."""
+    unit: UnitFilter
+    ratios: RatioFilter | None
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, method: Designs) -> Self:
+    def fit(cls, sample: Array, noise: Noise, design: Design) -> Self:
         model, looks = speckle_model(noise, sample), np.asarray(noise.looks)
         intensity = model.intensity(sample)
-        logs = np.log(np.where(intensity > 0, np.minimum(intensity, MAX_INTENSITY), np.nan)) / _std(looks, 0)[..., None]
-        rotations = fit_rotations(logs, noise, method.speckle.depth)
-        pilot, scoring = (
-            design.fit(
-                logs * (_std(looks, 0) / _std(looks, power))[..., None],
-                rotations,
-                noise,
-                partial(speckle.power_covariance, np.median(looks), power),
-            )
-            for power, design in ((0, method.pilot), (POWER, method.speckle))
+        logs = np.log(np.where(intensity > 0, np.minimum(intensity, MAX_INTENSITY), np.nan))
+        weights, spread = looks / looks.sum(), np.sqrt(looks) / looks.sum()
+        pooled = Noise(
+            looks=np.array([1 / max(spread @ np.asarray(noise.band_correlation) @ spread, 1 / looks.sum())]),
+            correlation=weights[None] @ np.asarray(noise.correlation),
+            falloff=weights[None] @ np.asarray(noise.falloff),
+            band_correlation=np.ones((1, 1)),
         )
-        return cls(model, *_law(looks, noise.level), pilot, scoring)
+        pooled_looks = float(np.asarray(pooled.looks)[0])
+        level = noise.level or CoarseMap(np.ones((len(sample), 1, 1)))
+        level = CoarseMap(np.sqrt(np.tensordot(weights[None], level.values**2, 1), dtype=np.float32), level.shape)
+        unit = design.fit(np.tensordot(weights[None], logs, 1) / speckle.log_variance(pooled_looks) ** 0.5, pooled)
+        ratios = RatioFilter.fit(logs, weights, noise, design) if len(sample) > 1 else None
+        return cls(model, pooled_looks, level, unit, ratios)
 
     @property
     def halo(self) -> int:
-        return self.scoring.halo
+        return max(self.unit.halo, self.ratios.unit.halo if self.ratios else 0)
 
     def __call__(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         with np.errstate(over="ignore"):
             intensity = self.model.intensity(tile).astype(np.float32, copy=False)
-        known = (intensity > MAX_NEGATIVE) & (intensity < MAX_INTENSITY)
-        known &= ~stack([masks.solid(band <= 0) for band in intensity])
-        estimate, std = self._estimate(intensity, known, origin)
-        estimate, std = self.model.from_intensity(estimate.astype(tile.dtype, copy=False), std)
-        if known.all():
-            return estimate, std
-        return np.where(known, estimate, tile), np.where(known, std, 0)
+        floor = per_band(self.model.floor).astype(np.float32)
+        positive = known = (intensity > floor + MIN_INTENSITY) & (intensity < MAX_INTENSITY)
+        if not known.all():
+            known = (intensity > MAX_NEGATIVE) & (intensity < MAX_INTENSITY)
+            known &= ~stack([masks.solid(band) for band in intensity <= floor])
+            positive, intensity = known & (intensity > MIN_INTENSITY), np.where(known, intensity, np.float32(0))
+        logs, variance = self._logs(np.log(np.where(positive, intensity, np.float32(1))), positive, origin)
+        # Pixels at or under zero have no log. They take their neighbours' estimate, and count in the local mean.
+        if np.any(known & ~positive):
+            logs, variance = gaps.fill(logs, positive), np.exp(gaps.fill(np.log(variance), positive))
+        estimate = np.exp(logs, out=logs)
+        for band in zip(estimate, intensity, known, strict=True):
+            _restore_mean(*band)
+        std = estimate * np.sqrt(variance, out=variance)
+        image, std = self.model.from_intensity(estimate.astype(tile.dtype, copy=False), std)
+        return (image, std) if known.all() else (np.where(known, image, tile), np.where(known, std, np.nan))
 
-    def _estimate(self, intensity: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The mean intensity and its standard deviation."""
-        ground = _positive(intensity, known)
-        targets = stack(
-            [radar_anomalies.remove_point_targets(*band) for band in zip(ground, self.least_looks, strict=True)]
-        )
-        targets &= known & (intensity > 0)
-        estimate, variance = self._filter(np.log(ground), known, origin)
-        # The mean to keep is that of the true values, but without the targets.
-        np.minimum(ground, intensity, out=ground, where=known)
-        for n in range(len(estimate)):
-            _restore_mean(estimate[n], ground[n], known[n])
-        std = estimate * np.sqrt(variance * gaps.variance_factor(known))
-        for n in range(len(estimate)):
-            radar_anomalies.restore_floor(estimate[n], std[n], intensity[n], known[n])
-        places = np.unravel_index(np.flatnonzero(targets), targets.shape)
-        estimate[places], std[places] = intensity[places], intensity[places] / np.sqrt(self.least_looks[places[0]])
-        return estimate, std
+    def _logs(self, logs: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """The log of each band's mean intensity, and the variance of its error."""
+        if self.ratios is None:
+            return self._despeckled(logs, known, origin)[:2]
+        logs = gaps.fill(logs, known)
+        smooth = self.ratios.smooth(logs)
+        weights = per_band(self.ratios.weights).astype(np.float32) * (1 if known.all() else known)
+        share, seen = weights.sum(axis=0, keepdims=True), np.asarray(known.any(axis=0, keepdims=True))
+        weights /= np.maximum(share, 1e-30)
 
-    def _filter(self, logs: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The mean intensity, and the variance of its log."""
-        law = Law(*np.split(self.law.at(origin, logs.shape[1:]), len(Law._fields)))
-        pilot_std, step_std = law.log_std, law.power_std
-        pilot = logs - pilot_std * self.pilot.noise(logs / pilot_std, origin)
-        smoothing = smooth(pilot, PILOT_SMOOTHING) - pilot
-        pilot += np.clip(smoothing, -MAX_SMOOTHING * pilot_std, MAX_SMOOTHING * pilot_std) - law.log_mean
-        working = pilot + _score(logs - pilot, law) * known
-        noise, variance = self.scoring(working / step_std, origin)
-        variance *= np.square(step_std)
-        # The mean of a log-normal estimate lies above its median by half the variance, taken here before calibration.
-        return np.exp(working - step_std * noise + variance / (2 * VARIANCE_CALIBRATION)), variance
+        def pooled(values: Array) -> Array:
+            # Levelled first, so that no band outweighs the others where it happens to be bright.
+            return np.asarray(np.log(np.sum(weights * np.exp(values - smooth), axis=0, keepdims=True) + ~seen))
 
+        mean, mean_variance, guide = self._despeckled(pooled(logs), seen, origin, share)
+        ratios, variance = self.ratios(logs - mean, smooth, known, origin, guide[0])
+        return mean + ratios - pooled(ratios), mean_variance + variance
 
-def _law(looks: Array, level: CoarseMap | None) -> tuple[CoarseMap, Array]:
-    """The law everywhere, and each band's fewest looks."""
-    local = per_band(looks)
-    if level:
-        variances = per_band([speckle.log_variance(n) for n in looks]) * level.values**2
-        table = np.geomspace(RANGES["looks"][0], MAX_LOOKS, 400)[::-1]
-        local = np.exp(np.interp(np.log(variances), np.log([speckle.log_variance(n) for n in table]), np.log(table)))
-    # Steps of 1% are plenty, and leave few distinct values.
-    distinct, place = np.unique(np.exp(np.log(local).round(2)) if level else local, return_inverse=True)
-    mean = np.array([speckle.power_mean(n, POWER) for n in distinct])
-    surprising = (np.array([speckle.exceeded(n, SURPRISE) for n in distinct]) ** POWER / mean - 1) / POWER
-    law = Law(
-        np.array([speckle.log_mean(n) for n in distinct]), _std(distinct, 0), mean, _std(distinct, POWER), surprising
-    )
-    values = np.concatenate([field.ravel()[place.reshape(local.shape)] for field in law], dtype=np.float32)
-    return CoarseMap(values, level.shape if level else (1, 1)), local.min(axis=(1, 2))
+    def _despeckled(
+        self, logs: Array, known: Array, origin: tuple[int, int], share: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        """The same for one band that has a `share` of the looks, and that estimate in units of the noise."""
+        level = self.level.at(origin, logs.shape[1:])
+        bias, std = speckle.log_mean(self.looks) * level**2, speckle.log_variance(self.looks) ** 0.5 * level
+        if share is not None and np.any(known & (share < 0.999)):
+            share = np.where(known, share, np.float32(1))
+            bias = bias * _relative(speckle.log_mean, self.looks, share)
+            # A step in the divisor would pass for an edge.
+            std = std * np.sqrt(averages.blur(_relative(speckle.log_variance, self.looks, share)[0], 1))
+        standard = gaps.fill((logs - bias) / std, known)
+        noise, variance = self.unit(standard, known, origin)
+        standard -= noise
+        variance *= np.square(std)
+        # The networks estimate the mean amplitude, whose square is under the mean intensity by this much.
+        return standard * std + variance / 4, variance, standard
 
 
-def _std(looks: Array, power: float) -> Array:
-    """The standard deviation of the noise that is filtered at this power, for each band."""
-    return np.sqrt(per_band([speckle.power_covariance(n, power, np.ones(1)) for n in looks])).astype(np.float32)
-
-
-def _positive(intensity: Array, known: Array) -> Array:
-    """A copy of the intensity, with something that has a logarithm in place of what is missing or not above zero."""
-    positive = np.where(known, intensity, np.float32(1))
-    if positive.min() < MIN_INTENSITY:
-        positive = np.maximum(
-            stack([radar_anomalies.lift_zeros(*band) for band in zip(positive, known, strict=True)]), MIN_INTENSITY
-        )
-    return positive if known.all() else np.exp(gaps.fill(np.log(positive), known))
-
-
-def _score(log_ratio: Array, law: Law) -> Array:
-    """The noise about the pilot as (ratio^p / E speckle^p - 1) / p, which has zero mean where the pilot is right."""
-    score = (np.exp(POWER * log_ratio) / law.power_mean - 1) / POWER
-    return np.asarray(np.minimum(score, np.maximum(log_ratio, law.surprising)))
+def _relative(moment: Callable[[float], float], looks: float, share: Array) -> Array:
+    """A moment of log speckle that has a share of the looks, over that with all of them."""
+    table = [moment(max(looks * each, 0.25)) / moment(looks) for each in SHARES]
+    return np.asarray(np.interp(share, SHARES, table), np.float32)
 
 
 def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
     """Give the estimate, in place, the local mean of what was observed.
 
-    Smoothing a logarithm loses a few percent of the power on bright, textured ground. It goes back to the brighter
+    A log's bias depends on the looks, which texture and thermal noise change. What is lost goes back to the brighter
     pixels, so that dark water beside a town stays dark.
     """
-    share = known * np.square(estimate) / (estimate + averages.blur(estimate, MEAN_LEVELS))
+    share = known * np.square(estimate) / (estimate + averages.blur(estimate * known, MEAN_LEVELS))
     lost = averages.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
     estimate += share * np.clip(lost, -0.5, 1)

@@ -1,4 +1,4 @@
-"""The posterior mean of an image under a mixture prior on its patches, in stationary Gaussian noise."""
+"""The posterior mean of an image under a mixture prior on its patches, as in expected patch log likelihood (EPLL)."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,13 +9,16 @@ from scipy.linalg import lapack
 from fieldwise.core.types import Array
 from fieldwise.models.patch_prior import SIDE, load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum
-from fieldwise.tasks.denoising.filters.effort import Effort
 from fieldwise.tasks.denoising.filters.patch_kernels import filter_patches
 
 # Patches whose corners lie in one square of this side share their mixture weights.
 CELL = 16
-# For one patch in n, the slope s of the lattice (col + s row) % n = 0 that spreads them most evenly.
-LATTICE_SLOPES = {8: 3, 16: 5}
+# One patch in n is filtered, on the lattice (col + slope * row) % n = 0, which spreads them evenly.
+PIXELS_PER_PATCH, LATTICE_SLOPE = 8, 3
+# Components are told apart by the full covariance of this many low frequencies, and by the variances of the rest.
+COUPLED = 32
+# A component that is less probable than this, relative to the best, is dropped from a patch.
+MIN_ODDS = 0.25
 # The prior's unit is the noise level on this many of the lowest frequencies, where scenes have their energy.
 UNIT_FREQUENCIES = 15
 # The prior's variance in that unit: scenes are a little smoother than the photographs that trained it.
@@ -34,11 +37,10 @@ class PatchFilter:
     filters: Array
     votes: Array
     cell_corners: Array
-    least_odds: float
 
     @classmethod
-    def design(cls, noise: Spectrum, effort: Effort) -> Self:
-        prior, basis = load_prior(effort.prior), patch_basis()
+    def design(cls, noise: Spectrum) -> Self:
+        prior, basis = load_prior(), patch_basis()
         pixel_noise = noise.patch_covariance(SIDE)
         cross = basis @ pixel_noise
         coefficient_noise = cross @ basis.T
@@ -50,15 +52,14 @@ class PatchFilter:
         variances = pixel_noise.diagonal() - np.square(white_cross).sum(axis=1)
         window = np.kaiser(SIDE, WINDOW_SHAPE)
         weights = np.outer(window, window).ravel() / variances**PRECISION_POWER
-        forms, log_volumes = _quadratic_forms(observed, whiteners[:, : effort.coupled, : effort.coupled])
+        forms, log_volumes = _quadratic_forms(observed, whiteners[:, :COUPLED, :COUPLED])
         rows, cols = np.indices((CELL, CELL))
-        on_lattice = (cols + LATTICE_SLOPES[effort.pixels_per_patch] * rows) % effort.pixels_per_patch == 0
+        on_lattice = (cols + LATTICE_SLOPE * rows) % PIXELS_PER_PATCH == 0
         return cls(
-            (_single(basis), effort.coupled, _single(forms), _single(log_volumes), _single(prior.weights)),
+            (_single(basis), COUPLED, _single(forms), _single(log_volumes), _single(prior.weights)),
             _single(whiteners @ basis).mT @ _single(white_cross * weights[:, None]),
             _single(np.stack([weights, weights * variances], axis=1)),
             np.argwhere(on_lattice),
-            effort.least_odds,
         )
 
     def __call__(self, image: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
@@ -76,7 +77,7 @@ class PatchFilter:
             padded,
             corners.ravel(),
             len(self.cell_corners),
-            self.least_odds,
+            MIN_ODDS,
             self.scoring,
             self.filters,
             self.votes,

@@ -15,6 +15,8 @@ from fieldwise.models.autoregressive.root import Root, Roots
 from fieldwise.models.autoregressive.smoothing import reach
 from fieldwise.models.doubly_stochastic.windows import cosine_powers
 from fieldwise.models.spectrum import LAGS, Spectrum
+from fieldwise.noise.description import Noise
+from fieldwise.tasks.denoising.filters.pyramid_filter import NoiseShape
 from fieldwise.transforms.mnf import BandRotation, mix
 
 ROOTS = [Root(rho, m) for m, rho in product((1, 2, 3), (0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.92, 0.95, 0.97, 0.985))]
@@ -34,24 +36,27 @@ class StationaryFilter:
     means: Array
 
     @classmethod
-    def fit(cls, sample: Array, rotation: BandRotation, noise: Spectrum) -> Self:
+    def fit(cls, sample: Array, noise: Noise) -> Self:
         """`sample` is `(band, window, row, col)`, in units of the noise."""
+        rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), 1)
+        spectrum = NoiseShape.usual(noise).spectrum()
         means = np.array([band[np.isfinite(band)].mean() if np.isfinite(band).any() else 0 for band in sample])
         centred = (sample - means[:, None, None, None]).astype(np.float32)
         known = np.isfinite(centred)
         filled = np.stack([gaps.fill(centred[:, n], known[:, n]) for n in range(sample.shape[1])], axis=1)
         power = np.square(fft.dctn(mix(rotation.forward, filled), axes=(2, 3), norm="ortho")).mean(axis=1)
-        noise_powers = _noise_powers(noise, sample.shape[2:])
+        noise_powers = _noise_powers(spectrum, sample.shape[2:])
         fields = [_least_risk(component / max(known.mean(), 0.01), noise_powers) for component in power]
-        return cls(rotation, noise, fields, means.astype(np.float32)[:, None, None])
+        return cls(rotation, spectrum, fields, means.astype(np.float32)[:, None, None])
 
     @property
     def halo(self) -> int:
         reaches = (reach(roots, axis, variance, TAIL) for roots, variance in set(self.fields) for axis in (0, 1))
         return min(max(reaches), MAX_HALO)
 
-    def __call__(self, bands: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        """The noise in each band, and the variance of its error."""
+    def __call__(
+        self, bands: Array, known: Array, origin: tuple[int, int], guide: Array | None = None
+    ) -> tuple[Array, Array]:
         rows, cols = bands.shape[1:]
         shape = tuple(fft.next_fast_len(side, real=True) for side in (rows, cols))
         noise_powers, removed, variances = _noise_powers(self.noise_spectrum, shape), [], []
@@ -64,10 +69,8 @@ class StationaryFilter:
             removed.append(fft.idctn(share * fft.dctn(padded))[:rows, :cols])
             variances.append(np.mean(noise_powers * (1 - share)))
         variance_of_bands = np.square(self.rotation.backward) @ np.array(variances)
-        return mix(self.rotation.backward, stack(removed)), variance_of_bands[:, None, None] * np.ones_like(bands)
-
-    def noise(self, bands: Array, origin: tuple[int, int]) -> Array:
-        return self(bands, origin)[0]
+        spread = variance_of_bands[:, None, None].astype(np.float32) * np.ones_like(bands) * gaps.variance_factor(known)
+        return mix(self.rotation.backward, stack(removed)), spread
 
 
 def _noise_powers(noise: Spectrum, shape: tuple[int, ...]) -> Array:

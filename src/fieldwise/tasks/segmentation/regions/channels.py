@@ -43,7 +43,9 @@ class Channels:
         steps = None if noise.level else differing_steps(first, pixels_per_sample(noise).mean())
         if len(sample) > MAX_DENOISED_BANDS:
             return cls(transform, steps, Denoiser.fit(transform.channels(stabilised), transform.channel_noise, "fast"))
-        return cls(transform, steps, Denoiser.fit(stabilised, transform.stabilised_noise, "fast"))
+        # Where texture outweighs the noise, the stabilised bands are said to have none.
+        removed = transform.stabilised_noise if transform.square_root else noise
+        return cls(transform, steps, Denoiser.fit(sample, removed, "fast"))
 
     @property
     def families(self) -> Array:
@@ -70,12 +72,11 @@ class Channels:
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """The observed channels, and the denoised ones, with gaps filled."""
-        valid, stabilised = np.isfinite(tile).all(axis=0), self._stabilised(tile)
-        observed = self.transform.channels(stabilised)
+        valid, observed = np.isfinite(tile).all(axis=0), self.transform.channels(self._stabilised(tile))
         if len(tile) > MAX_DENOISED_BANDS:
             pilot = self.denoiser.apply(observed, origin)[0]
         else:
-            pilot = self.transform.channels(self.denoiser.apply(stabilised, origin)[0])
+            pilot = self.transform.channels(self._stabilised(self.denoiser.apply(tile, origin)[0]))
         observed, pilot = self._stepped(observed), gaps.fill(pilot, np.broadcast_to(valid, pilot.shape))
         if self.steps is None:
             return observed, pilot

@@ -1,0 +1,1 @@
+"""Running the networks that ship in the package, on ONNX Runtime."""

@@ -1,0 +1,78 @@
+"""The log ratios of radar bands to their mean, denoised together after one step of Fisher scoring."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core import averages
+from fieldwise.core.bands import per_band, stack
+from fieldwise.core.types import Array
+from fieldwise.noise import speckle
+from fieldwise.noise.description import CoarseMap, Noise
+from fieldwise.tasks.denoising.filters.unit_filter import Design, UnitFilter
+
+# The step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail for a
+# Gaussian filter, and the log's power of 0 wastes up to 2 dB; near this one the noise has no skew.
+POWER = 0.45
+# A pixel this improbable under the pilot is detail that the pilot missed, and the step would overshoot it.
+OUTLIER_PROBABILITY = 1e-3
+# The pilot is an `averages.blur` of this many levels. Its width matters little.
+PILOT_LEVELS = 2
+# Bands whose noise is the same have ratios with none, which must not be divided by.
+MIN_VARIANCE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class RatioFilter:
+    weights: Array
+    """Each band's share of the mean."""
+    log_mean: Array
+    power_mean: Array
+    outlier: Array
+    """The score that speckle exceeds with `OUTLIER_PROBABILITY`."""
+    sigma: CoarseMap
+    unit: UnitFilter
+
+    @classmethod
+    def fit(cls, logs: Array, weights: Array, noise: Noise, design: Design) -> Self:
+        """`logs` is a `(band, window, row, col)` sample of the log intensity."""
+        moments = np.array([_moments(looks) for looks in np.asarray(noise.looks)], np.float32)
+        log_mean, power_mean, outlier, std = moments.T[..., None, None]
+        centring = np.eye(len(weights)) - weights
+        covariance = centring @ (np.outer(std, std) * np.asarray(noise.band_correlation)) @ centring.T
+        sigma = np.sqrt(np.maximum(covariance.diagonal(), MIN_VARIANCE))
+        correlation = np.clip(covariance / np.outer(sigma, sigma), -1, 1)
+        np.fill_diagonal(correlation, 1)
+        shape = Noise(sigma=sigma, correlation=noise.correlation, falloff=noise.falloff, band_correlation=correlation)
+        shares = np.isfinite(logs) * per_band(weights)[..., None].astype(np.float32)
+        mean = np.nansum(shares * logs, axis=0) / np.maximum(shares.sum(axis=0), 1e-30)
+        unit = design.fit((logs - mean) / per_band(sigma)[..., None].astype(np.float32), shape)
+        level = noise.level or CoarseMap(np.ones((1, 1, 1)))
+        sigmas = CoarseMap((per_band(sigma) * level.values).astype(np.float32), level.shape)
+        return cls(weights.astype(np.float32), log_mean, power_mean, outlier, sigmas, unit)
+
+    def smooth(self, logs: Array) -> Array:
+        """The pilot: a plain local average of each band's log ratio."""
+        return stack([averages.blur(band, PILOT_LEVELS) for band in self._centred(logs - self.log_mean)])
+
+    def __call__(
+        self, logs: Array, pilot: Array, known: Array, origin: tuple[int, int], guide: Array
+    ) -> tuple[Array, Array]:
+        """From the log of each band over the despeckled mean: its estimate, up to a common term, and the variance."""
+        residual = logs - pilot
+        score = (np.exp(POWER * residual) / self.power_mean - 1) / POWER
+        ratios = self._centred(pilot + known * np.minimum(score, np.maximum(residual, self.outlier)))
+        del residual, score
+        sigma = self.sigma.at(origin, logs.shape[1:])
+        noise, variance = self.unit(ratios / sigma, known, origin, guide)
+        return ratios - sigma * noise, variance * np.square(sigma)
+
+    def _centred(self, bands: Array) -> Array:
+        return np.asarray(bands - np.tensordot(self.weights, bands, 1))
+
+
+def _moments(looks: float) -> tuple[float, float, float, float]:
+    mean = speckle.power_mean(looks, POWER)
+    outlier = (speckle.exceeded(looks, OUTLIER_PROBABILITY) ** POWER / mean - 1) / POWER
+    return speckle.log_mean(looks), mean, outlier, speckle.power_covariance(looks, POWER, np.ones(1))[0] ** 0.5

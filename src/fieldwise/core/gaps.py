@@ -47,9 +47,8 @@ def _spread(weighted: Array, weights: Array, levels: int) -> Array:
     if levels == 1:
         return double(sums / np.maximum(shares, 1e-3), weights.shape)
     trust = np.minimum(shares / TRUSTED_SHARE, 1) ** 2
-    return double(
-        trust * sums / np.maximum(shares, 1e-6) + (1 - trust) * _spread(sums, shares, levels - 1), weights.shape
-    )
+    wider = _spread(sums, shares, levels - 1)
+    return double(trust * sums / np.maximum(shares, 1e-6) + (1 - trust) * wider, weights.shape)
 
 
 def variance_factor(known: Array) -> Array | float:

@@ -164,6 +164,5 @@ def _best_bandwidth(white: Array) -> float:
             total += logsumexp(np.where(squares > 0, squares, np.inf) * (-np.exp(-2 * log_width) / 2), axis=1).sum()
         return float(dimension * log_width - total / len(scored))
 
-    return float(
-        np.exp(minimize_scalar(leave_one_out_loss, bounds=np.log(SEARCH) + np.log(scott), options={"xatol": 0.02}).x)
-    )
+    best = minimize_scalar(leave_one_out_loss, bounds=np.log(SEARCH) + np.log(scott), options={"xatol": 0.02})
+    return float(np.exp(best.x))

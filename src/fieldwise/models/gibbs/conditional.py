@@ -16,9 +16,8 @@ def maximise(family: Family, design: Array, start: Array, nats: float = 1e-6) ->
     precision = 1 / family.spread**2
 
     def cost(theta: Array) -> float:
-        return float(
-            precision * theta @ theta / 2 - sum(family.log_conditionals(theta, part).sum() for part in chunks(design))
-        )
+        fit = sum(family.log_conditionals(theta, part).sum() for part in chunks(design))
+        return float(precision * theta @ theta / 2 - fit)
 
     def slopes(theta: Array) -> tuple[Array, Array]:
         scores, information = _derivatives(family, theta, design)

@@ -172,6 +172,5 @@ def _summary(lattice: Lattice, order: int, theta: Array, covariance: Array) -> G
     slopes = (moved - list(parameters.values())) / nudges[:, None]
     errors = np.sqrt(np.abs(np.diag(slopes.T @ covariance @ slopes)))
     evidence = float(fit - len(theta) * np.log(len(design))) / 2
-    return GibbsFit(
-        family.model(theta), order, parameters, dict(zip(parameters, errors.tolist(), strict=True)), evidence
-    )
+    std = dict(zip(parameters, errors.tolist(), strict=True))
+    return GibbsFit(family.model(theta), order, parameters, std, evidence)

@@ -141,9 +141,8 @@ def estimate_strength(log_likelihood: Array, weights: Array | None = None) -> fl
 def pseudo_likelihood(log_likelihood: Array, strength: float, weights: Array | None = None) -> float:
     """The log of what `estimate_strength` maximises, by which other choices can be compared too."""
     evidence, missing = _evidence(log_likelihood)
-    return float(log_likelihood.max(axis=0)[~missing].sum(dtype=float)) - _negative_log_pseudo_likelihood(
-        evidence, weights, strength
-    )
+    best = float(log_likelihood.max(axis=0)[~missing].sum(dtype=float))
+    return best - _negative_log_pseudo_likelihood(evidence, weights, strength)
 
 
 def contrasts(guide: Array) -> Array:

@@ -51,9 +51,8 @@ class Bands:
         pairs = (pairs - centres[:, None, None]) / spreads[:, None, None]
         values, steps = pairs.reshape(len(pairs), -1), pairs[:, 0] - pairs[:, 1]
         total = values @ values.T / values.shape[1]
-        projection = mnf(total, steps @ steps.T / (2 * steps.shape[1]) + MIN_NOISE * total, MIN_VARIANCE)[
-            :MAX_COMPONENTS
-        ]
+        noise = steps @ steps.T / (2 * steps.shape[1]) + MIN_NOISE * total
+        projection = mnf(total, noise, MIN_VARIANCE)[:MAX_COMPONENTS]
         if not len(projection):
             return cls(log_offsets, centres, np.eye(1, len(sample)), percentiles)
         # Each component grows with brightness, whichever sign the eigenvectors came with.
@@ -82,9 +81,8 @@ class Bands:
         spread, own_spread = high - low, own_high - own_low
         wider = (spread > OTHER_UNITS_SPREAD * own_spread) & ((own_middle < low) | (own_middle > high))
         narrower = (own_spread > OTHER_UNITS_SPREAD * spread) & ((middle < own_low) | (middle > own_high))
-        other_sign = ((own_middle < 0) & (own_high < low) & (low >= 0)) | (
-            (middle < 0) & (high < own_low) & (own_low >= 0)
-        )
+        other_sign = (own_middle < 0) & (own_high < low) & (low >= 0)
+        other_sign |= (middle < 0) & (high < own_low) & (own_low >= 0)
         return np.asarray((spread > 0) & (own_spread > 0) & (wider | narrower | other_sign))
 
 

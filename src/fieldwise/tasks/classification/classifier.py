@@ -11,6 +11,7 @@ from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.types import Array, PathLike
 from fieldwise.io.writers.outputs import Document, open_outputs
 from fieldwise.tasks.classification import classifier_file, classifier_schema
+from fieldwise.tasks.classification.bands import Bands
 from fieldwise.tasks.classification.model import Model
 
 
@@ -81,9 +82,8 @@ class Classifier:
 
     def write(self, path: Path) -> None:
         """`save`, without its care for existing files."""
-        classifier_file.write(
-            path, classifier_schema.encode(self.model, self.legend, self.band_names, self.own_numbers)
-        )
+        content = classifier_schema.encode(self.model, self.legend, self.band_names, self.own_numbers)
+        classifier_file.write(path, content)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -121,9 +121,7 @@ class Classifier:
             raise InputError(f"The classifier was trained on {wanted}, not {given}: give the same kind of scene.")
         if header.reorders(self.band_names):
             raise InputError(f"The classifier needs the bands in the order {', '.join(map(str, self.band_names))}.")
-        in_other_units = np.concatenate(
-            [bands.in_other_units(sample) for bands, sample in zip(inputs.sensors, samples, strict=True)]
-        )
+        in_other_units = np.concatenate(list(map(Bands.in_other_units, inputs.sensors, samples)))
         if in_other_units.mean() >= 0.5:
             band = int(in_other_units.argmax())
             low, _, high = np.hstack([bands.percentiles for bands in inputs.sensors])[:, band]

@@ -135,9 +135,8 @@ def _mixture(stored: Content, dimension: int, classes: int) -> ClassDensities:
 def _categorical(stored: Content, classes: int) -> CategoryDistributions:
     categories = _array(stored["categories"], (None,))
     logs = _array(stored["log_probabilities"], (classes, len(categories) + 1), -50, 0)
-    _require(
-        np.diff(categories) > 0, logs[:, -1] == 0, not len(categories) or _is_one(np.exp(logs[:, :-1]).sum(axis=1))
-    )
+    totals = np.exp(logs[:, :-1]).sum(axis=1)
+    _require(np.diff(categories) > 0, logs[:, -1] == 0, not len(categories) or _is_one(totals))
     return CategoryDistributions(categories, logs)
 
 

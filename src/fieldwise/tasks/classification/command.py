@@ -67,6 +67,7 @@ def classify(
 
 
 def _summary(classifier: "Classifier") -> str:
-    classes = ", ".join(name if name == str(number) else f"{number} {name}" for number, name, _ in classifier.legend)
+    named = ((number, f'"{name}"' if name.isdecimal() else name) for number, name, _ in classifier.legend)
+    classes = ", ".join(str(number) if name == f'"{number}"' else f"{number} {name}" for number, name in named)
     weights = ", ".join(f"{source} {weight:.2f}" for source, weight in classifier.weights.items())
     return f"Classes: {classes}.\nWeights: {weights}. Strength of the prior: {classifier.strength:.1f}."

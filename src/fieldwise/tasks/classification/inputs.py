@@ -83,9 +83,8 @@ class Inputs:
         """
         views = [montage(view) for view in self.views(sample[:, :STRENGTH_WINDOWS])]
         evidence = fusion.evidence([view[:, ::2, ::2] for view in views])
-        return potts.estimate_strength(evidence, self.edge_weights(views[0], 2)) * float(
-            self.correlation_factor**CORRELATION_POWER
-        )
+        strength = potts.estimate_strength(evidence, self.edge_weights(views[0], 2))
+        return strength * float(self.correlation_factor**CORRELATION_POWER)
 
 
 def montage(windows: Array) -> Array:

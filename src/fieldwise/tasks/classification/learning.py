@@ -44,9 +44,8 @@ def learn(inputs: Inputs, sample: Array, reader: TrainingReader, examples: Examp
     """`sample` is `(band, window, row, col)`, of all the inputs. Every training pixel is valid in the image."""
     chips = [(chip._replace(values=np.empty(0)), inputs.views(chip.values)) for chip in reader.chips(PIXEL_HALO)]
     chosen = examples.thinned(FITTING_PIXELS)
-    points = _table(
-        [(chip.numbers, [view[:, chip.rows, chip.cols] for view in views]) for chip, views in chips], chosen
-    )
+    parts = [(chip.numbers, [view[:, chip.rows, chip.cols] for view in views]) for chip, views in chips]
+    points = _table(parts, chosen)
     some = examples.subset(chosen)
     validated = CrossValidation.run(inputs.sources, points, some)
     model = Model(numbers, inputs, validated.whole, inputs.strength(validated.whole, sample))
@@ -81,12 +80,10 @@ def _with_context(
     noise_share = min(_disagreement([(held_out[0], held_out[1])]) / max(borders, 1e-9), 1)
     weight = 1 / (1 + MAX_SMOOTHING * noise_share**2)
     lag = model.error_rate - float(np.mean(held_out[0].argmax(axis=0) != examples.classes))
-    degree = fragmentation.degree(
-        [w.views[0] for w in windows], [w.features[0] for w in windows], inputs.correlation_factor, lag
-    )
-    context = replace(
-        context, weight=weight, tolerance=np.maximum(tolerance, MIN_TOLERANCE * weight), fragmentation=degree
-    )
+    components, means = [window.views[0] for window in windows], [window.features[0] for window in windows]
+    degree = fragmentation.degree(components, means, inputs.correlation_factor, lag)
+    tolerance = np.maximum(tolerance, MIN_TOLERANCE * weight)
+    context = replace(context, weight=weight, tolerance=tolerance, fragmentation=degree)
     # The coarse map now deals with the noise that neighbours share.
     model = replace(model, strength=model.strength / inputs.correlation_factor**CORRELATION_POWER, context=context)
     return self_training.on_surroundings(model, windows, here, points, examples.classes)
@@ -108,9 +105,8 @@ def _held_out_fields(
         numbers[chip.rows, chip.cols] = chip.numbers
         folds.append(examples.folds[masks.from_nearest(numbers, numbers >= 0)].ravel())
     rasters = zip(*(views for _, views in chips), strict=True)
-    evidence = validated.held_out(
-        [np.hstack([v.reshape(len(v), -1) for v in each]) for each in rasters], np.hstack(folds)
-    )
+    points = [np.hstack([view.reshape(len(view), -1) for view in each]) for each in rasters]
+    evidence = validated.held_out(points, np.hstack(folds))
     parts = np.split(evidence, np.cumsum(list(map(len, folds)))[:-1], axis=1)
     return [
         (chip, part.reshape(-1, *views[0].shape[1:]), inputs.edge_weights(views[0]))

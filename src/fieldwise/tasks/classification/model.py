@@ -86,9 +86,8 @@ class Model:
         evidence, edge_weights = self.pixels.evidence(views), self.inputs.edge_weights(views[0])
         if not (context := self.context):
             belief = potts.marginals(evidence, self.strength, edge_weights)
-            return decide(
-                belief, temperature_scaled(belief, self.inputs.correlation_factor, self.error_rate), self.numbers
-            )
+            probability = temperature_scaled(belief, self.inputs.correlation_factor, self.error_rate)
+            return decide(belief, probability, self.numbers)
         features, coarse_edge_weights = (
             surroundings.describe(self.inputs, views),
             self.inputs.coarse_edge_weights(views[0]),

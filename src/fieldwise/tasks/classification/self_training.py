@@ -49,9 +49,8 @@ def on_surroundings(
     context = model.context
     assert context
     for _ in range(ROUNDS):
-        labels = [
-            _confident_labels(context.belief(context.odds(w.features), w.edge_weights), w.views[0]) for w in windows
-        ]
+        beliefs = (context.belief(context.odds(window.features), window.edge_weights) for window in windows)
+        labels = [_confident_labels(belief, window.views[0]) for belief, window in zip(beliefs, windows, strict=True)]
         places, both, weights = _pseudo_labelled(labels, classes)
         around = _joined(described, [window.features for window in windows], places)
         context = replace(context, fusion=context.fusion.refitted(around, both, weights))
@@ -67,9 +66,8 @@ def _pseudo_labelled(labels: list[Array], classes: Array) -> tuple[list[Array], 
     step = 1 + sum(int(np.count_nonzero(window >= 0)) for window in labels) // MAX_PSEUDO_LABELS
     places = [np.flatnonzero(window >= 0)[::step] for window in labels]
     pseudo_labels = np.concatenate([window[chosen] for window, chosen in zip(labels, places, strict=True)])
-    weights = np.append(
-        1 / np.bincount(classes)[classes], PSEUDO_LABEL_WEIGHT / (np.bincount(pseudo_labels)[pseudo_labels] + FEW)
-    )
+    pseudo_weights = PSEUDO_LABEL_WEIGHT / (np.bincount(pseudo_labels)[pseudo_labels] + FEW)
+    weights = np.append(1 / np.bincount(classes)[classes], pseudo_weights)
     return places, np.append(classes, pseudo_labels), weights
 
 

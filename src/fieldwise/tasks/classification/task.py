@@ -132,9 +132,8 @@ class ClassifyTask(MappingTask):
         reference = marks(options["validation"], "validation", options["field"], options["validation_layer"])
         self._sensors = [_measured(scene, options["noise"]), *(_measured(other, None) for other in further.values())]
         self.source = Stacked(self._sensors + ([prior.source] if prior else []))
-        self._files = sum((one.header.files for one in further.values()), scene.header.files) + (
-            prior.files if prior else ()
-        )
+        self._files = sum((one.header.files for one in further.values()), scene.header.files)
+        self._files += prior.files if prior else ()
         if isinstance(training, Classifier):
             training.check(list(map(draw_sample, self._sensors)), bool(prior), scene.header)
             self.classifier = training

@@ -26,6 +26,6 @@ nav:
       - classification.md
       - change.md
       - height.md
-  - Data: [noise.md, files.md, scale.md]
+  - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, speed.md, benchmarks.md, architecture.md]

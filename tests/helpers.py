@@ -3,6 +3,8 @@
 import numpy as np
 import rasterio
 
+from fieldwise.core.window import Window
+from fieldwise.io.readers.opening import open_scene
 from fieldwise.models import scenes
 from fieldwise.noise import speckle
 
@@ -42,3 +44,12 @@ def write(path, image, driver="GTiff", edit=None, **profile):
 def read(path):
     with rasterio.open(path) as dataset:
         return dataset.read().squeeze()
+
+
+def opened(image, **request):
+    """The `(band, row, col)` values and the header that a task is given. Tiles must agree with the whole."""
+    with open_scene(image, **{"frames": "together"} | request) as scene:
+        values = scene.read(whole := Window.covering(scene.shape))
+        for tile in whole.tiles(max(whole.shape) // 2 + 3):
+            np.testing.assert_array_equal(scene.read(tile), values[tile.index])
+        return values, scene.header

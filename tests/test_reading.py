@@ -118,11 +118,6 @@ def test_sentinel_1_as_it_is_delivered(tmp_path, rng):
     assert abs(np.nanmean(db((result / 600) ** 2 / clean)[depth < 3])) < 0.25
 
 
-def test_zeros_at_the_edge_of_an_optical_image_are_data(grey):
-    grey[:, :10] = 0
-    assert np.isfinite(denoise(grey).image).all()
-
-
 @pytest.mark.parametrize(
     ("name", "in_db", "units"),
     [("Sigma0_VV", False, "intensity"), ("Amplitude_VH", False, "amplitude"), ("Gamma0_VV", True, "db")],

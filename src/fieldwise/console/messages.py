@@ -1,6 +1,7 @@
 """What a verb says while it works."""
 
 import gc
+import logging
 import sys
 import threading
 from collections.abc import Iterator
@@ -46,7 +47,7 @@ class Messages:
 
 @contextmanager
 def messages(quiet: bool, as_json: bool) -> Iterator[Messages]:
-    """Also says, once, when kernels are compiled and not loaded from the cache."""
+    """Also says what the library logs and, once, when kernels are compiled and not loaded from the cache."""
     from numba.core import event
 
     if not gc.isenabled():
@@ -64,4 +65,7 @@ def messages(quiet: bool, as_json: bool) -> Iterator[Messages]:
 
     with ExitStack() as stack, event.install_listener("numba:compile", Announcer()):
         voice = Messages(quiet, as_json, stack)
+        logger, handler = logging.getLogger("fieldwise"), logging.NullHandler() if quiet else logging.StreamHandler()
+        logger.addHandler(handler)
+        stack.callback(logger.removeHandler, handler)
         yield voice

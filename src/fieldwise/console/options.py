@@ -36,8 +36,12 @@ Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tiles on this Dask cluster.")]
 Nodata = Annotated[float | None, Option(metavar="VALUE", help="The value of missing pixels, in place of the file's.")]
 Variable = Annotated[
-    str | None, Option(metavar="NAME", help="The variable or variables to read from a NetCDF or Zarr cube.")
+    str | None, Option(metavar="NAME", help="What to read of a file: variables, bands, a swath, channels or time=N.")
 ]
+Bounds = Annotated[
+    tuple[float, float, float, float] | None, Option(metavar="W S E N", help="Read only this area, in degrees.")
+]
+ChannelAxis = Annotated[int | None, Option(metavar="AXIS", help="The axis of a TIFF stack that holds its channels.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Say nothing but errors.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -54,9 +58,11 @@ Correlation = Annotated[
 ]
 
 
-def reading(nodata: Nodata = None, variable: Variable = None) -> dict[str, Any]:
+def reading(
+    nodata: Nodata = None, variable: Variable = None, bounds: Bounds = None, channel_axis: ChannelAxis = None
+) -> dict[str, Any]:
     """How to read a raster."""
-    return {"nodata": nodata, "variable": variable}
+    return {"nodata": nodata, "variable": variable, "bounds": bounds, "channel_axis": channel_axis}
 
 
 def noise(

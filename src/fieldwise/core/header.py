@@ -1,5 +1,6 @@
 """What a raster says beside its pixels."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,6 +13,10 @@ class Axis(NamedTuple):
 
     name: str
     values: tuple[Any, ...]
+
+    @property
+    def is_time(self) -> bool:
+        return is_date(self.values[0]) or self.name.lower() in ("time", "t", "date", "datetime", "valid_time")
 
 
 # The name of the axis along which a cube's variables lie.
@@ -73,6 +78,8 @@ class Header:
     bottom_up: bool = False
     """Whether it is a cube that stores its rows from south to north. They are read from north to south."""
     microscopy: Microscopy | None = None
+    channel_axis: int | None = None
+    """Where an array has its channels, and so do its results, if the user said."""
     parts: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     """If it was given as several files: the path of each, and its number of bands."""
     classes: tuple[ClassEntry, ...] = ()
@@ -87,6 +94,20 @@ class Header:
     def frame_axes(self) -> tuple[Axis, ...]:
         """Those along which a microscope's stack has separate images, and not channels."""
         return tuple(axis for axis in self.axes if self.microscopy and axis.name in ("time", "z"))
+
+    @property
+    def frames(self) -> int:
+        return math.prod(len(axis.values) for axis in self.frame_axes)
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """Under a microscope, the micrometres from row to row and from column to column."""
+        return self.microscopy.pixel_size if self.microscopy else None
+
+    @property
+    def area_scale(self) -> float:
+        """From the area of an outline to the one reported. A microscope's outlines stay in pixels, as viewers need."""
+        return math.prod(self.pixel_size or ())
 
     def reorders(self, band_names: tuple[str | None, ...]) -> bool:
         """Whether it has these bands in another order."""

@@ -22,7 +22,17 @@ class ReadOptions(TypedDict, total=False):
     nodata: Annotated[
         float | None, Keyword("The value of missing pixels, in place of the input's own and the customary ones.")
     ]
-    variable: Annotated[str | None, Keyword("The variable to read from a cube. Several, with commas, are bands.")]
+    variable: Annotated[
+        str | None,
+        Keyword(
+            "What to read of a file: a cube's variables, a product's bands or swath, a stack's channels or frames."
+        ),
+    ]
+    bounds: Annotated[
+        tuple[float, float, float, float] | None,
+        Keyword("An area of interest: west, south, east and north in degrees."),
+    ]
+    channel_axis: Annotated[int | None, Keyword("The axis of an array or a TIFF stack that holds its channels.")]
 
 
 class NoiseOptions(ReadOptions, total=False):

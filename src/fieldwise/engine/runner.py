@@ -18,7 +18,8 @@ from fieldwise.engine.survey import Survey, survey
 from fieldwise.engine.task import Task
 from fieldwise.engine.tiles import default_side, even_tiles
 from fieldwise.io.readers.arrays import ArraySink
-from fieldwise.io.readers.opening import Scene, open_scene
+from fieldwise.io.readers.opening import Scene, open_scenes
+from fieldwise.io.readers.scene import Request
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.protocol import Output
 from fieldwise.io.writers.staging import writing
@@ -49,7 +50,13 @@ class Runner(ExitStack):
 
     def open(self, image: Any, **request: Any) -> Scene:
         """Read as the user's options say, except where `request` differs."""
-        return self.enter_context(open_scene(image, **self._among(ReadOptions) | request))
+        return self.open_together({"The image": (image, request)})[0]
+
+    def open_together(self, inputs: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> list[Scene]:
+        """Images with their requests, by the names that users know them by, all on the first one's grid."""
+        options = self._among(ReadOptions)
+        requests = {name: (image, Request(**{**options, **request})) for name, (image, request) in inputs.items()}
+        return self.enter_context(open_scenes(requests))
 
     def survey(self, scene: Scene, windows: int = MAX_WINDOWS) -> Survey:
         return survey(scene, self.options.get("noise"), windows)

@@ -11,8 +11,7 @@ from fieldwise.core.protocols import Source
 from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import Array
 from fieldwise.engine.sample import MAX_WINDOWS, draw_windows
-from fieldwise.io.readers.fill_values import among
-from fieldwise.io.readers.opening import Scene, without_untagged_fill
+from fieldwise.io.readers.opening import Scene, may_hold_fill, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.noise.description import Noise
 from fieldwise.noise.estimation.noise import identify
@@ -44,7 +43,7 @@ def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS) -> Sur
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample, corners = draw_windows(scene, windows)
     source = without_untagged_fill(scene, sample)
-    if among(sample).any():
+    if may_hold_fill(sample):
         sample, corners = draw_windows(source, windows)
     # A map belongs to the scene that it was measured on.
     asked = replace(given or Noise(), level=None)

@@ -18,7 +18,7 @@ PLAIN = Request()
 
 def open_array(image: Any, request: Request, stack: ExitStack) -> "ArraySource":
     image = _indexable(image)
-    if image.dtype.kind in "biufc" and not 2 <= image.ndim <= 3 + request.series:
+    if image.dtype.kind in "biufc" and not 2 <= image.ndim <= request.max_dims:
         forms = "(time, row, col) or (time, band, row, col)" if request.series else "(row, col) or (band, row, col)"
         raise InputError(f"The image has shape {image.shape}: give it as {forms}.")
     return ArraySource(image, request)
@@ -65,6 +65,7 @@ class ArraySource:
         self.header = Header(
             complex=stored.kind == "c",
             picture_dtype=values.picture_dtype(stored, scaled=scaled, unsigned=unsigned),
+            channel_axis=request.channel_axis,
             axes=axes if request.series else (),
         )
         self.declared = declarations.declared_noise(self.header, stored.name)
@@ -82,6 +83,9 @@ class ArraySource:
 
     def read(self, window: Window) -> Array:
         return self._decoding(self._image[window.index]) if self.lazy is None else self._reader.read(window)
+
+    def read_bands(self, bands: Array, window: Window) -> Array:
+        return np.asarray(self.read(window)[bands])
 
     def cropped(self, window: Window) -> "ArraySource":
         return ArraySource(self._as_given(self._image[window.index]), self._request)

@@ -53,10 +53,10 @@ def _sample(dataset: Any, band: int) -> Array:
 
 def orientation(dataset: Any) -> int:
     """The EXIF code, from 1 to 8. GDAL reports it for some formats, and applies it for none."""
-    code = (dataset.tags() | dataset.tags(ns="EXIF")).get("EXIF_Orientation")
-    if not code and dataset.driver in ("GTiff", "PNG") and (file := paths.stored_file(dataset.name)):
+    code = dataset.tags().get("EXIF_Orientation")
+    if not code and dataset.driver in ("GTiff", "PNG", "WEBP") and (file := paths.stored_file(dataset.name)):
         with file.open("rb") as stream:
-            code = _tiff_orientation(stream) if dataset.driver == "GTiff" else _png_orientation(stream)
+            code = _tiff_orientation(stream) if dataset.driver == "GTiff" else _exif_orientation(stream, dataset.driver)
     return int(code) if str(code) in tuple("12345678") else 1
 
 
@@ -66,9 +66,11 @@ def _tiff_orientation(stream: Any) -> int:
     return int(tifffile.TiffFile(stream).pages.first.tags.valueof(ORIENTATION_TAG, 1))
 
 
-def _png_orientation(stream: Any) -> int:
-    from PIL import Image, PngImagePlugin
+def _exif_orientation(stream: Any, driver: str) -> int:
+    """`Image.open` would refuse a large picture, of which only the header is wanted."""
+    from PIL import Image, PngImagePlugin, WebPImagePlugin
 
     exif = Image.Exif()
-    exif.load(PngImagePlugin.PngImageFile(stream).info.get("exif", b""))
+    picture = PngImagePlugin.PngImageFile(stream) if driver == "PNG" else WebPImagePlugin.WebPImageFile(stream)
+    exif.load(picture.info.get("exif", b""))
     return int(exif.get(ORIENTATION_TAG, 1))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import xarray as xr
@@ -93,6 +94,9 @@ class Cube:
         coords = _decoded(xr.Dataset({PurePosixPath(other).name: self.variables[other] for other in own}))
         stored = image.copy(deep=False)
         stored.encoding = image.encoding | {"source": str(self.path), "dtype": image.dtype}
+        # GDAL keeps the coordinate system of several bands beside them.
+        if (sidecar := self.path / "pam.aux.xml").is_file() and (wkt := ElementTree.parse(sidecar).findtext(".//SRS")):
+            stored.attrs.setdefault("_CRS", {"wkt": wkt})
         if mapping := next(iter(self._named_by(name, "grid_mapping")), None):
             stored.attrs["grid_mapping"] = PurePosixPath(mapping).name
         return coords.set_coords(list(coords.data_vars)).assign({PurePosixPath(name).name: stored})
@@ -125,6 +129,7 @@ class CubeVariable(FileScene):
             band_names=_band_names(dataset[own], header.axes),
             tags=header.tags | text_tags(cube.attrs, "NC_GLOBAL#"),
             plane=(header.plane[0], dataset.drop_vars(own)),
+            channel_axis=None,
             bottom_up=bottom_up and rows in dataset.coords,
         )
         named = declarations.declared_noise(self.header, dataset[own].dtype.name)

@@ -1,9 +1,10 @@
 """Refusing files that are truncated or damaged."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,10 +13,12 @@ from fieldwise.core.errors import FieldwiseError, ReadError
 from fieldwise.core.names import redacted
 from fieldwise.io.readers import paths
 from fieldwise.io.readers.formats import CLASSIC_NETCDF
+from fieldwise.io.readers.values import MAX_BANDS
 
 # A virtual file's sources with these endings hold no further files, and GDAL notices if they are truncated.
 SELF_CONTAINED = (".tif", ".tiff", ".jp2", ".png", ".jpg")
 MAX_REASON_WORDS = 30
+DESCRIPTION_TAG = 270
 
 
 @contextmanager
@@ -68,6 +71,9 @@ def _declared_sizes(dataset: Any) -> Iterator[tuple[str, int]]:
     name, widths = dataset.files[0], [_width(dtype) for dtype in dataset.dtypes]
     if dataset.driver == "ENVI" and (envi := dataset.tags(ns="ENVI")).get("file_compression", "0") == "0":
         yield name, int(envi.get("header_offset", 0)) + dataset.height * dataset.width * sum(widths)
+    elif dataset.driver == "GTiff" and paths.is_local(name):
+        with Path(name).open("rb") as stream:
+            yield name, max(_tiff_ends(stream))
     elif dataset.driver == "PCIDSK" and (file := paths.stored_file(name)):
         with file.open("rb") as stream:
             yield name, 512 * int(stream.read(32)[16:])
@@ -81,6 +87,27 @@ def _declared_sizes(dataset: Any) -> Iterator[tuple[str, int]]:
                 folder = name.rpartition("/")[0] + "/" if source.get("relativeToVRT") == "1" and "/" in name else ""
                 last = start + max(pixel, 0) * (dataset.width - 1) + max(line, 0) * (dataset.height - 1)
                 yield f"{folder}{source.text}", last + width
+
+
+def _tiff_ends(stream: BinaryIO) -> Iterator[int]:
+    """Where each page's directory and description end. GDAL passes over those that are cut off."""
+    head = stream.read(16)
+    order, big = "<" if head[:2] == b"II" else ">", b"+" in head[2:4]
+    count, pointer = (np.dtype(order + code) for code in (("u8", "u8") if big else ("u2", "u4")))
+    entry = np.dtype([("tag", order + "u2"), ("type", order + "u2"), ("count", pointer), ("offset", pointer)])
+    start, size = int(np.frombuffer(head, pointer)[1]), stream.seek(0, os.SEEK_END)
+    for _ in range(MAX_BANDS):
+        yield (end := start + count.itemsize)
+        if not start or end > size:
+            return
+        stream.seek(start)
+        length = int(np.frombuffer(stream.read(count.itemsize), count)[0]) * entry.itemsize
+        yield (end := end + length + pointer.itemsize)
+        if end > size:
+            return
+        for tag, _, letters, offset in np.frombuffer(stream.read(length), entry).tolist():
+            yield offset + letters if tag == DESCRIPTION_TAG and letters > pointer.itemsize else 0
+        start = int(np.frombuffer(stream.read(pointer.itemsize), pointer)[0])
 
 
 def _width(dtype: str) -> int:

@@ -60,6 +60,14 @@ class Joined(FileScene):
     def read(self, window: Window) -> Array:
         return np.concatenate([part.read(window) for part in self._parts])
 
+    def read_bands(self, bands: Array, window: Window) -> Array:
+        out, first = np.empty((len(bands), *window.shape), self.dtype), 0
+        for part in self._parts:
+            if (own := (first <= bands) & (bands < first + part.shape[0])).any():
+                out[own] = part.read_bands(bands[own] - first, window)
+            first += part.shape[0]
+        return out
+
 
 def join_files(parts: Sequence[Scene], paths: Sequence[str], series: bool) -> Scene:
     if series and all(part.header.transform for part in parts):

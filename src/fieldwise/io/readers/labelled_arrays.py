@@ -22,7 +22,7 @@ from fieldwise.io.readers.scene import Request
 def open_data_array(image: xr.DataArray | xr.Dataset, request: Request, stack: ExitStack) -> "DataArraySource":
     if isinstance(image, xr.Dataset):
         raise InputError("The image is an xarray Dataset: choose one variable, or stack them with .to_dataarray().")
-    if image.ndim < 2 or sum(size > 1 for size in image.shape) > 3 + request.series:
+    if image.ndim < 2 or sum(size > 1 for size in image.shape) > request.max_dims:
         raise InputError(f"The image has dimensions {image.dims}: select until rows, columns and bands are left.")
     return DataArraySource(image, request)
 
@@ -41,13 +41,13 @@ class DataArraySource(ArraySource):
             missing = replace(missing, fills=[request.nodata])
         super().__init__(
             template.variable if image.chunks is None else template.data,
-            replace(request, channel_axis=-3 if image.ndim > 2 and cf.plane(image) else None),
+            replace(request, channel_axis=-3 if cf.plane(image) or request.channel_axis is not None else None),
             missing,
             # These are attributes only while the values are still as stored; decoding moves them to the encoding.
             *cf.scaling(image.attrs, template.shape),
             unsigned=cf.is_unsigned(image.attrs, image.dtype),
         )
-        self.header = _header(template, self.header, self.shape[0])
+        self.header = replace(_header(template, self.header, self.shape[0]), channel_axis=request.channel_axis)
         self.declared = declarations.declared_noise(self.header, image.dtype.name)
 
     def cropped(self, window: Window) -> "DataArraySource":

@@ -1,6 +1,7 @@
 """ImageJ hyperstacks, OME-TIFF, and TIFFs that were saved from Python with their shape."""
 
 import math
+import re
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
@@ -20,7 +21,8 @@ from fieldwise.io.readers import damage, declarations, values
 from fieldwise.io.readers.arrays import channels_first
 from fieldwise.io.readers.microscope_tags import read_tags
 from fieldwise.io.readers.raster_file import reading
-from fieldwise.io.readers.scene import FileScene, Request
+from fieldwise.io.readers.scene import FileScene, Request, Scene
+from fieldwise.io.readers.views import Selected
 
 KIND = "TIFF stack"
 AXIS_NAMES = {"T": "time", "Z": "z", "C": "channel", "S": "sample"}
@@ -52,25 +54,50 @@ def _channels_last(series: Any) -> bool:
     return bool(series.axes[-3:] == "QYX" and last <= MAX_LAST_CHANNELS and 2 * last < min(others))
 
 
-def open_stack(path: str, request: Request, stack: ExitStack) -> "Stack":
+def open_stack(path: str, request: Request, stack: ExitStack) -> Scene:
+    """`variable` names one of several images, channels, or places along an axis, as in "time=3" or "z=1:20"."""
     with damage.reporting_damage(path, KIND), tifffile.TiffFile(Path(path).absolute()) as file:
-        scene = Stack(path, file, _chosen(file, path, request), request)
+        images = _images(file, path)
+        chosen = [images[word] for word in request.variables if word in images] or list(images.values())
+        if len(chosen) > 1:
+            raise replace(request, variable=None).unknown_variable(path, list(images), "images")
+        scene = Stack(path, file, chosen[0], request)
     stack.callback(scene.close)
-    return scene
+    places: dict[str, list[int]] = {}
+    for word in (word for word in request.variables if word not in images):
+        if not (found := _places(word, scene.header.axes)):
+            names = [value for axis in scene.header.axes for value in axis.values if isinstance(value, str)]
+            ranges = [f"{axis.name}=1:{len(axis.values)}" for axis in scene.header.axes]
+            raise request.unknown_variable(path, names + ranges or list(images))
+        places.setdefault(found[0], []).extend(found[1])
+    if not places:
+        return scene
+    part = Selected(scene, places)
+    if (scope := part.header.microscopy) and len(scope.luts) > max(
+        channels := places.get("channel", [len(scope.luts)])
+    ):
+        part.header = replace(part.header, microscopy=replace(scope, luts=tuple(scope.luts[n] for n in channels)))
+    return part
 
 
-def _chosen(file: Any, path: str, request: Request) -> int:
-    """`variable` names one of several images, or gives its number from 1."""
+def _images(file: Any, path: str) -> dict[str, int]:
+    """Each image's place in the file, by its name or else by its number from 1."""
     if file.series[0].kind not in ("imagej", "ome", "shaped"):
         raise ReadError(f"{path} does not hold the images that it describes: copy it again, with any companion files.")
     names = [series.name or "" for series in file.series]
     images = [n for n, name in enumerate(names) if not name.lower().startswith(PREVIEWS)] or [0]
-    choices = {names[n] if names[n] and names.count(names[n]) == 1 else str(n + 1): n for n in images}
-    if request.variable is None and len(images) == 1:
-        return images[0]
-    if (found := ({str(n + 1): n for n in images} | choices).get(request.variable or "")) is None:
-        raise request.unknown_variable(path, list(choices), "images")
-    return found
+    usable = [name and names.count(name) == 1 and "," not in name for name in names]
+    return {names[n].strip() if usable[n] else str(n + 1): n for n in images}
+
+
+def _places(word: str, axes: tuple[Axis, ...]) -> tuple[str, range] | None:
+    for axis in axes:
+        if word in axis.values:
+            return axis.name, range(first := axis.values.index(word), first + 1)
+        if ends := re.fullmatch(rf"{axis.name}=(\d+)(?::(\d+))?", word):
+            first, last = int(ends[1]), int(ends[2] or ends[1])
+            return (axis.name, range(first - 1, last)) if 1 <= first <= last <= len(axis.values) else None
+    return None
 
 
 class Stack(FileScene):

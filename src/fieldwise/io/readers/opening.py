@@ -1,18 +1,22 @@
 """Any kind of input, as one kind of source."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from itertools import combinations
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.io.grids import grid_difference
 from fieldwise.io.readers import formats, products, values
-from fieldwise.io.readers.fill_values import without_fill_values
+from fieldwise.io.readers.fill_values import among, without_fill_values
+from fieldwise.io.readers.footprint import BLACK, WHITE, without_outside
 from fieldwise.io.readers.formats import cube_format as cube_format
 from fieldwise.io.readers.joining import join_files
 from fieldwise.io.readers.paths import literal
@@ -52,7 +56,6 @@ READERS = (
 @contextmanager
 def open_scene(image: Any, nodata: float | None = None, variable: str | None = None, **options: Any) -> Iterator[Scene]:
     """The options are those of a `Request`."""
-    options.pop("cube", None)
     request = Request(nodata, variable, **options)
     with open_scenes({"The image": (image, request)}) as (scene,):
         yield scene
@@ -76,9 +79,18 @@ def open_scenes(inputs: dict[str, tuple[Any, Request]]) -> Iterator[list[Scene]]
             window = bounds_window(first, bounds)
             scenes = {name: scene.cropped(window) for name, scene in scenes.items()}
         for name, scene in scenes.items():
-            values.check_size(scene.shape, name.capitalize())
-            scene.header = replace(scene.header, nodata_given=inputs[name][1].nodata is not None)
+            request, title = inputs[name][1], name.capitalize()
+            if request.frames == "refused" and not request.series:
+                refuse_frames(scene.header, title)
+            jobs = scene.header.frames if request.frames == "apart" else 1
+            values.check_size((scene.shape[0] // jobs, *scene.shape[1:]), title)
+            scene.header = replace(scene.header, nodata_given=request.nodata is not None)
         yield list(scenes.values())
+
+
+def open_result(result: Any, channel_axis: int | None) -> AbstractContextManager[Scene]:
+    """An array of ours, which has its channels where the input had."""
+    return open_scene(result, result=True, channel_axis=-3 if channel_axis is None else channel_axis)
 
 
 def _opened(image: Any, request: Request, stack: ExitStack) -> Scene:
@@ -96,7 +108,22 @@ def _opened(image: Any, request: Request, stack: ExitStack) -> Scene:
 
 
 def without_untagged_fill(scene: Scene, sample: Array) -> Source:
-    return scene if scene.header.nodata_given else without_fill_values(scene, sample)
+    if scene.header.nodata_given:
+        return scene
+    return without_outside(without_fill_values(scene, sample), scene.header, sample)
+
+
+def may_hold_fill(sample: Array) -> bool:
+    """Whether `without_untagged_fill` could change it."""
+    return bool(np.any(among(sample) | (sample == BLACK) | (sample == WHITE)))
+
+
+def refuse_frames(header: Header, title: str) -> None:
+    if axes := header.frame_axes:
+        counts = " of ".join(f"{len(axis.values)} {'slices' if axis.name == 'z' else 'frames'}" for axis in axes)
+        other = ", or set channel_axis (--channel-axis) to 0 if they are channels" * (len(header.axes) == 1)
+        choice = ",".join(f"{axis.name}=1" for axis in axes)
+        raise InputError(f"{title} has {counts}: choose one, as with --variable {choice}{other}.")
 
 
 def refuse_other_grids(scenes: dict[str, Scene]) -> None:

@@ -118,7 +118,7 @@ def on_grid_of(first: Scene, scene: Scene, first_name: str, name: str) -> Scene:
     _refuse_unknown_system(scene, first, name, first_name)
     if not _meet(_footprint(first, scene.header), np.array([0, 0, *scene.shape[1:]])):
         raise InputError(f"{first_name} and {name} do not overlap on the ground: give the scenes of one place.")
-    _tell(name[0].upper() + name[1:] if " " in name else name, first_name, difference)
+    _tell(name.capitalize(), first_name.lower(), difference)
     return Resampled(scene, first.header, first.shape[1:])
 
 

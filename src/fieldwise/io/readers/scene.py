@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Request:
     channel_axis: int | None = None
     series: bool = False
     """Whether it is a sequence of dates, whose footprints may differ."""
+    frames: Literal["refused", "together", "apart"] = "refused"
+    """What becomes of a microscope's frames and slices: bands of one job, or a job each. A series takes them."""
+    result: bool = False
+    """Whether it is a result of ours, with any number of axes."""
     phase: bool = False
     """Whether complex samples are read as their phase, and not their intensity."""
 
@@ -34,6 +38,10 @@ class Request:
             raise InputError(f"variable must be a name, or several with commas between, not {self.variable!r}.")
         if not isinstance(self.channel_axis, Integral | None):
             raise InputError(f"channel_axis must be a whole number, such as -1, not {self.channel_axis!r}.")
+
+    @property
+    def max_dims(self) -> float:
+        return np.inf if self.result else 3 + self.series
 
     @property
     def variables(self) -> list[str]:
@@ -50,6 +58,9 @@ class Scene(Source, Protocol):
     header: Header
     declared: Noise
     """What the data type or the metadata says about the noise."""
+
+    def read_bands(self, bands: Array, window: Window) -> Array:
+        """Those with these numbers. A stack reads no others."""
 
     def cropped(self, window: Window) -> "Scene": ...
 
@@ -77,6 +88,9 @@ class FileScene:
 
     def read(self, window: Window) -> Array:
         raise NotImplementedError
+
+    def read_bands(self, bands: Array, window: Window) -> Array:
+        return np.asarray(self.read(window)[bands])
 
     def cropped(self, window: Window) -> Scene:
         return Cropped(self, window)

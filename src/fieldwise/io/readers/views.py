@@ -1,5 +1,6 @@
 """A scene's pixels, rearranged."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,40 @@ class Upright(View):
         )
         stored = np.flip(self.scene.read(Window(top, left, bottom, right)), tuple(1 + np.flatnonzero(self._flips)))
         return np.ascontiguousarray(stored.swapaxes(1, 2) if self._transposed else stored)
+
+
+class Selected(View):
+    """Some places along some of a scene's axes. An axis with one place left is dropped."""
+
+    def __init__(self, scene: Scene, places: Mapping[str, Sequence[int]]) -> None:
+        header = scene.header
+        chosen = [places.get(axis.name, range(len(axis.values))) for axis in header.axes]
+        self._bands = np.ravel_multi_index(np.ix_(*chosen), [len(axis.values) for axis in header.axes]).ravel()
+        per_band: dict[str, Any] = {
+            name: tuple(entries[band] for band in self._bands)
+            for name in ("band_names", "band_units", "band_colours", "band_tags")
+            if (entries := getattr(header, name))
+        }
+        axes = tuple(
+            axis._replace(values=tuple(axis.values[n] for n in kept))
+            for axis, kept in zip(header.axes, chosen, strict=True)
+            if len(kept) > 1
+        )
+        super().__init__(scene, (len(self._bands), *scene.shape[1:]), replace(header, axes=axes, **per_band))
+
+    def read(self, window: Window) -> Array:
+        return self.scene.read_bands(self._bands, window)
+
+    def read_bands(self, bands: Array, window: Window) -> Array:
+        return self.scene.read_bands(self._bands[bands], window)
+
+
+def frames_of(scene: Scene) -> list[Scene]:
+    """Each frame or slice of a microscope's stack, the last axis fastest. Any other scene is its own only frame."""
+    if not (axes := scene.header.frame_axes):
+        return [scene]
+    places = np.ndindex(*(len(axis.values) for axis in axes))
+    return [Selected(scene, {axis.name: [n] for axis, n in zip(axes, place, strict=True)}) for place in places]
 
 
 class Arranged(View):

@@ -17,7 +17,6 @@ from fieldwise.io.readers.paths import is_local
 from fieldwise.io.readers.scene import Scene
 from fieldwise.io.times import dates
 
-TIME_NAMES = ("time", "t", "date", "datetime", "valid_time")
 # A polarisation, a band's number or a colour, as a word of a name.
 BAND_WORD = re.compile(r"(?i)(?<![a-z0-9])([vh]{2}|b\d\d?a?|red|green|blue|nir|swir\d*)(?![a-z0-9])")
 
@@ -76,7 +75,7 @@ class Calendar:
         return f"{frames}, from {first} to {last}"
 
 
-def calendar(scene: Scene, paths: list[str], times: Any) -> Calendar:
+def calendar(scene: Scene, times: Any) -> Calendar:
     """Times come from `times`, or else from a cube's coordinate, the files' names or the bands' names."""
     given = None if times is None else dates.as_times(times)
     if scene.header.axes:
@@ -173,7 +172,7 @@ def _from_paths(paths: list[str], band_names: list[str]) -> Array | None:
 
 def _time_axis(axes: tuple[Axis, ...]) -> int:
     dated = (n for n, axis in enumerate(axes) if is_date(axis.values[0]))
-    named = (n for n, axis in enumerate(axes) if axis.name.lower() in TIME_NAMES)
+    named = (n for n, axis in enumerate(axes) if axis.is_time)
     return next(dated, next(named, int(len(axes) > 1 and axes[0].name == VARIABLES)))
 
 

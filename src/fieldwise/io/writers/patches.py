@@ -62,7 +62,7 @@ class PatchSink:
             self._written + 1 + np.arange(len(patches)),
             *(np.full(len(patches), value, object if isinstance(value, str) else None) for value in own),
             pixels,
-            areas(polygons, self._crs) if polygons else np.zeros(0),
+            areas(polygons, self._crs) * self._header.area_scale if polygons else np.zeros(0),
             np.array([patch.total for patch in patches]) / pixels,
         )
         self._file.write(polygons, dict(zip(self._fields, columns, strict=True)), self._crs)

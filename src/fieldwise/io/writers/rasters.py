@@ -13,7 +13,7 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
 from fieldwise.core.protocols import Sink
 from fieldwise.core.window import Window, tile_side
-from fieldwise.io.readers.opening import open_scene
+from fieldwise.io.readers.opening import open_result
 from fieldwise.io.writers.provenance import Provenance
 
 Writer = Callable[[Path, tuple[int, int, int], Header, str], AbstractContextManager[Sink]]
@@ -23,6 +23,8 @@ WRITERS = {
     ".tiff": "geotiff.geotiff_sink",
     ".cog.tif": "geotiff.cog_sink",
     ".cog": "geotiff.cog_sink",
+    ".ome.tif": "microscopy.ome_sink",
+    ".ome.tiff": "microscopy.ome_sink",
     ".png": "png.png_sink",
     ".zarr": "cubes.zarr_sink",
     ".nc": "cubes.netcdf_sink",
@@ -60,6 +62,8 @@ class Raster:
         ending = path.suffix.lower()
         if ending == ".png" and self.shape[0] not in (1, 3):
             raise InputError(f"A PNG holds one band or three, not {self.shape[0]}: write a .tif.")
+        if path.name.lower().endswith((".ome.tif", ".ome.tiff")) and self.header.placed:
+            raise InputError("An OME-TIFF cannot hold this scene's place on the map: write a plain .tif.")
         if WRITERS[ending].startswith("cubes") and path.exists():
             from fieldwise.io.writers.cubes import refuse_other_contents
 
@@ -70,9 +74,15 @@ class Raster:
 
     def open(self, path: Path, cog: bool) -> AbstractContextManager[Sink]:
         entry = WRITERS["".join(path.suffixes)]
-        module, function = (WRITERS[".cog"] if cog and entry == WRITERS[".tif"] else entry).split(".")
+        module, function = (self._tiff_writer(cog) if entry == WRITERS[".tif"] else entry).split(".")
         writer: Writer = getattr(import_module(f"{__package__}.{module}"), function)
         return writer(path, self.shape, self.header, self.stored_dtype)
+
+    def _tiff_writer(self, cog: bool) -> str:
+        """A microscope's stack comes back in its own format. Only a GeoTIFF has a place for a legend."""
+        if cog or not (scope := self.header.microscopy) or self.header.classes:
+            return WRITERS[".cog" if cog else ".tif"]
+        return WRITERS[".ome.tif"] if scope.ome or self.header.needs_double else "microscopy.imagej_sink"
 
 
 def write_tile(sinks: Sequence[Sink | None], window: Window, results: Sequence[Any]) -> None:
@@ -81,11 +91,11 @@ def write_tile(sinks: Sequence[Sink | None], window: Window, results: Sequence[A
             sink.write(window, values)
 
 
-def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None]) -> None:
+def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None], channel_axis: int | None = None) -> None:
     """Write results of any kind of array to their sinks. Lazy ones are computed once, together."""
     wanted = [(result, sink) for result, sink in zip(results, sinks, strict=True) if sink is not None]
     with ExitStack() as stack:
-        scenes = [stack.enter_context(open_scene(result, series=True)) for result, _ in wanted]
+        scenes = [stack.enter_context(open_result(result, channel_axis)) for result, _ in wanted]
         if scenes and all(scene.lazy is not None for scene in scenes):
             from fieldwise.core.chunks import store
 

@@ -8,7 +8,7 @@ from fieldwise.core.names import file_name
 from fieldwise.core.types import Method, PathLike
 from fieldwise.engine.options import with_options
 from fieldwise.engine.runner import Runner
-from fieldwise.io.readers.opening import paths_of
+from fieldwise.io.readers.opening import paths_of, refuse_frames
 from fieldwise.io.types import Image
 from fieldwise.io.writers.outputs import Document
 from fieldwise.tasks.analysis import FILES, page
@@ -52,6 +52,7 @@ def analyze(image: Image, folder: PathLike, method: Method = "auto", **options: 
     with Runner(options | {"overwrite": options["overwrite"] and "ours"}, **paths) as run:
         denoising = denoising_task(run, image, method)
         found = denoising.found
+        refuse_frames(found.header, "The image")
         regions = SegmentationTask(run, found)
         outputs: list[Any] = [*denoising.outputs, regions.outputs[0], Document("", found.header, page.MARK)]
         run.make_folder(Path(folder))

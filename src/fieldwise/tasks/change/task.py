@@ -12,7 +12,6 @@ from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_windows
 from fieldwise.engine.task import Task, Tiles
 from fieldwise.io.readers.chunking import chunked_alike
-from fieldwise.io.readers.opening import refuse_other_grids
 from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.change.detector import ChangeDetector
@@ -26,8 +25,8 @@ CHANGE_WINDOWS = 256
 
 class ChangeTask(Task[ChangeDetector]):
     def __init__(self, run: Runner, before: Image, after: Image) -> None:
-        first, second = map(run.open, chunked_alike(before, after))
-        refuse_other_grids({"The first date": first, "the second": second})
+        before, after = chunked_alike(before, after)
+        first, second = run.open_together({"The first date": (before, {}), "the second date": (after, {})})
         if first.shape[0] != second.shape[0]:
             raise InputError(
                 f"The dates have {first.shape[0]} and {second.shape[0]} bands: give both the same bands, in one order."

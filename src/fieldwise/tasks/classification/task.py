@@ -23,7 +23,7 @@ from fieldwise.io.labels.class_fields import listed_classes
 from fieldwise.io.labels.legends import legend
 from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE
 from fieldwise.io.labels.opening import open_marks
-from fieldwise.io.readers.opening import Scene, refuse_other_grids, without_untagged_fill
+from fieldwise.io.readers.opening import Scene, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.io.types import Image
 from fieldwise.io.writers.rasters import write_tile
@@ -43,6 +43,8 @@ from fieldwise.tasks.classification.validation import Validator
 MAX_SOURCES = 5
 # Clusters beyond this are more than a sample of a scene can tell apart.
 MAX_CLUSTERS = 50
+# nodata and variable describe the main input only.
+FURTHER = {"nodata": None, "variable": None}
 
 
 class ClassOptions(Options, total=False):
@@ -121,19 +123,18 @@ class ClassifyTask(MappingTask):
             raise InputError(f"sources must be a list of up to {MAX_SOURCES} images, such as [radar].")
         if options["classes"] is not None and training is not None:
             raise InputError("classes is the number of clusters to find without training: leave one of them out.")
-        self.scene = scene = run.open(image)
-        further = {f"source {n}": run.open(source, nodata=None, variable=None) for n, source in enumerate(sources, 1)}
-        refuse_other_grids({"The image": scene} | further)
+        named = {f"source {n}": (source, FURTHER) for n, source in enumerate(sources, 1)}
+        scene, *further = run.open_together({"The image": (image, {})} | named)
+        self.scene = scene
 
         def marks(given: Any, *described: Any) -> Any:
             return None if given is None else run.enter_context(open_marks(given, scene, *described))
 
         self._prior = prior = marks(options["prior"], "prior map")
         reference = marks(options["validation"], "validation", options["field"], options["validation_layer"])
-        self._sensors = [_measured(scene, options["noise"]), *(_measured(other, None) for other in further.values())]
+        self._sensors = [_measured(scene, options["noise"]), *(_measured(other, None) for other in further)]
         self.source = Stacked(self._sensors + ([prior.source] if prior else []))
-        self._files = sum((one.header.files for one in further.values()), scene.header.files)
-        self._files += prior.files if prior else ()
+        self._files = sum((one.header.files for one in further), scene.header.files) + (prior.files if prior else ())
         if isinstance(training, Classifier):
             training.check(list(map(draw_sample, self._sensors)), bool(prior), scene.header)
             self.classifier = training
@@ -179,20 +180,18 @@ class RegulariseTask(MappingTask):
         self, run: Runner, probability: Image, image: Image | None, classes: Any, strength: float | None
     ) -> None:
         self._strength = None if strength is None else checks.number("strength", strength, 0, 2 * MAX_STRENGTH)
-        self.scene = scene = run.open(probability)
-        scenes = {"The probabilities": scene}
-        if image is not None:
-            scenes["the image"] = run.open(image, nodata=None, variable=None)
-        refuse_other_grids(scenes)
-        self.source = Stacked([without_untagged_fill(each, draw_sample(each)) for each in scenes.values()])
+        named = {} if image is None else {"the image": (image, FURTHER)}
+        scenes = run.open_together({"The probabilities": (probability, {})} | named)
+        self.scene = scene = scenes[0]
+        self.source = Stacked([without_untagged_fill(each, draw_sample(each)) for each in scenes])
         if not 2 <= scene.shape[0] <= MAX_CLASSES:
             raise InputError(
                 f"Give (class, row, col) probabilities of 2 to {MAX_CLASSES} classes, not {scene.shape[0]}."
             )
         self._numbers, names = listed_classes(classes, scene.shape[0], scene.header.band_names)
         # The map goes where either of them says that it is.
-        placed = next((one.header for one in scenes.values() if one.header.placed), scene.header)
-        self.header = replace(placed, files=tuple(name for one in scenes.values() for name in one.header.files))
+        placed = next((one.header for one in scenes if one.header.placed), scene.header)
+        self.header = replace(placed, files=tuple(name for one in scenes for name in one.header.files))
         self.legend = legend(self._numbers, names)
         self.outputs = class_outputs(scene.shape, self.header, self.legend)
 

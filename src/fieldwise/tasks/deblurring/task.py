@@ -22,7 +22,7 @@ def deblurring_task(run: Runner, image: Image, kernel: Any, kernel_error: float)
     """It is fitted at once, since the blur changes what the noise is found to be."""
     checks.number("kernel_error", kernel_error, 0, 1)
     blur, files = _blur(kernel)
-    found = run.survey(scene := run.open(image))
+    found = run.survey(scene := run.open(image, frames="together"))
     corners = draw_windows(found.source)[1] if found.noise.level else np.zeros((1, 2))
     deblurrer = Deblurrer.fit(found.sample, corners, found.noise, run.options["noise"] or Noise(), blur, kernel_error)
     header = replace(found.header, files=found.header.files + files)

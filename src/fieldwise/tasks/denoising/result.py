@@ -9,7 +9,7 @@ from fieldwise.core.header import Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import PathLike
 from fieldwise.engine.options import SaveOptions, with_options
-from fieldwise.io.readers.opening import open_scene
+from fieldwise.io.readers.opening import open_result
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.rasters import Raster, copy_rasters
@@ -67,10 +67,10 @@ class Restoration:
             Where to write the standard deviation of each pixel's error.
         **options
         """
-        with open_scene(self.image, series=True) as scene:
+        with open_result(self.image, self.header.channel_axis) as scene:
             outputs = restoration_outputs(scene.shape, self.header)
         with open_outputs(outputs, {"output": path, "std": std}, **options) as sinks:
-            copy_rasters([self.image, self.std], sinks)
+            copy_rasters([self.image, self.std], sinks, self.header.channel_axis)
 
 
 def restoration_outputs(shape: tuple[int, int, int], header: Header, dtype: Any = np.float32) -> list[Raster]:

@@ -29,5 +29,5 @@ class RestorationTask(Task[Operator]):
 
 
 def denoising_task(run: Runner, image: Image, method: Method) -> RestorationTask:
-    found = run.survey(scene := run.open(image))
+    found = run.survey(scene := run.open(image, frames="together"))
     return RestorationTask(scene, found, lambda: Denoiser.fit(found.sample, found.noise, method))

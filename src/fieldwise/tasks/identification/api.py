@@ -40,5 +40,5 @@ def estimate_noise(image: Image, **options: Unpack[NoiseOptions]) -> Noise:
 
 def describe(image: Image, options: Mapping[str, Any]) -> tuple[tuple[int, int, int], Header, Noise]:
     with Runner(options) as run:
-        scene = run.open(image)
+        scene = run.open(image, frames="together")
         return scene.shape, scene.header, run.survey(scene).reported

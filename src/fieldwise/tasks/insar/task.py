@@ -56,9 +56,7 @@ class HeightTask(Task[HeightFusion]):
         self._geometry = _checked(
             intensity is not None, ambiguity, self._looks, options["incidence"], options["spacing"]
         )
-        given = run.enter_context(
-            open_interferogram(phase, coherence, intensity, options["nodata"], options["variable"])
-        )
+        given = open_interferogram(run, phase, coherence, intensity)
         self.scene, self.source, self.header = given.scene, given.source, given.header
         self.outputs = restoration_outputs(self.scene.shape, self.header, self.scene.dtype)
         self.noises = [Noise(looks=self.fitted.looks)]

@@ -92,7 +92,7 @@ def find_objects_file(
 
 def _labels(catalogue: Catalogue, scene: Scene) -> Any:
     if scene.lazy is None:
-        return catalogue.painted(0, 0, *scene.shape[1:])
+        return catalogue.painted(0, 0, *scene.shape[1:], scene.header.frame_axes)
     from fieldwise.core.chunks import drawn
 
     return drawn(lambda window: catalogue.painted(*window.box), scene.shape[1:], tile_side(scene.shape), np.int32)

@@ -7,6 +7,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from fieldwise.core.errors import InputError
+from fieldwise.core.header import Axis, Header
 from fieldwise.core.types import Array
 
 Criterion: TypeAlias = Literal["auto", "area", "compactness", "elongation"]
@@ -19,6 +20,8 @@ COLUMNS = (
     *("mean", "background", "contrast", "snr", "texture"),
     *("threshold", "joins", "breaks", "percolation", "cut"),
 )
+# The further columns of a microscope's stack, by the axis that each counts along.
+FRAME_COLUMNS = {"time": "frame", "z": "slice"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,36 +51,47 @@ class Catalogue:
         runs = np.column_stack([places[self.runs[:, 0]], self.runs[:, 1:]])
         return Catalogue(table, runs[runs[:, 0] >= 0])
 
+    def first_frame(self) -> "Catalogue":
+        return self.take(self.within({name: (0, 0) for name in FRAME_COLUMNS.values() if name in self.table}))
+
     def within(self, ranges: Ranges) -> Array:
         kept = np.ones(len(self), bool)
-        for name, (least, most) in checked(ranges).items():
+        for name, (least, most) in checked(ranges, tuple(self.table)).items():
             kept &= (self.table[name] >= least) & (self.table[name] <= most)
         return kept
 
     def numbered(self, first: int) -> "Catalogue":
         table = self.table | {"object": np.arange(first, first + len(self), dtype=np.int32)}
-        return Catalogue({name: table[name] for name in COLUMNS}, self.runs)
+        return Catalogue(
+            {name: table[name] for name in (*COLUMNS, *FRAME_COLUMNS.values()) if name in table}, self.runs
+        )
 
-    def painted(self, top: int, left: int, bottom: int, right: int) -> Array:
-        """The objects' numbers in a window of the scene."""
-        place, row, col, length = self.runs.T.astype(np.int64)
+    def painted(self, top: int, left: int, bottom: int, right: int, axes: Sequence[Axis] = ()) -> Array:
+        """The objects' numbers in a window of the scene, or of each frame along a stack's `axes`."""
+        place, row, col, length = self.runs[(self.runs[:, 1] >= top) & (self.runs[:, 1] < bottom)].T.astype(np.int64)
         start, stop = np.maximum(col, left), np.minimum(col + length, right)
-        counts = np.maximum(stop - start, 0) * ((row >= top) & (row < bottom))
-        firsts = (row - top) * (right - left) + start - left
-        labels = np.zeros((bottom - top, right - left), np.int32)
+        counts = np.maximum(stop - start, 0)
+        labels = np.zeros((*(len(axis.values) for axis in axes), bottom - top, right - left), np.int32)
+        frames = [self.table[FRAME_COLUMNS[axis.name]][place] for axis in axes]
+        firsts = np.ravel_multi_index([*frames, row - top, start - left], labels.shape, mode="clip")
         pixels = np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         labels.ravel()[pixels] = np.repeat(self.table["object"][place], counts)
         return labels
 
 
-def checked(ranges: Ranges) -> dict[str, tuple[float, float]]:
+def columns(header: Header) -> tuple[str, ...]:
+    along = [axis.name for axis in header.frame_axes]
+    return (*COLUMNS, *(column for axis, column in FRAME_COLUMNS.items() if axis in along))
+
+
+def checked(ranges: Ranges, known: Sequence[str]) -> dict[str, tuple[float, float]]:
     """The ranges with their open ends made infinite."""
     if not isinstance(ranges, Mapping):
         raise InputError(f"select must map columns to ranges, as in {{'length': (10, None)}}, not {ranges!r}.")
     closed = {}
     for name, ends in ranges.items():
-        if name not in COLUMNS[1:]:
-            raise InputError(f"Objects cannot be selected by {name!r}: choose from {', '.join(COLUMNS[1:])}.")
+        if name not in (choices := [column for column in known if column != "object"]):
+            raise InputError(f"Objects cannot be selected by {name!r}: choose from {', '.join(choices)}.")
         try:
             least, most = ends
             closed[name] = -np.inf if least is None else float(least), np.inf if most is None else float(most)

@@ -38,6 +38,7 @@ class Objects:
     ----------
     labels : array or DataArray
         0 for the background, and otherwise 1 to n from the top down, in the kind of array that went in.
+        A microscope's stack has a map for each frame and slice, and the numbers run on from one to the next.
     dark : bool
         Whether the objects are darker than their background.
     noise : Noise
@@ -57,7 +58,10 @@ class Objects:
 
     @property
     def table(self) -> dict[str, Array]:
-        """Columns with a row for each label: position, geometry, contrast, texture and thresholds."""
+        """Columns with a row for each label: position, geometry, contrast, texture and thresholds.
+
+        Sizes are in micrometres if a microscope's file gives its pixel size.
+        """
         return self.catalogue.table
 
     @cached_property
@@ -93,15 +97,17 @@ class Objects:
     def plot(self) -> "Figure":
         """Draw the outlines over the image, and the objects through the layers of thresholds.
 
+        Of a stack, it shows the first frame.
+
         Returns
         -------
         matplotlib.figure.Figure
         """
         from fieldwise.tasks.objects.figure import Shown, draw_objects
 
-        return draw_objects(
-            Shown(self.catalogue, self.labels, self.dark, self.noise.units), self.preview, self.close_up
-        )
+        axes = self.header.frame_axes
+        shown = Shown(self.catalogue.first_frame(), self.labels[(0,) * len(axes)], self.dark, self.noise.units)
+        return draw_objects(shown, self.preview, self.close_up)
 
     @with_options
     def save(self, path: PathLike, **options: Unpack[SaveOptions]) -> None:
@@ -115,7 +121,7 @@ class Objects:
         """
         shape = self.labels.shape
         with open_outputs(object_outputs(shape, self.header), {"output": path}, **options) as sinks:
-            write_objects([(self.catalogue, shape[0])], sinks, shape, self.header)
+            write_objects([(self.catalogue, shape[-2])], sinks, shape, self.header)
 
 
 @dataclass(frozen=True)

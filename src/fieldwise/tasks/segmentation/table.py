@@ -35,7 +35,8 @@ def described(
     header: Header, numbers: range, outlines: list[Any], pixels: Array, means: Array, spreads: Array
 ) -> RegionBatch:
     polygons, crs = georeference.on_map(outlines, header)
-    table = {"region": np.array(numbers, np.int32), "pixels": pixels, "area": georeference.areas(polygons, crs)}
+    areas = georeference.areas(polygons, crs) * header.area_scale
+    table = {"region": np.array(numbers, np.int32), "pixels": pixels, "area": areas}
     table |= zip(_band_columns(header, len(means)), chain(*zip(means, spreads, strict=True)), strict=True)
     return RegionBatch(polygons, table, crs, outlines)
 

@@ -41,6 +41,16 @@ class Microscopy:
     """ImageJ's lookup table for each channel."""
 
 
+class Part(NamedTuple):
+    """One of the files that a scene was given as."""
+
+    path: str
+    """Absolute, or a URL without its secrets."""
+    bands: int
+    label: str
+    """What of its name may tell which band it is."""
+
+
 class ClassEntry(NamedTuple):
     number: int
     name: str
@@ -80,8 +90,8 @@ class Header:
     microscopy: Microscopy | None = None
     channel_axis: int | None = None
     """Where an array has its channels, and so do its results, if the user said."""
-    parts: tuple[tuple[str, int], ...] = field(default=(), repr=False)
-    """If it was given as several files: the path of each, and its number of bands."""
+    parts: tuple[Part, ...] = ()
+    """Its files, if it was given as several."""
     classes: tuple[ClassEntry, ...] = ()
     """The legend of a label raster."""
 

@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from fieldwise.core.errors import FieldwiseError
 from fieldwise.core.names import file_name
 from fieldwise.core.types import PathLike
-from fieldwise.io.readers.paths import is_local, literal
+from fieldwise.io.readers.paths import is_local
 from fieldwise.io.readers.scene import Request
 
 CLASSIC_NETCDF = (b"CDF\x01", b"CDF\x02")
@@ -38,19 +37,3 @@ def is_cube(path: str, request: Request) -> bool:
     with suppress(OSError), Path(path).open("rb") as file:
         return file.read(4) in (*CLASSIC_NETCDF, b"\x89HDF")
     return Path(path).is_dir()
-
-
-def is_stack(path: str, request: Request) -> bool:
-    """A TIFF that is on no map, and whose description gives its axes."""
-    if not (is_local(path) and path.lower().endswith((".tif", ".tiff", ".btf", ".tf8"))):
-        return False
-    from fieldwise.io.gdal import open_dataset
-    from fieldwise.io.readers.raster_file import reading
-
-    with suppress(FieldwiseError), reading(path), open_dataset(literal(path)) as dataset:
-        placed = not dataset.transform.is_identity or dataset.gcps[0] or dataset.rpcs
-        if not placed and STACK_DESCRIPTION.match(dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")):
-            from fieldwise.io.readers.microscopy import has_axes
-
-            return has_axes(path, request)
-    return False

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.errors import InputError
-from fieldwise.core.header import Axis, Header, is_date
-from fieldwise.core.names import file_name
+from fieldwise.core.header import Axis, Header, Part, is_date
+from fieldwise.core.names import file_name, redacted
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.grids import grid_difference
-from fieldwise.io.readers import declarations, values
+from fieldwise.io.readers import declarations, products, values
+from fieldwise.io.readers.paths import is_local, literal
 from fieldwise.io.readers.scene import FileScene, Scene
 
 
@@ -78,13 +79,23 @@ def join_files(parts: Sequence[Scene], paths: Sequence[str], series: bool) -> Sc
     axes = _along_time(headers)
     if not series and headers[0].frame_axes and all(header.axes == headers[0].axes for header in headers):
         axes = (Axis("file", tuple(file_name(path).stem for path in paths)), *headers[0].axes)
-    counts = tuple((path, part.shape[0]) for path, part in zip(paths, parts, strict=True))
+    files = tuple(
+        Part(literal(path) if is_local(path) else redacted(path), part.shape[0], _label(path))
+        for path, part in zip(paths, parts, strict=True)
+    )
     plane = scene.header.plane
     if plane:  # The first file's other coordinates do not describe the rest.
         own = [name for name, coord in plane[1].coords.items() if not coord.dims or {*coord.dims} - {*plane[0]}]
         plane = plane[0], plane[1].drop_vars(own)
-    scene.header = replace(scene.header, axes=axes, parts=counts, plane=plane)
+    scene.header = replace(scene.header, axes=axes, parts=files, plane=plane)
     return scene
+
+
+def _label(path: str) -> str:
+    """A product's name holds ids that tell its files apart, and that are no bands."""
+    if match := products.rtc_backscatter(path):
+        return match["polarisation"]
+    return "" if products.is_product(path) else file_name(path).stem
 
 
 def _along_time(headers: list[Header]) -> tuple[Axis, ...]:

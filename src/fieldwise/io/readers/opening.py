@@ -14,7 +14,7 @@ from fieldwise.core.header import Header
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.io.grids import grid_difference
-from fieldwise.io.readers import formats, products, values
+from fieldwise.io.readers import formats, products, tiffs, values
 from fieldwise.io.readers.fill_values import among, without_fill_values
 from fieldwise.io.readers.footprint import BLACK, WHITE, without_outside
 from fieldwise.io.readers.formats import cube_format as cube_format
@@ -48,7 +48,7 @@ READERS = (
     Reader(lambda path, _: products.sentinel_2_band(path), "sentinel2:open_band"),
     Reader(lambda path, _: products.rtc(path), "rtc:open_product"),
     Reader(lambda path, _: products.rtc_backscatter(path), "rtc:open_backscatter"),
-    Reader(formats.is_stack, "microscopy:open_stack"),
+    Reader(tiffs.is_stack, "microscopy:open_stack"),
     Reader(lambda path, _: True, "raster_file:open_raster"),
 )
 

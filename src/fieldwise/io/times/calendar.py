@@ -10,11 +10,7 @@ import numpy as np
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import VARIABLES, Axis, Header, is_date
-from fieldwise.core.names import file_name, redacted
 from fieldwise.core.types import Array
-from fieldwise.io.readers import products
-from fieldwise.io.readers.paths import is_local
-from fieldwise.io.readers.scene import Scene
 from fieldwise.io.times import dates
 
 # A polarisation, a band's number or a colour, as a word of a name.
@@ -75,33 +71,25 @@ class Calendar:
         return f"{frames}, from {first} to {last}"
 
 
-def calendar(scene: Scene, times: Any) -> Calendar:
+def calendar(header: Header, times: Any) -> Calendar:
     """Times come from `times`, or else from a cube's coordinate, the files' names or the bands' names."""
     given = None if times is None else dates.as_times(times)
-    if scene.header.axes:
-        return _of_cube(scene.header.axes, given)
-    names = [name or "" for name in scene.header.band_names]
-    if not scene.header.parts:
+    if header.axes:
+        return _of_cube(header.axes, given)
+    names = [name or "" for name in header.band_names]
+    if not header.parts:
         found = dates.from_names(names) if given is None else given
         return _joined(np.arange(len(names)), _band_words(names, found), found)
-    paths = [str(Path(path).absolute()) if is_local(path) else redacted(path) for path, _ in scene.header.parts]
-    sizes = [size for _, size in scene.header.parts]
+    paths, sizes, labels = map(list, zip(*header.parts, strict=True))
     files, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
     found = _from_paths(paths, [names[first] for first in firsts]) if given is None else given
-    words = _band_words(list(map(_telling_name, paths)), found)
+    words = _band_words(labels, found)
     keys = []
     for layer, file in enumerate(files):
         own = " ".join(BAND_WORD.findall(names[layer])).lower()
         within = own if sizes[file] > 1 and own not in ("", words[file]) else str(layer - firsts[file] + 1)
         keys.append((words[file] or own) if sizes[file] == 1 else f"{words[file]} {within}".strip())
     return _joined(files, keys, found)
-
-
-def _telling_name(path: str) -> str:
-    """A product's name holds ids that tell its files apart, and that are no bands."""
-    if match := products.rtc_backscatter(path):
-        return match["polarisation"]
-    return "" if products.is_product(path) else file_name(path).stem
 
 
 def _of_cube(axes: tuple[Axis, ...], times: Array | None) -> Calendar:

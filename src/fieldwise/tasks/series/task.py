@@ -28,7 +28,7 @@ def series_task(
     scene, noise = run.open(stack, series=True), run.options["noise"]
     if scene.shape[0] == 1 and not scene.header.axes:
         raise InputError("A series needs several dates, and this is one image: use denoise.")
-    layers = calendar(scene, times)
+    layers = calendar(scene.header, times)
     if not scene.header.axes:
         from fieldwise.io.readers.views import Arranged
 

@@ -13,7 +13,13 @@ plugins:
       handlers:
         python:
           paths: [src]
-          options: { show_root_heading: true, show_root_full_path: false, show_source: false, separate_signature: true }
+          options:
+            docstring_style: numpy
+            force_inspection: true # since shared keywords are spelt out at import
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            separate_signature: true
 nav:
   - index.md
   - Tasks:

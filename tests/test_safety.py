@@ -232,6 +232,17 @@ def test_a_token_reaches_no_output_and_no_message(tmp_path, scene):
     ]
 
 
+def test_running_a_network_starts_no_telemetry(tmp_path, scene):
+    """ONNX Runtime would keep an identifier and a queue of events in the user's cache."""
+    home = tmp_path / "home"
+    home.mkdir()
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    subprocess.run(
+        [sys.executable, "-m", "fieldwise", "denoise", scene, "a.tif"], env=env | {"HOME": str(home)}, check=True
+    )
+    assert not contents(home)
+
+
 def test_a_batch_finishes_what_only_looks_finished(tmp_path, scene):
     for name in ("in", "clean", "results/scene"):
         (tmp_path / name).mkdir(parents=True)

@@ -17,8 +17,12 @@ def run(name: str, **inputs: Array) -> Array:
 @cache
 def _session(name: str, process: int) -> Any:
     """A forked process gets its own, since another thread may have held a lock of the parent's."""
+    # By default ONNX Runtime reports its use to its maker, from the moment that it loads. The call serves if the
+    # program has loaded it already.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # Tiles are the unit of parallel work.
     options.intra_op_num_threads = options.inter_op_num_threads = 1

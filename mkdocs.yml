@@ -31,6 +31,7 @@ nav:
       - objects.md
       - classification.md
       - change.md
+      - water.md
       - height.md
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]

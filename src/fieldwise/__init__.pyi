@@ -10,6 +10,7 @@ from .engine.batch import BatchReport as BatchReport
 from .engine.batch import batch as batch
 from .inverse import LinearSolution as LinearSolution
 from .inverse import Solution as Solution
+from .io.areas import ClassAreas as ClassAreas
 from .models.densities import KernelDensity as KernelDensity
 from .models.frame_to_frame import FrameToFrameField as FrameToFrameField
 from .models.gibbs import AutoBinomialField as AutoBinomialField
@@ -34,7 +35,6 @@ from .tasks.change.result import ChangeSummary as ChangeSummary
 from .tasks.classification.api import classify as classify
 from .tasks.classification.api import classify_file as classify_file
 from .tasks.classification.api import regularise as regularise
-from .tasks.classification.areas import ClassAreas as ClassAreas
 from .tasks.classification.classifier import Classifier as Classifier
 from .tasks.classification.result import Accuracy as Accuracy
 from .tasks.classification.result import Classification as Classification
@@ -65,5 +65,9 @@ from .tasks.segmentation.result import Segmentation as Segmentation
 from .tasks.series.api import denoise_series as denoise_series
 from .tasks.series.api import denoise_series_file as denoise_series_file
 from .tasks.series.streaming import StreamingFilter as StreamingFilter
+from .tasks.water.api import find_water as find_water
+from .tasks.water.api import find_water_file as find_water_file
+from .tasks.water.result import Water as Water
+from .tasks.water.result import WaterSummary as WaterSummary
 
 __version__: str

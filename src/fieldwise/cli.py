@@ -25,6 +25,7 @@ VERBS = {
     "objects": "tasks.objects",
     "classify": "tasks.classification",
     "change": "tasks.change",
+    "water": "tasks.water",
     "height": "tasks.insar",
     "info": "tasks.identification",
     "simulate": "tasks.fields",

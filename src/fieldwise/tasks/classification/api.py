@@ -6,8 +6,8 @@ from typing import Any, Unpack
 from fieldwise.core.types import PathLike
 from fieldwise.engine.options import RunOptions, with_options
 from fieldwise.engine.runner import Runner
+from fieldwise.io.areas import AreaCounter, ClassAreas
 from fieldwise.io.types import Image
-from fieldwise.tasks.classification.areas import AreaCounter, ClassAreas
 from fieldwise.tasks.classification.classifier import Classifier
 from fieldwise.tasks.classification.result import Accuracy, Classification, class_polygons
 from fieldwise.tasks.classification.task import ClassFileOptions, ClassifyTask, ClassOptions, RegulariseTask

@@ -11,7 +11,7 @@ from fieldwise.console.verb import Findings, verb
 from fieldwise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fieldwise.tasks.classification.areas import ClassAreas
+    from fieldwise.io.areas import ClassAreas
     from fieldwise.tasks.classification.classifier import Classifier
 
 

@@ -14,13 +14,13 @@ from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window, tile_side
 from fieldwise.engine.options import SaveOptions, with_options
+from fieldwise.io.areas import AreaCounter, ClassAreas
 from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.protocol import Output
 from fieldwise.io.writers.rasters import Raster, copy_rasters
 from fieldwise.io.writers.tables import Patches
-from fieldwise.tasks.classification.areas import AreaCounter, ClassAreas
 from fieldwise.tasks.classification.classifier import Classifier
 
 if TYPE_CHECKING:

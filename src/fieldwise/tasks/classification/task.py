@@ -19,6 +19,7 @@ from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_sample
 from fieldwise.engine.survey import survey
 from fieldwise.engine.task import Task, Tiles
+from fieldwise.io.areas import AreaCounter
 from fieldwise.io.labels.class_fields import listed_classes
 from fieldwise.io.labels.legends import legend
 from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE
@@ -29,7 +30,6 @@ from fieldwise.io.types import Image
 from fieldwise.io.writers.rasters import write_tile
 from fieldwise.models.gibbs.potts import MAX_STRENGTH
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.classification.areas import AreaCounter
 from fieldwise.tasks.classification.classifier import Classifier
 from fieldwise.tasks.classification.clustering import cluster
 from fieldwise.tasks.classification.inputs import Inputs

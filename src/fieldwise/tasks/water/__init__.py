@@ -1,0 +1,1 @@
+"""Open water in calibrated radar backscatter."""

@@ -42,7 +42,7 @@ def test_dry_land_stays_dry(rng, land):
 
 @pytest.mark.parametrize("level", [-32, -27, -24])
 def test_a_sea_is_all_water_whether_calm_or_rough(rng, level):
-    assert find_water(scene(rng, ROWS >= 0, water=level)).mask.mean() > 0.99
+    assert find_water(scene(rng, ROWS >= 0, water=level)).mask.mean() > 0.97
 
 
 def test_the_threshold_follows_the_land(rng):

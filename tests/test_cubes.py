@@ -35,6 +35,7 @@ def test_every_mark_of_missing_data(tmp_path, rng, mark, attrs):
     stored = rng.integers(0, 3001, (12, 16), I2)
     stored[0, :2], stored[3:5, 3:8] = (0, 3000), mark
     cube = xr.DataArray(stored, PLANE, name="v", attrs=attrs | {"scale_factor": 0.01, "add_offset": 5.0})
+    cube.y.attrs["axis"], cube.x.attrs["axis"] = "YX"
     cube.to_netcdf(tmp_path / "a.nc", engine="scipy")
     cube.to_netcdf(tmp_path / "b.nc", engine="h5netcdf")
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
@@ -42,9 +43,7 @@ def test_every_mark_of_missing_data(tmp_path, rng, mark, attrs):
     routes = [tmp_path / "a.nc", tmp_path / "b.nc", f"/vsizip/{tmp_path}/a.zip/a.nc"]
     routes += [xr.load_dataarray(tmp_path / "b.nc", mask_and_scale=decode) for decode in (True, False)]
     for route in routes:
-        values, header = opened(route)
-        values = values[0, ::-1] if "vsizip" in str(route) and not header.transform else values[0]
-        np.testing.assert_allclose(values, np.where(stored == mark, np.nan, 5 + stored / 100), rtol=1e-6)
+        np.testing.assert_allclose(opened(route)[0][0], np.where(stored == mark, np.nan, 5 + stored / 100), rtol=1e-6)
 
 
 def test_a_range_does_not_outlive_arithmetic(tmp_path):
@@ -97,6 +96,8 @@ def test_axes_in_kilometres_or_scan_angles(tmp_path, rng, system, units, metres)
     for name in ("a.nc", "b.nc"):
         np.testing.assert_allclose(opened(tmp_path / name)[1].transform[:6], (1000, 0, 499_500, 0, -1000, -999_500))
     assert xr.load_dataset(tmp_path / "b.nc").x.units == units
+    with rasterio.open(tmp_path / "a.nc") as given, rasterio.open(tmp_path / "b.nc") as written:
+        assert (written.crs, written.transform) == (given.crs, given.transform)
 
 
 def test_a_swath_in_a_group_is_placed_by_its_latitudes_and_longitudes(tmp_path, rng):

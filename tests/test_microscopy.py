@@ -177,5 +177,5 @@ def test_each_frame_and_slice_has_its_own_objects_in_micrometres(tmp_path, rng):
     for name in ("labels.tif", "table.csv", "cells.gpkg"):
         assert fw.find_objects_file(path, tmp_path / name, tile=64).objects == 4
     for name in ("saved.tif", "labels.tif"):
-        np.testing.assert_array_equal(tifffile.imread(tmp_path / name), found.labels)
+        np.testing.assert_array_equal(tifffile.imread(tmp_path / name), found.labels, strict=True)
     assert (tmp_path / "table.csv").read_text().splitlines()[-1].endswith(",1,2")

@@ -90,7 +90,16 @@ def test_the_query_and_password_of_a_url_reach_no_name_date_or_message(tmp_path,
     assert "SECRET" not in "".join(traceback.format_exception(refusal.value))
 
 
-DRIVERS = {"ENVI": "dat", "PCIDSK": "pix", "EHdr": "bil", "HFA": "img", "GIF": "gif", "BMP": "bmp", "NITF": "ntf"}
+DRIVERS = {
+    "ENVI": "dat",
+    "PCIDSK": "pix",
+    "EHdr": "bil",
+    "HFA": "img",
+    "GIF": "gif",
+    "PCRaster": "map",
+    "BMP": "bmp",
+    "NITF": "ntf",
+}
 DRIVERS |= {
     "GPKG": "gpkg",
     "AAIGrid": "asc",

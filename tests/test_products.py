@@ -115,7 +115,13 @@ def test_sentinel_2_is_reflectance_on_its_finest_grid(tmp_path, level, offset):
         assert (header.band_names, header.transform) == (("B02", "B04", "B8A", "B11"), GRID["transform"])
         np.testing.assert_allclose(values[:, 6:], np.ones((4, 30, 36)) * [[[0.15]], [[0.25]], [[0.35]], [[0.45]]])
         assert np.isnan(values[:, :6]).all()
-    assert opened(root, variable="20m")[0].shape == (2, 18, 18)
+    place = '<Geoposition resolution="20"><ULX>60</ULX><ULY>9</ULY><XDIM>20</XDIM><YDIM>-20</YDIM></Geoposition>'
+    (root / f"GRANULE/L{level}_T32TQR/MTD_TL.xml").write_text(
+        f"<Tile><Tile_Geocoding><HORIZONTAL_CS_CODE>EPSG:32632</HORIZONTAL_CS_CODE>{place}</Tile_Geocoding></Tile>"
+    )
+    values, header = opened(root, variable="20m")
+    assert (values.shape, header.crs, header.transform[:6]) == ((2, 18, 18), "EPSG:32632", (20, 0, 60, 0, -20, 9))
+    (root / f"GRANULE/L{level}_T32TQR/MTD_TL.xml").unlink()
     assert opened(root, variable="B4,B01")[1].band_names == ("B04", "B01")
     with pytest.raises(InputError, match="10m, 20m, 60m, B01"):
         opened(root, variable="TCI")

@@ -19,6 +19,7 @@ from fieldwise.io.readers.values import MAX_BANDS
 SELF_CONTAINED = (".tif", ".tiff", ".jp2", ".png", ".jpg")
 MAX_REASON_WORDS = 30
 DESCRIPTION_TAG = 270
+PCRASTER_HEADER_BYTES = 256
 
 
 @contextmanager
@@ -74,6 +75,8 @@ def _declared_sizes(dataset: Any) -> Iterator[tuple[str, int]]:
     elif dataset.driver == "GTiff" and paths.is_local(name):
         with Path(name).open("rb") as stream:
             yield name, max(_tiff_ends(stream))
+    elif dataset.driver == "PCRaster":
+        yield name, PCRASTER_HEADER_BYTES + dataset.height * dataset.width * widths[0]
     elif dataset.driver == "PCIDSK" and (file := paths.stored_file(name)):
         with file.open("rb") as stream:
             yield name, 512 * int(stream.read(32)[16:])

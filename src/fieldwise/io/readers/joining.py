@@ -38,7 +38,7 @@ class Joined(FileScene):
             complex=all(header.complex for header in headers),
             picture_dtype=headers[0].picture_dtype if len({h.picture_dtype for h in headers}) == 1 else None,
             variable=headers[0].variable if len({h.variable for h in headers}) == 1 else None,
-            files=tuple(file for header in headers for file in header.files),
+            files=tuple(dict.fromkeys(file for header in headers for file in header.files)),
             axes=(),
             **per_band,
         )

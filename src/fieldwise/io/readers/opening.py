@@ -83,6 +83,11 @@ def open_scenes(inputs: dict[str, tuple[Any, Request]]) -> Iterator[list[Scene]]
             if request.frames == "refused" and not request.series:
                 refuse_frames(scene.header, title)
             jobs = scene.header.frames if request.frames == "apart" else 1
+            if scene.header.frame_axes and scene.shape[0] > jobs * values.MAX_BANDS:
+                raise InputError(
+                    f"{title} has {scene.shape[0]:,} planes, past the limit of {values.MAX_BANDS:,}: "
+                    f"take it in parts, as with --variable {scene.header.frame_axes[0].name}=1:100."
+                )
             values.check_size((scene.shape[0] // jobs, *scene.shape[1:]), title)
             scene.header = replace(scene.header, nodata_given=request.nodata is not None)
         yield list(scenes.values())

@@ -4,6 +4,10 @@ import re
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from rasterio import Affine
+from rasterio.crs import CRS
 
 from fieldwise.core.errors import InputError
 from fieldwise.io.readers import products
@@ -49,6 +53,7 @@ class Product:
         }
 
     def open(self, band: str, request: Request, stack: ExitStack, address: str | None = None) -> Scene:
+        """The band's finest file, or the one at this address."""
         request = replace(request, variable=None, nodata=NODATA if request.nodata is None else request.nodata)
         scaling = self._scale, self._scale * self._offsets.get(band, 0)
         scene = RasterFile(address or self._package.address(self.files[band]), request, stack, scaling)
@@ -58,8 +63,20 @@ class Product:
             band_units=("reflectance",),
             band_colours=(COLOURS.get(band, "undefined"),),
             files=(str(self._package), *scene.header.files),
+            **({} if address else self._grid(band)),
         )
         return scene
+
+    def _grid(self, band: str) -> dict[str, Any]:
+        """The tile's metadata places it, whatever its files say."""
+        if not self._package.has(name := f"{self.files[band].partition('/IMG_DATA')[0]}/MTD_TL.xml"):
+            return {}
+        with reporting_damage(str(self._package), "Sentinel-2 product"):
+            (geocoding,) = self._package.xml(name).iter("Tile_Geocoding")
+            (place,) = geocoding.iterfind(f"Geoposition[@resolution='{METRES[band]}']")
+            x, y, across, down = (float(place.findtext(tag, "")) for tag in ("ULX", "ULY", "XDIM", "YDIM"))
+            crs = CRS.from_string(geocoding.findtext("HORIZONTAL_CS_CODE"))
+        return {"crs": crs, "transform": Affine(across, 0, x, 0, down, y)}
 
 
 def open_sentinel_2(path: str, request: Request, stack: ExitStack) -> Scene:

@@ -21,7 +21,7 @@ from fieldwise.io.writers.provenance import Provenance
 
 GRID_MAPPING = "spatial_ref"
 GRID_MAPPING_KEYS = {"grid_mapping_name", "crs_wkt", "spatial_ref", "GeoTransform", "gcps"}
-TIME_ENCODING = ("units", "calendar")
+TIME_ENCODING = ("units", "calendar", "dtype")
 # Zarr's version 2 opens in GDAL, and in every release of xarray.
 ZARR_FORMAT = 2
 # Without both of these, or coordinates, GDAL takes a NetCDF file's first row for the bottom one.
@@ -55,7 +55,7 @@ class _Layout:
         self.sizes = {axis.name: len(axis.values) for axis in axes} | dict(zip(plane, shape[1:], strict=True))
         self.chunks = (*[1] * len(axes), *(min(MAX_BLOCK_SIDE, tile_side(shape), length) for length in shape[1:]))
         self.fill = np.dtype(dtype).type(0 if "int" in dtype else np.nan)
-        self.attrs = _attributes(header) | ({"grid_mapping": GRID_MAPPING} if GRID_MAPPING in frame else {})
+        self.attrs = _attributes(header) | dict(zip(["grid_mapping"], _grid_mappings(frame), strict=False))
         dims = set(self.sizes)
         if attached := [str(name) for name in frame.variables if name not in dims and dims >= {*frame[name].dims}]:
             self.attrs["coordinates"] = " ".join(attached)
@@ -156,14 +156,16 @@ def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, 
     plane, frame = header.plane or (("y", "x"), xr.Dataset())
     frame = frame.copy()
     for variable in frame.variables.values():
-        variable.encoding = {key: variable.encoding[key] for key in TIME_ENCODING if key in variable.encoding}
+        encoding = variable.encoding if "units" in variable.encoding else {}
+        variable.encoding = {key: encoding[key] for key in TIME_ENCODING if key in encoding}
     if header.bottom_up:
         frame = frame.isel({plane[0]: slice(None, None, -1)})
     kept = [*plane, *(axis.name for axis in axes if _holds(frame, axis))]
     frame = frame.drop_vars(
         [name for name, coord in frame.coords.items() if coord.dims[:1] and coord.dims[0] not in kept]
     )
-    frame = frame.drop_vars([name for name, coord in frame.coords.items() if GRID_MAPPING_KEYS & {*coord.attrs}])
+    mappings = _grid_mappings(frame)
+    frame = frame.drop_vars(list(mappings))
     frame = frame.assign_coords({axis.name: np.array(axis.values) for axis in axes if axis.name not in kept})
     own = set(plane) & set(frame.dims)
     if grid := header.transform:
@@ -177,11 +179,20 @@ def _coordinates(header: Header, axes: tuple[Axis, ...], shape: tuple[int, int, 
         # GDAL finds the axes of a map by these attributes.
         if set(plane) <= set(frame.coords) and (header.crs or not own) and "units" not in frame[plane[1]].attrs:
             frame = frame.rio.set_spatial_dims(*plane[::-1]).rio.write_coordinate_system()
+        if set(plane) == own and len(mappings) == 1:
+            # The input's own fits the units of its axes. Only its corner may have moved.
+            ((name, attrs),), new = mappings.items(), frame[GRID_MAPPING].attrs
+            attrs = attrs | {key: new[key] for key in attrs.keys() & {"GeoTransform"}}
+            frame = frame.drop_vars(GRID_MAPPING).assign_coords({name: ((), 0, attrs)})
     elif header.gcps and not any(map(cf.degrees, frame.coords.values())):
         frame = frame.rio.write_gcps(header.gcps, header.crs, grid_mapping_name=GRID_MAPPING)
     elif header.rpcs:
         raise InputError("A cube cannot hold the RPCs that place this scene: write a .tif.")
     return plane, frame
+
+
+def _grid_mappings(frame: xr.Dataset) -> dict[Any, dict[Any, Any]]:
+    return {name: coord.attrs for name, coord in frame.coords.items() if GRID_MAPPING_KEYS & {*coord.attrs}}
 
 
 def _holds(frame: xr.Dataset, axis: Axis) -> bool:

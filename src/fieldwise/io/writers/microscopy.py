@@ -54,8 +54,7 @@ class _Layout:
 
 @contextmanager
 def imagej_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: str) -> Iterator[StackSink]:
-    """ImageJ has no 32-bit integers. Single precision holds labels up to 16 million."""
-    layout, scope = _Layout(shape, header, "float32"), header.microscopy or Microscopy()
+    layout, scope = _Layout(shape, header, dtype), header.microscopy or Microscopy()
     frames, slices, channels = layout.shape[:3]
     luts = RGB_LUTS if layout.channels == ["red", "green", "blue"] else scope.luts
     tags = {
@@ -68,6 +67,10 @@ def imagej_sink(path: Path, shape: tuple[int, int, int], header: Header, dtype: 
     tags["mode"] = "composite" if tags["LUTs"] and channels > 1 else None
     with _stack(path, layout, header, tags, imagej=True, truncate=layout.is_large) as sink:
         yield sink
+    if dtype == "int32":
+        with tifffile.TiffFile(path, mode="r+") as file:
+            for page in file.pages:
+                page.aspage().tags["SampleFormat"].overwrite(tifffile.SAMPLEFORMAT.INT)
 
 
 @contextmanager
@@ -95,7 +98,8 @@ def _stack(path: Path, layout: _Layout, header: Header, tags: dict[str, Any], **
     with ignoring(UserWarning), tifffile.TiffWriter(path, byteorder="<", **kind) as writer:
         place = writer.write(
             shape=layout.shape,
-            dtype=layout.dtype,
+            # ImageJ reads 32-bit integers, but tifffile will not write them for it, so they are retagged later.
+            dtype="<f4" if "imagej" in kind and layout.dtype.itemsize == 4 else layout.dtype,
             photometric="minisblack",
             metadata={"axes": "TZCYX"} | {tag: value for tag, value in tags.items() if value},
             software=str(Provenance.of(header.files)),

@@ -82,6 +82,20 @@ def test_another_grid_is_resampled_as_gdal_does(tmp_path, rng, caplog, crs, tran
     assert "Source 1 differs from the image" in caplog.text
 
 
+def test_a_coarse_band_is_interpolated_and_its_fill_spoils_nothing(tmp_path):
+    def wave(side):
+        places = (np.arange(side) + 0.5) / side
+        return 100 + 10 * np.sin(9 * places[:, None] + 5 * places)
+
+    coarse = wave(30)
+    coarse[:4] = 0
+    paths = [write(tmp_path / "fine.tif", wave(60))]
+    paths.append(write(tmp_path / "coarse.tif", coarse, transform=GRID["transform"] @ Affine.scale(2)))
+    fine, found = opened(paths)[0]
+    np.testing.assert_allclose(found[14:-6, 6:-6], fine[14:-6, 6:-6], atol=0.1)
+    np.testing.assert_array_equal(found[:12], coarse[:6].repeat(2, 0).repeat(2, 1))
+
+
 def test_tasks_bring_inputs_to_the_first_grid_and_say_so(tmp_path, rng):
     ground = np.kron(rng.uniform(50, 200, (4, 4)), np.ones((16, 16)))
     first = write(tmp_path / "2024-01-01.tif", ground + rng.normal(0, 3, (64, 64)))

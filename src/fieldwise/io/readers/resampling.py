@@ -13,6 +13,8 @@ from fieldwise.core.names import redacted
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.grids import GRID_TOLERANCE, grid_difference, shifted
+from fieldwise.io.readers.fill_values import among
+from fieldwise.io.readers.footprint import BLACK, WHITE
 from fieldwise.io.readers.scene import Scene, View
 
 # A change of projection is computed at every so many pixels, and is linear between them to far below a pixel.
@@ -20,6 +22,7 @@ LATTICE_STEP = 16
 # A much finer scene is read in pieces of at most this many values.
 MAX_READ_VALUES = 2**24
 EDGE_POINTS = 21
+LOBES = 3
 
 logger = logging.getLogger("fieldwise")
 
@@ -60,6 +63,33 @@ class Resampled(View):
             places = [_stretched(_stretched(each, rows).T, cols).T for each in places]
         # Where a centre falls on an edge, rounding must not choose the side.
         return [np.floor(each + 1e-6) for each in places]
+
+
+class Upsampled(Resampled):
+    """A coarse band by Lanczos interpolation, which keeps the noise's variance. Repeated pixels would hide the noise.
+
+    Beside missing pixels and fill, it is the nearest one's value.
+    """
+
+    def read(self, window: Window) -> Array:
+        rows, cols = (np.arange(*span) + 0.5 for span in window.span)
+        places = _moved(rows, cols, self.header, self.scene.header)
+        (down, row_weights), (across, col_weights) = map(_lanczos, places, self.scene.shape[1:])
+        box = Window(int(down.min()), int(across.min()), int(down.max()) + 1, int(across.max()) + 1)
+        values = self.scene.read(box)
+        values[(values == BLACK) | (values == WHITE) | among(values) | np.isinf(values)] = np.nan
+        values = np.einsum("brtc,rt->brc", values[:, down - box.top], row_weights.astype(self.dtype))
+        values = np.einsum("brct,ct->brc", values[:, :, across - box.left], col_weights.astype(self.dtype))
+        gaps = np.isnan(values)
+        return np.ascontiguousarray(np.where(gaps, super().read(window), values) if gaps.any() else values)
+
+
+def _lanczos(places: Array, size: int) -> tuple[Array, Array]:
+    """For each place along an axis, the pixels that it is made of and their weights."""
+    taps = np.floor(places - 0.5).astype(int)[:, None] + np.arange(1 - LOBES, 1 + LOBES)
+    distances = taps + 0.5 - places[:, None]
+    weights = np.sinc(distances) * np.sinc(distances / LOBES)
+    return taps.clip(0, size - 1), weights / weights.sum(axis=1, keepdims=True)
 
 
 def _stretched(knots: Array, pixels: Array) -> Array:
@@ -133,9 +163,17 @@ def on_finest_grid(bands: Sequence[Scene], names: Sequence[str]) -> Sequence[Sce
     if moved:
         logger.warning(redacted(f"The coarser bands are resampled to the finest grid: {', '.join(moved)}."))
     return [
-        Resampled(band, finest.header, finest.shape[1:]) if name in moved else band
+        (Upsampled if _may_interpolate(band, finest) else Resampled)(band, finest.header, finest.shape[1:])
+        if name in moved
+        else band
         for band, name in zip(bands, names, strict=True)
     ]
+
+
+def _may_interpolate(band: Scene, finest: Scene) -> bool:
+    """Not on a rotated grid, nor in speckle, where the kernel's negative lobes would give negative power."""
+    rotated = any(scene.header.transform.b or scene.header.transform.d for scene in (band, finest))
+    return not (rotated or band.declared.kind)
 
 
 def on_union_grid(dates: Sequence[Scene], names: Sequence[str]) -> Sequence[Scene]:

@@ -26,6 +26,10 @@ Method = Annotated[
     Literal["auto", "fast", "mixture", "autoregressive", "doubly-stochastic"],
     Option(help="'auto' is the best; 'fast' gives up a few tenths of a dB for speed. The rest use no network."),
 ]
+Dates = Annotated[
+    str | None,
+    Option(metavar="FILE|DATE,...", help="A date for each frame, in order.  [default: from the names, or the cube]"),
+]
 Detail = Annotated[float, Option(help="Over 1 gives more and finer regions; under 1, fewer.")]
 MinArea = Annotated[float, Option(metavar="PIXELS", help="Smaller regions join a neighbour.")]
 Std = Annotated[str | None, Option(metavar="PATH", help="Also write each pixel's standard deviation."), Writes()]
@@ -42,6 +46,7 @@ Bounds = Annotated[
     tuple[float, float, float, float] | None, Option(metavar="W S E N", help="Read only this area, in degrees.")
 ]
 ChannelAxis = Annotated[int | None, Option(metavar="AXIS", help="The axis of a TIFF stack that holds its channels.")]
+Dem = Annotated[str | None, Option(metavar="FILE", help="Heights on which to geocode a Sentinel-1 GRD product.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Say nothing but errors.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -63,6 +68,11 @@ def reading(
 ) -> dict[str, Any]:
     """How to read a raster."""
     return {"nodata": nodata, "variable": variable, "bounds": bounds, "channel_axis": channel_axis}
+
+
+def terrain(dem: Dem = None) -> dict[str, Any]:
+    """The option of a verb that geocodes Sentinel-1 products."""
+    return {"dem": dem}
 
 
 def noise(

@@ -35,6 +35,12 @@ class ReadOptions(TypedDict, total=False):
     channel_axis: Annotated[int | None, Keyword("The axis of an array or a TIFF stack that holds its channels.")]
 
 
+class TerrainOptions(TypedDict, total=False):
+    """A function that has these reads a Sentinel-1 GRD product as backscatter on a map."""
+
+    dem: Annotated[Any, Keyword("A raster of heights, on which a Sentinel-1 GRD product is geocoded.")]
+
+
 class NoiseOptions(ReadOptions, total=False):
     noise: Annotated[Noise | None, Keyword("Fields that are set in it are kept, and the rest are identified.")]
 

@@ -11,7 +11,7 @@ from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import PathLike
 from fieldwise.core.window import MAX_TILE_BYTES, Window
-from fieldwise.engine.options import ReadOptions, SaveOptions
+from fieldwise.engine.options import ReadOptions, SaveOptions, TerrainOptions
 from fieldwise.engine.pools import Item, Result, default_jobs, ordered_map
 from fieldwise.engine.sample import MAX_WINDOWS
 from fieldwise.engine.survey import Survey, survey
@@ -54,7 +54,7 @@ class Runner(ExitStack):
 
     def open_together(self, inputs: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> list[Scene]:
         """Images with their requests, by the names that users know them by, all on the first one's grid."""
-        options = self._among(ReadOptions)
+        options = self._among(ReadOptions) | self._among(TerrainOptions) | {"geocode": "dem" in self.options}
         requests = {name: (image, Request(**{**options, **request})) for name, (image, request) in inputs.items()}
         return self.enter_context(open_scenes(requests))
 

@@ -30,6 +30,10 @@ class Request:
     """Whether it is a result of ours, with any number of axes."""
     phase: bool = False
     """Whether complex samples are read as their phase, and not their intensity."""
+    geocode: bool = False
+    """Whether a Sentinel-1 GRD product is read as backscatter on a map, and not as digital numbers."""
+    dem: Any = None
+    """The terrain on which it is then placed."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.nodata, Real | None):

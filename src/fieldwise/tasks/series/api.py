@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 from fieldwise.core.types import Method, PathLike
-from fieldwise.engine.options import FileOptions, Options, with_options
+from fieldwise.engine.options import FileOptions, Options, TerrainOptions, with_options
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
@@ -12,9 +12,17 @@ from fieldwise.tasks.denoising.result import Restoration
 from fieldwise.tasks.series.task import series_task
 
 
+class SeriesOptions(Options, TerrainOptions, total=False):
+    pass
+
+
+class SeriesFileOptions(FileOptions, TerrainOptions, total=False):
+    pass
+
+
 @with_options
 def denoise_series(
-    stack: Image, times: Any = None, fill: bool = False, *, method: Method = "auto", **options: Unpack[Options]
+    stack: Image, times: Any = None, fill: bool = False, *, method: Method = "auto", **options: Unpack[SeriesOptions]
 ) -> Restoration:
     """Denoise the dates of a series together, and maybe fill its gaps.
 
@@ -27,7 +35,7 @@ def denoise_series(
     ----------
     stack : array, DataArray, path, or list of paths
         `(time, row, col)` or `(time, band, row, col)`: an array, a cube, or a list or a folder of files, whose
-        footprints may differ.
+        footprints may differ. Sentinel-1 GRD products are calibrated and geocoded.
     times : sequence, path or str, optional
         A date or a number for each frame. They may be uneven, repeated or out of order. Without them, dates come from a
         time coordinate or from the names of the files or bands; without those, frames are taken as evenly spaced.
@@ -65,7 +73,7 @@ def denoise_series_file(
     method: Method = "auto",
     std: PathLike | None = None,
     dated: Callable[[str], None] | None = None,
-    **options: Unpack[FileOptions],
+    **options: Unpack[SeriesFileOptions],
 ) -> Noise:
     """Denoise a series tile by tile into a file, in memory that does not grow with the scene.
 
@@ -73,7 +81,7 @@ def denoise_series_file(
     ----------
     stack : array, DataArray, path, or list of paths
         `(time, row, col)` or `(time, band, row, col)`: an array, a cube, or a list or a folder of files, whose
-        footprints may differ.
+        footprints may differ. Sentinel-1 GRD products are calibrated and geocoded.
     output : path
         A `.tif` has a band for each band of each date, named by the date. A `.zarr` or `.nc` has a time coordinate.
     times : sequence, path or str, optional

@@ -8,20 +8,15 @@ from fieldwise.console import options
 from fieldwise.console.messages import Messages
 from fieldwise.console.verb import Findings, verb
 
-Dates = Annotated[
-    str | None,
-    Option(metavar="FILE|DATE,...", help="A date for each frame, in order.  [default: from the names, or the cube]"),
-]
 
-
-@verb(options.noise, options.reading, options.writing)
+@verb(options.noise, options.terrain, options.reading, options.writing)
 def series(
     voice: Messages,
     inputs: Annotated[
         list[str], Argument(metavar="IN...", help="A raster for each date, their folder, or one stack or cube.")
     ],
     output: options.RasterOut,
-    dates: Dates = None,
+    dates: options.Dates = None,
     fill: Annotated[bool, Option("--fill", help="Fill gaps, such as clouds, from the other dates.")] = False,
     method: options.Method = "auto",
     std: options.Std = None,

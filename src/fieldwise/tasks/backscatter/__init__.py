@@ -1,0 +1,1 @@
+"""Calibrated, despeckled and geocoded backscatter from a Sentinel-1 GRD product."""

@@ -1,0 +1,1 @@
+"""The mean of an image within each polygon, with its standard error."""

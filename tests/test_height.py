@@ -15,7 +15,7 @@ from fieldwise import FieldwiseError, estimate_height
 from fieldwise.cli import app
 from fieldwise.models import phase as phases
 from fieldwise.tasks.insar.terrain import Measurements, TerrainPrior
-from fieldwise.tasks.insar.unwrapping import whole_cycles
+from fieldwise.tasks.insar.voting import whole_cycles
 
 # With this height of ambiguity, metres are radians.
 CYCLE = {"height_of_ambiguity": 2 * np.pi}

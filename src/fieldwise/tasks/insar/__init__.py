@@ -1,1 +1,1 @@
-"""Terrain height from wrapped phase and shading, under a random-field prior."""
+"""Interferograms: unwrapped phase, displacement, and terrain height."""

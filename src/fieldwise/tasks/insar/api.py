@@ -1,16 +1,117 @@
-"""Terrain height from an interferogram, into memory or from file to file."""
+"""Unwrapped phase and terrain height from an interferogram, into memory or from file to file."""
 
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
+from fieldwise.core.preview import Preview
 from fieldwise.core.types import PathLike
-from fieldwise.engine.options import with_options
+from fieldwise.engine.options import RunOptions, with_options
 from fieldwise.engine.previews import preview
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.insar.result import Height
-from fieldwise.tasks.insar.task import HeightFileOptions, HeightOptions, HeightTask
+from fieldwise.tasks.insar.result import Height, Unwrapped, millimetres_per_radian
+from fieldwise.tasks.insar.task import (
+    HeightFileOptions,
+    HeightOptions,
+    HeightTask,
+    SurfaceTask,
+    UnwrapFileOptions,
+    UnwrapTask,
+)
+
+
+@with_options
+def unwrap(
+    interferogram: Image,
+    coherence: Image | float | None = None,
+    *,
+    wavelength: float | None = None,
+    **options: Unpack[RunOptions],
+) -> Unwrapped:
+    """Filter and unwrap an interferogram, with error bars, and say which ground can be trusted.
+
+    The filter follows the fringes, and chooses its width by leave-one-out prediction. Ground is trusted where a random
+    half of the pixels predicts the other half. Whole cycles are settled by minimum-cost flow, and a membrane fills
+    the decorrelated ground.
+
+    Parameters
+    ----------
+    interferogram : array, DataArray or path
+        Complex, in which zero is missing, or wrapped phase in radians. For NetCDF or Zarr inputs, `variable` names one
+        for each, as in "phase,coherence".
+    coherence : array, DataArray or path, optional
+        From 0 to 1. It only weighs neighbours against each other: what can be trusted is estimated from the phase.
+    wavelength : float, optional
+        In metres. The result then also has `.displacement`, in millimetres.
+    **options
+
+    Returns
+    -------
+    Unwrapped
+        That of chunked input is lazy, in one chunk, since whole cycles depend on the whole scene.
+
+    References
+    ----------
+    .. [1] Costantini (1998), "A novel phase unwrapping method based on network programming", IEEE Transactions on
+       Geoscience and Remote Sensing 36(3), 813-821.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> bowl = 20 * np.exp(-np.hypot(*np.mgrid[-2:2:96j, -2:2:96j]) ** 2)
+    >>> noise = np.random.default_rng(0).normal(0, 0.7, bowl.shape)
+    >>> result = unwrap(np.exp(1j * (bowl + noise)))
+    >>> bool(np.std(result.image - bowl) < 0.2), int(result.components.max())
+    (True, 1)
+    """
+    if wavelength is not None:
+        millimetres_per_radian(wavelength)
+    with Runner(options) as run:
+        image, std, components, pictures = _in_memory(run, task := UnwrapTask(run, interferogram, coherence, None))
+        return Unwrapped(image, std, components, wavelength, task.header, pictures)
+
+
+@with_options
+def unwrap_file(
+    interferogram: Image,
+    output: PathLike,
+    coherence: Image | float | None = None,
+    *,
+    wavelength: float | None = None,
+    std: PathLike | None = None,
+    components: PathLike | None = None,
+    **options: Unpack[UnwrapFileOptions],
+) -> None:
+    """Unwrap an interferogram tile by tile into a file, in memory that does not grow with the scene.
+
+    Tiles wait in a temporary file beside `output`, of 20 bytes a pixel.
+
+    Parameters
+    ----------
+    interferogram : array, DataArray or path
+        Complex, in which zero is missing, or wrapped phase in radians. For NetCDF or Zarr inputs, `variable` names one
+        for each, as in "phase,coherence".
+    output : path
+        Its ending picks the format: `.tif`, `.cog.tif`, `.png`, `.zarr` or `.nc`. It appears only when it is whole.
+    coherence : array, DataArray or path, optional
+        From 0 to 1. It only weighs neighbours against each other: what can be trusted is estimated from the phase.
+    wavelength : float, optional
+        In metres. The output is then millimetres of displacement towards the radar, and not radians.
+    std : path, optional
+        Where to write the standard deviation of each pixel's error.
+    components : path, optional
+        Where to write the connected bodies of trusted ground, from 1 for the largest.
+    **options
+
+    Examples
+    --------
+    >>> import tempfile, numpy as np
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     unwrap_file(np.exp(0.2j * np.indices((64, 64))[0]), f"{folder}/motion.tif", wavelength=0.0555)
+    """
+    with Runner(options, output=output, std=std, components=components) as run:
+        run.write(UnwrapTask(run, interferogram, coherence, wavelength))
 
 
 @with_options
@@ -58,10 +159,8 @@ def estimate_height(
     True
     """
     with Runner(options) as run:
-        results = run.arrays(task := HeightTask(run, phase, coherence, intensity, height_of_ambiguity))
-        pictures = preview(task.source, results)
-        pictures = replace(pictures, rasters=tuple(raster[:1] for raster in pictures.rasters))
-        image, std = map(task.scene.map_like_input, (result[0] for result in results), ("height", "std"))
+        task = HeightTask(run, phase, coherence, intensity, height_of_ambiguity)
+        image, std, _, pictures = _in_memory(run, task)
         return Height(image, std, task.noises[0], task.header, pictures)
 
 
@@ -78,7 +177,7 @@ def estimate_height_file(
 ) -> Noise:
     """Estimate terrain height tile by tile into a file, in memory that does not grow with the scene.
 
-    Tiles wait in a temporary file beside `output`, of 12 bytes a pixel.
+    Tiles wait in a temporary file beside `output`, of 20 bytes a pixel.
 
     Parameters
     ----------
@@ -112,3 +211,14 @@ def estimate_height_file(
     """
     with Runner(options, output=output, std=std) as run:
         return run.write(HeightTask(run, phase, coherence, intensity, height_of_ambiguity)).noises[0]
+
+
+def _in_memory(run: Runner, task: SurfaceTask) -> tuple[Any, Any, Any, Preview]:
+    (image, std, components), scene = run.arrays(task), task.scene
+    pictures = preview(task.source, [image, std])
+    return (
+        scene.map_like_input(image[0], str(task.header.band_names[0])),
+        scene.map_like_input(std[0], "std"),
+        scene.labels_like_input(components[0], "components"),
+        replace(pictures, rasters=tuple(raster[:1] for raster in pictures.rasters)),
+    )

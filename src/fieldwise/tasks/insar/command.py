@@ -1,4 +1,4 @@
-"""fieldwise height"""
+"""fieldwise unwrap, and fieldwise height"""
 
 from typing import Annotated, Any
 
@@ -7,6 +7,29 @@ from typer import Argument, Option
 from fieldwise.console import options
 from fieldwise.console.messages import Messages
 from fieldwise.console.verb import Findings, verb
+
+
+@verb(options.reading, options.writing)
+def unwrap(
+    voice: Messages,
+    inputs: options.Inputs,
+    output: options.RasterOut,
+    coherence: Annotated[str | None, Option(metavar="FILE", help="From 0 to 1, to weigh the pixels by.")] = None,
+    wavelength: Annotated[
+        float | None, Option(metavar="METRES", help="Write millimetres towards the radar, and not radians.")
+    ] = None,
+    std: options.Std = None,
+    components: Annotated[
+        str | None, Option(metavar="PATH", help="Also write the connected bodies of trusted ground."), options.Writes()
+    ] = None,
+    **keywords: Any,
+) -> Findings:
+    """Filter and unwrap a complex interferogram, or wrapped phase in radians."""
+    from fieldwise.tasks.insar.api import unwrap_file
+
+    weights = coherence and _number_or_path(coherence)
+    unwrap_file(inputs, output, weights, wavelength=wavelength, std=std, components=components, **keywords)
+    return {}
 
 
 @verb(options.reading, options.writing)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from fieldwise.core import averages
-from fieldwise.core.errors import InputError
+from fieldwise.core import averages, masks
 from fieldwise.core.types import Array
 from fieldwise.models import phase as phases
 from fieldwise.noise import speckle
-from fieldwise.tasks.insar import unwrapping
+from fieldwise.tasks.insar import membrane, unwrapping
 from fieldwise.tasks.insar.shading import Geometry, Shading
+from fieldwise.tasks.insar.stitching import Ground
 from fieldwise.tasks.insar.terrain import Measurements, TerrainPrior
 
 # Rounds of reweighting on phase alone, and then with whatever there is. More gain under 1%.
@@ -28,10 +28,10 @@ HIDDEN = 1.5
 # Where the surface is in doubt by a radian or more, phase may be read in the wrong cycle and the roughness goes
 # unmeasured. Errors there have up to this many times the Gaussian model's variance, over and above it.
 CYCLE_ERRORS = 8.0
-# Rounding, and phase stored as integers, take a wrapped phase this far past a whole cycle at most.
-MAX_PHASE = 2 * np.pi + 0.1
-# Resampling takes a coherence this far outside 0 to 1 at most.
-OVERSHOOT = 0.2
+# Beyond this variance, in radians squared, a pixel does not carry the count of cycles safely across.
+MAX_TRUSTED_VARIANCE = 0.5
+# The stiff prior bridges gaps of up to this many pixels. In wider ones it would invent hills, so a membrane fills them.
+MAX_BRIDGE = 49
 # Intensity with more than this share of negative pixels is in dB: thermal-noise removal leaves fewer.
 MAX_NEGATIVE = 0.1
 
@@ -47,29 +47,18 @@ class HeightFusion:
     in_db: bool
     # Wide enough for the windows that filter fringes, and for the surface to settle across a gap at the seam.
     halo: int = 32
-    alignment: int = 2 * unwrapping.HOP
+    alignment: int = unwrapping.Unwrapper.alignment
 
     @classmethod
     def fit(cls, sample: Array, looks: float | None, geometry: Geometry | None) -> Self:
         """`sample` is `(band, window, row, col)`."""
-        phase, coherence, *intensity = (band[np.isfinite(band)] for band in sample)
-        if np.any(np.abs(phase) > MAX_PHASE):
-            raise InputError(
-                f"The phase reaches {np.abs(phase).max():.4g}: give wrapped phase in radians, or the complex "
-                "interferogram, and set nodata if that value marks missing pixels."
-            )
-        if np.any(np.abs(coherence - 0.5) > 0.5 + OVERSHOOT):
-            raise InputError(
-                f"The coherence runs from {coherence.min():.4g} to {coherence.max():.4g}: scale it to run from 0 to 1."
-            )
-        if not np.any(np.isfinite(sample[0]) & (sample[1] > 0)):
-            raise InputError("No pixel has both a phase and a coherence above zero: check the inputs and their nodata.")
+        intensity = [band[np.isfinite(band)] for band in sample[2:]]
         # Amplitude, and dB that are all positive, only change the contrast, which is fitted.
         in_db = bool(intensity) and bool(np.sum(intensity[0] < 0) > MAX_NEGATIVE * intensity[0].size)
         return cls(*phases.identify(sample[0], sample[1], looks), geometry, in_db)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array]:
-        """Three bands: the unwrapped phase and its variance, both carried over gaps, and 1 where there was data."""
+        """Four bands: the unwrapped phase, its variance, the `Ground`, and 1 where there was data."""
         # Transforms of awkward lengths are several times slower, so missing pixels make up the difference.
         inside = np.s_[:, : tile.shape[1], : tile.shape[2]]
         margins = [(0, 8 * fft.next_fast_len(-(-length // 8), real=True) - length) for length in tile.shape[1:]]
@@ -77,12 +66,22 @@ class HeightFusion:
         known = np.isfinite(tile[0]) & np.isfinite(tile[1])
         phase = np.where(known, tile[0], 0).astype(np.float32)
         rows = phases.table_rows(np.where(known, tile[1], 0), self.floor)
+        weight = np.sqrt(phases.PhaseDistribution.of(self.looks).information[rows]) * (rows > 0)
         intensity = None
         if self.geometry:
             intensity = speckle.to_intensity(np.minimum(tile[2], speckle.MAX_DB), "db") if self.in_db else tile[2]
-        return (np.stack([*self._fuse(phase, rows, known, intensity), known])[inside],)
+        surface, variance, ground = unwrapping.unwrap_tile(weight * unwrapping.phasor(phase), origin)
+        if (used := ground >= Ground.WEAK).any():
+            bridged, first = masks.closed(used, MAX_BRIDGE), membrane.fill(surface, used)
+            surface, variance = self._fuse(phase, rows * bridged, known, intensity, first, used)
+            trusted = (ground == Ground.TRUSTED) & (variance < MAX_TRUSTED_VARIANCE)
+            ground = np.select([trusted, bridged], [Ground.TRUSTED, Ground.WEAK], Ground.GAP)
+        return (np.array([surface, variance, ground, known], np.float32)[inside],)
 
-    def _fuse(self, phase: Array, rows: Array, known: Array, intensity: Array | None) -> tuple[Array, Array]:
+    def _fuse(
+        self, phase: Array, rows: Array, known: Array, intensity: Array | None, first: Array, used: Array
+    ) -> tuple[Array, Array]:
+        """Climb from the `first` surface, which is measured where it is `used`."""
         distribution = phases.PhaseDistribution.of(self.looks)
         information, nothing = distribution.information[rows], np.zeros_like(phase)
         slopes = nothing, nothing
@@ -94,7 +93,7 @@ class HeightFusion:
             weight = distribution.weight(rows, error)
             return weight, weight * error
 
-        first, reliability = unwrapping.first_surface(phase, information)
+        reliability = information * used
         prior = TerrainPrior.fit(first + measured(first)[1] / np.maximum(information, 1e-6), information)
         surface = prior.improved(first, Measurements(reliability, nothing, *slopes), efforts[0])
         for _ in range(FIRST_ROUNDS):

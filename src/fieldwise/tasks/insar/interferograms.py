@@ -9,7 +9,9 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
 from fieldwise.core.protocols import Source
 from fieldwise.core.stacked import Stacked
+from fieldwise.core.types import Array
 from fieldwise.engine.runner import Runner
+from fieldwise.engine.sample import draw_sample
 from fieldwise.io.readers.chunking import chunked_alike
 from fieldwise.io.readers.fill_values import without_fill_values
 from fieldwise.io.readers.opening import Scene, cube_format, paths_of
@@ -18,6 +20,10 @@ from fieldwise.io.readers.zero_border import without_zero_border
 ROLES = ("The phase", "the coherence", "the intensity")
 # The span of a wrapped phase. Nor is a coherence or an intensity ever one of the customary fill values.
 RADIANS = np.array([-np.pi, 2 * np.pi])
+# Rounding, and phase stored as integers, take a wrapped phase this far past a whole cycle at most.
+MAX_PHASE = 2 * np.pi + 0.1
+# Resampling takes a coherence this far outside 0 to 1 at most.
+OVERSHOOT = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,11 +32,31 @@ class Interferogram:
     scene: Scene
     """The phase as it was given."""
     header: Header
-    """That of a height map on the same grid."""
+
+    def checked_sample(self) -> Array:
+        sample = draw_sample(self.source)
+        phase, coherence = (band[np.isfinite(band)] for band in sample[:2])
+        if np.any(np.abs(phase) > MAX_PHASE):
+            raise InputError(
+                f"The phase reaches {np.abs(phase).max():.4g}: give wrapped phase in radians, or the complex "
+                "interferogram, and set nodata if that value marks missing pixels."
+            )
+        if np.any(np.abs(coherence - 0.5) > 0.5 + OVERSHOOT):
+            raise InputError(
+                f"The coherence runs from {coherence.min():.4g} to {coherence.max():.4g}: scale it to run from 0 to 1."
+            )
+        if not np.any(np.isfinite(sample[0]) & (sample[1] > 0)):
+            raise InputError("No pixel has both a phase and a coherence above zero: check the inputs and their nodata.")
+        return sample
 
 
-def open_interferogram(run: Runner, phase: Any, coherence: Any, intensity: Any) -> Interferogram:
-    """The phase is in radians or complex, and the coherence may be one number for all pixels."""
+def open_interferogram(
+    run: Runner, phase: Any, coherence: Any, intensity: Any = None, *, with_power: bool = False
+) -> Interferogram:
+    """The phase is in radians or complex, and the coherence may be one number for all pixels.
+
+    The last band is the intensity or, `with_power`, that of complex samples.
+    """
     names = _variables(run.options["variable"], phase, coherence, intensity)
     if not paths_of(coherence) and (np.isscalar(coherence) or getattr(coherence, "ndim", None) == 0):
         coherence = np.broadcast_to(coherence, run.open(phase, variable=names[0], bounds=None).shape[1:])
@@ -46,8 +72,10 @@ def open_interferogram(run: Runner, phase: Any, coherence: Any, intensity: Any) 
         raise InputError("The coherence is complex: give the phase first, and then the coherence's modulus.")
     # Processors fill what lies beyond the swath with zeros, in both.
     pair = Stacked([scene, weights]) if scene.header.complex else without_zero_border(Stacked([scene, weights]))
+    if with_power and scene.header.complex:
+        shading = [run.open(phase, variable=names[0])]
     files = tuple(name for each in scenes for name in each.header.files)
-    header = replace(scene.header.for_result("height"), band_units=("m",), files=files)
+    header = replace(scene.header, files=files)
     return Interferogram(without_fill_values(Stacked([pair, *shading]), RADIANS), scene, header)
 
 

@@ -28,6 +28,8 @@ from .models.pyramid import StochasticPyramid as StochasticPyramid
 from .noise.description import Noise as Noise
 from .tasks.analysis.api import analyze as analyze
 from .tasks.analysis.result import Analysis as Analysis
+from .tasks.backscatter.api import backscatter as backscatter
+from .tasks.backscatter.api import backscatter_file as backscatter_file
 from .tasks.change.api import detect_change as detect_change
 from .tasks.change.api import detect_change_file as detect_change_file
 from .tasks.change.result import Change as Change
@@ -52,11 +54,19 @@ from .tasks.fields.result import Simulation as Simulation
 from .tasks.identification.api import estimate_noise as estimate_noise
 from .tasks.insar.api import estimate_height as estimate_height
 from .tasks.insar.api import estimate_height_file as estimate_height_file
+from .tasks.insar.api import unwrap as unwrap
+from .tasks.insar.api import unwrap_file as unwrap_file
 from .tasks.insar.result import Height as Height
+from .tasks.insar.result import Unwrapped as Unwrapped
 from .tasks.objects.api import find_objects as find_objects
 from .tasks.objects.api import find_objects_file as find_objects_file
 from .tasks.objects.result import ObjectCount as ObjectCount
 from .tasks.objects.result import Objects as Objects
+from .tasks.polarimetry.api import decompose as decompose
+from .tasks.polarimetry.api import decompose_file as decompose_file
+from .tasks.polarimetry.api import denoise_covariance as denoise_covariance
+from .tasks.polarimetry.result import Covariance as Covariance
+from .tasks.polarimetry.result import Decomposition as Decomposition
 from .tasks.segmentation.api import segment as segment
 from .tasks.segmentation.api import segment_file as segment_file
 from .tasks.segmentation.api import snake as snake
@@ -69,5 +79,7 @@ from .tasks.water.api import find_water as find_water
 from .tasks.water.api import find_water_file as find_water_file
 from .tasks.water.result import Water as Water
 from .tasks.water.result import WaterSummary as WaterSummary
+from .tasks.zonal.api import zonal_statistics as zonal_statistics
+from .tasks.zonal.api import zonal_statistics_file as zonal_statistics_file
 
 __version__: str

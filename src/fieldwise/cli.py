@@ -19,6 +19,7 @@ from fieldwise.core.errors import FieldwiseError
 VERBS = {
     "analyze": "tasks.analysis",
     "denoise": "tasks.denoising",
+    "backscatter": "tasks.backscatter",
     "series": "tasks.series",
     "deblur": "tasks.deblurring",
     "segment": "tasks.segmentation",
@@ -26,6 +27,9 @@ VERBS = {
     "classify": "tasks.classification",
     "change": "tasks.change",
     "water": "tasks.water",
+    "zonal": "tasks.zonal",
+    "decompose": "tasks.polarimetry",
+    "unwrap": "tasks.insar",
     "height": "tasks.insar",
     "info": "tasks.identification",
     "simulate": "tasks.fields",

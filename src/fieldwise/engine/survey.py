@@ -35,7 +35,7 @@ class Survey:
     @property
     def reported(self) -> Noise:
         """The noise as users get it: in plain floats, if there is one band."""
-        return self.noise.band(0) if len(self.sample) == 1 else self.noise
+        return self.noise.band(0) if self.noise.noisy.size == 1 else self.noise
 
 
 def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS) -> Survey:

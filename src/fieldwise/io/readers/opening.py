@@ -43,11 +43,13 @@ READERS = (
     Reader(formats.is_xarray, "labelled_arrays:open_data_array"),
     Reader(formats.is_array, "arrays:open_array"),
     Reader(formats.is_cube, "cubes:open_cube"),
+    Reader(lambda path, request: request.geocode and products.sentinel_1(path), "geocoding.scene:open_geocoded"),
     Reader(lambda path, _: products.sentinel_1(path), "sentinel1:open_sentinel_1"),
     Reader(lambda path, _: products.sentinel_2(path), "sentinel2:open_sentinel_2"),
     Reader(lambda path, _: products.sentinel_2_band(path), "sentinel2:open_band"),
     Reader(lambda path, _: products.rtc(path), "rtc:open_product"),
     Reader(lambda path, _: products.rtc_backscatter(path), "rtc:open_backscatter"),
+    Reader(lambda path, _: products.matrix(path), "matrices:open_matrix"),
     Reader(tiffs.is_stack, "microscopy:open_stack"),
     Reader(lambda path, _: True, "raster_file:open_raster"),
 )
@@ -100,6 +102,8 @@ def open_result(result: Any, channel_axis: int | None) -> AbstractContextManager
 
 def _opened(image: Any, request: Request, stack: ExitStack) -> Scene:
     paths = products.without_ancillary(paths_of(image))
+    if request.dem is not None and not any(map(products.sentinel_1, paths)):
+        raise InputError("A DEM places Sentinel-1 GRD products on the map, and this input is not one: leave it out.")
     if request.variable is not None and not paths:
         raise InputError("variable chooses among those of a file: leave it out for an array.")
     parts: list[tuple[Any, Scene]] = []

@@ -37,8 +37,15 @@ def rtc(path: str) -> Package | None:
     return None
 
 
+def matrix(path: str) -> Path | None:
+    """The first element's file, in a folder of PolSARpro or in the one beside SNAP's .dim."""
+    folder = Path(path).with_suffix(".data") if path.endswith(".dim") else Path(path)
+    files = (folder / f"{letter}11{ending}" for letter in "TC" for ending in (".bin", ".img", ".tif"))
+    return next((file.absolute() for file in files if is_local(str(file))), None)
+
+
 def is_product(path: str) -> bool:
-    return bool(sentinel_2(path) or sentinel_1(path) or rtc(path))
+    return bool(sentinel_2(path) or sentinel_1(path) or rtc(path) or matrix(path))
 
 
 def sentinel_2_band(path: str) -> Package | None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from fieldwise.core import hermitian
 from fieldwise.core.protocols import Operator
 from fieldwise.core.types import Method
 from fieldwise.engine.previews import preview
 from fieldwise.engine.runner import Runner
+from fieldwise.engine.sample import draw_sample
 from fieldwise.engine.survey import Survey
 from fieldwise.engine.task import Task
 from fieldwise.io.readers.opening import Scene
@@ -29,5 +31,14 @@ class RestorationTask(Task[Operator]):
 
 
 def denoising_task(run: Runner, image: Image, method: Method) -> RestorationTask:
-    found = run.survey(scene := run.open(image, frames="together"))
+    if hermitian.is_matrix((scene := run.open(image, frames="together")).header.band_names):
+        return covariance_task(run, scene, method)
+    found = run.survey(scene)
     return RestorationTask(scene, found, lambda: Denoiser.fit(found.sample, found.noise, method))
+
+
+def covariance_task(run: Runner, scene: Scene, method: Method) -> RestorationTask:
+    from fieldwise.tasks.denoising.covariance import CovarianceFilter
+
+    fitted = CovarianceFilter.fit(sample := draw_sample(scene), run.options.get("noise"), method)
+    return RestorationTask(scene, Survey(scene, sample, fitted.noise, scene.header), lambda: fitted)

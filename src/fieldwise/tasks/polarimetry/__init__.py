@@ -1,0 +1,1 @@
+"""Polarimetric matrices: their speckle removed, and their entropy, anisotropy and alpha."""

@@ -36,8 +36,8 @@ def assert_same(result, expected, scale=1):
 def assert_sound(task, result, image, other):
     found, shape = rasters(result), image.shape[-2:]
     both = np.stack([image, other] if task == "change" else [image]).reshape(-1, *shape)
-    # A zero may or may not be a radar's border.
-    missing, measured = ~(abs(both) < 9e36), (abs(both) < 9e36) & (both != 0)
+    # 0 and 65535 may or may not lie outside the footprint.
+    missing, measured = ~(abs(both) < 9e36), (abs(both) < 9e36) & (both != 0) & (both != 65535)
     if task in ("height", "regularise"):  # The image only guides them.
         missing, measured = np.zeros((1, *shape), bool), np.ones((1, *shape), bool)
     if "image" in found:

@@ -82,7 +82,7 @@ def test_gaps_and_zero_fill_do_not_ring(rng):
     whole = deblur(blurred, SHAKE).image
     blurred[rng.random(truth.shape) < 0.03] = blurred[60:90, 60:90] = np.nan
     blurred[:, :20] = 0
-    result = deblur(blurred, SHAKE).image
+    result = deblur(blurred, SHAKE, nodata=np.nan).image
     np.testing.assert_array_equal(np.isnan(result), np.isnan(blurred))
     assert not result[:, :20].any()
     assert rms((result - truth)[:, 20:]) < 1.4 * rms(whole - truth)

@@ -179,10 +179,10 @@ def test_an_enormous_value_harms_nothing_near_it(rng):
     assert rms(denoise(noisy).image[42:] - clean[42:]) < 6
 
 
-def test_zero_fill_in_an_optical_image_stays_zero(rng):
+def test_zero_fill_in_an_optical_image_spoils_no_neighbour(rng):
     clean = 7000 + 60 * picture(rng)
     noisy = (clean + rng.normal(0, 600, clean.shape)).astype(np.uint16)
-    noisy[:, :90] = 0
+    noisy[:, :90] = noisy[100:140, 150:190] = 0
     result = denoise(noisy).image
-    assert not result[:, :90].any()
+    assert np.isnan(result[:, :90]).all() and not result[100:140, 150:190].any()
     assert abs((result - clean)[:, 90:93].mean()) < 60

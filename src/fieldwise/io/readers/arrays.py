@@ -53,7 +53,9 @@ class ArraySource:
         self._image = image if self._order == sorted(self._order) else image.transpose(self._order)
         self._masked, shape = np.ma.isMaskedArray(image), self._image.shape
         if request.channel_axis is None and len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
-            raise InputError(f"The image has shape {shape}, with its bands last: set channel_axis=-1.")
+            raise InputError(
+                f"The image has shape {shape}, with its bands last: set channel_axis=-1, or put them first."
+            )
         self.shape = (math.prod(shape[:-2]), shape[-2], shape[-1])
         if not math.prod(shape):
             values.check_size(self.shape, "The image")

@@ -16,7 +16,7 @@ from fieldwise.core.header import VARIABLES, Axis, is_date
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.readers import cf, damage, declarations
-from fieldwise.io.readers.formats import CLASSIC_NETCDF
+from fieldwise.io.readers.formats import CLASSIC_NETCDF, XARRAY_LOCK
 from fieldwise.io.readers.joining import Joined
 from fieldwise.io.readers.labelled_arrays import DataArraySource, text_tags
 from fieldwise.io.readers.scene import FileScene, Request, Scene
@@ -27,7 +27,7 @@ KIND = "Zarr or NetCDF cube"
 
 def open_cube(path: str, request: Request, stack: ExitStack) -> Scene:
     """Several variables, named with commas between, are bands."""
-    with damage.reporting_damage(path, KIND):
+    with XARRAY_LOCK, damage.reporting_damage(path, KIND):
         cube = Cube(Path(path).absolute(), stack)
         names = _chosen(cube.images(), path, request)
         parts = [CubeVariable(cube, name, request) for name in names]
@@ -144,7 +144,7 @@ class CubeVariable(FileScene):
 
 
 def _reopened(path: Path, name: str, request: Request) -> CubeVariable:
-    with damage.reporting_damage(str(path), KIND):
+    with XARRAY_LOCK, damage.reporting_damage(str(path), KIND):
         return CubeVariable(Cube(path, ExitStack()), name, request)
 
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from fieldwise.core.errors import InputError, ReadError
-from fieldwise.io.readers import products
 from fieldwise.io.readers.paths import is_local
 
 ENDINGS = {
@@ -33,6 +32,8 @@ def is_folder(name: str) -> bool:
 
 
 def _is_product(name: str) -> bool:
+    from fieldwise.io.readers import products  # It loads numpy, which --help does without.
+
     try:
         return products.is_product(name)
     except ReadError:  # A broken download is a scene that fails, not one that is passed over.
@@ -50,6 +51,8 @@ def is_scene(path: Path) -> bool:
 
 
 def scenes_in(folder: Path) -> list[Path]:
+    from fieldwise.io.readers import products
+
     try:
         scenes = sorted(filter(is_scene, folder.iterdir()), key=_counting_order)
     except OSError as error:

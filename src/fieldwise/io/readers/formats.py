@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +12,8 @@ from fieldwise.core.types import PathLike
 from fieldwise.io.readers.paths import is_local
 from fieldwise.io.readers.scene import Request
 
+# xarray and zarr swap the program's warning filters as they open or make a cube, which two threads must not do at once.
+XARRAY_LOCK = threading.Lock()
 CLASSIC_NETCDF = (b"CDF\x01", b"CDF\x02")
 # The first line of a TIFF's description, as ImageJ, OME and tifffile write it.
 STACK_DESCRIPTION = re.compile(r'ImageJ=|SCIFIO=|\{.*"shape":|(?s:.*<(\w+:)?OME\b)')

@@ -43,8 +43,7 @@ class RasterFile(FileScene):
         self, path: str, request: Request, stack: ExitStack, scaling: tuple[float, float] | None = None
     ) -> None:
         self._path, self._lock = path, threading.Lock()
-        if not paths.is_local(path) and not re.match(r"/vsi|[\w+]{2,}:", path):
-            raise InputNotFoundError.at(path)
+        _refuse_absent(path)
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES))
         with reading(path):
             self._address, self._dataset = address, dataset = _open_variable(path, request)
@@ -93,6 +92,7 @@ class RasterFile(FileScene):
         """In a worker's process, whose block cache is not yet capped, and whose working directory may be another."""
         self.__dict__ = state | {"_lock": threading.Lock()}
         set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)
+        _refuse_absent(self._address)
         with reading(self._path):
             self._dataset = open_dataset(self._address)
             if set(damage.whole_files(self._dataset)) != set(self._files):
@@ -127,6 +127,11 @@ class RasterFile(FileScene):
 def reading(path: str) -> Iterator[None]:
     with damage.reporting_damage(path, "raster file"), rasterio.Env(**READ_OPTIONS):
         yield
+
+
+def _refuse_absent(path: str) -> None:
+    if not paths.is_local(path) and not re.match(r"/vsi|[\w+]{2,}:", path):
+        raise InputNotFoundError.at(path)
 
 
 def _missing(dataset: Any, band: int, request: Request) -> values.Missing:

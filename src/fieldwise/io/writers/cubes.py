@@ -15,7 +15,8 @@ from fieldwise.core.header import VARIABLES, Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.io.readers import cf
-from fieldwise.io.writers.existing import XARRAY_LOCK, cube_contents
+from fieldwise.io.readers.formats import XARRAY_LOCK
+from fieldwise.io.writers.existing import cube_contents
 from fieldwise.io.writers.geotiff import MAX_BLOCK_SIDE, stored
 from fieldwise.io.writers.provenance import Provenance
 

@@ -1,15 +1,13 @@
 """What an existing file holds, and what wrote it. Each format's library loads only when it is met."""
 
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from fieldwise.core.quiet import ignoring
+from fieldwise.io.readers.formats import XARRAY_LOCK
 
 SOFTWARE_TAG = "TIFFTAG_SOFTWARE"
-# xarray and zarr swap the program's warning filters as they open or make a cube, which two threads must not do at once.
-XARRAY_LOCK = threading.Lock()
 
 
 def signature(path: Path) -> str:

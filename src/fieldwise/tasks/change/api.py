@@ -16,7 +16,7 @@ from fieldwise.tasks.change.task import ChangeTask
 
 @with_options
 def detect_change(before: Image, after: Image, **options: Unpack[Options]) -> Change:
-    """Find what changed between two images on one grid, and whether it grew darker or brighter.
+    """Find what changed between two images of one place, and whether it grew darker or brighter.
 
     Radar is compared by its log-ratio d, and other images by their difference after a gain; an offset common to the
     scene is no change. The distribution of unchanged ground, and the size m of each population apart from it, are

@@ -3,6 +3,7 @@ from .core.errors import ClusterError as ClusterError
 from .core.errors import FieldwiseError as FieldwiseError
 from .core.errors import InputError as InputError
 from .core.errors import InputNotFoundError as InputNotFoundError
+from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import OutputExistsError as OutputExistsError
 from .core.errors import ReadError as ReadError
 from .core.errors import WriteError as WriteError

@@ -13,9 +13,10 @@ import typer
 from typer.core import TyperGroup
 
 from fieldwise import __version__
+from fieldwise.console.verb import PLAIN
 from fieldwise.core.errors import FieldwiseError
 
-# Each verb is the function of its name in this package's `command.py`.
+# Each verb has its name in this package's `command.py`: a function or, for an application, a `group` of them.
 VERBS = {
     "analyze": "tasks.analysis",
     "denoise": "tasks.denoising",
@@ -35,13 +36,13 @@ VERBS = {
     "simulate": "tasks.fields",
     "demo": "tasks.analysis",
 }
-PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
 
 
 class _Commands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
-        holder = typer.Typer(**PLAIN)
-        holder.command(name)(resolve_name(f"fieldwise.{VERBS[name]}.command:{name}"))
+        holder = command = resolve_name(f"fieldwise.{VERBS[name]}.command:{name}")
+        if not isinstance(command, typer.Typer):
+            (holder := typer.Typer(**PLAIN)).command(name)(command)
         return typer.main.get_command(holder)
 
     def __iter__(self) -> Iterator[str]:

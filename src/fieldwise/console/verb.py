@@ -16,6 +16,7 @@ from fieldwise.core.errors import InputError
 from fieldwise.io.readers.folders import is_folder, is_scene
 
 Findings = dict[str, Any]
+PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
 TABLES = (".gpkg", ".geojson", ".json", ".fgb", ".shp", ".csv")
 
 
@@ -58,6 +59,14 @@ def verb(*groups: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., Find
         return command
 
     return decorate
+
+
+def group(name: str, summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    """An application's verbs, as in `fieldwise watermark embed`."""
+    verbs = typer.Typer(name=name, help=summary, no_args_is_help=True, **PLAIN)
+    for command in commands:
+        verbs.command()(command)
+    return verbs
 
 
 def _plain(value: Any) -> Any:

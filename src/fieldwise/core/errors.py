@@ -1,5 +1,8 @@
 """The family of errors. Each message is one sentence with the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from fieldwise.core.names import redacted
 
 
@@ -36,3 +39,16 @@ class ClusterError(FieldwiseError, ConnectionError):
 
 class WriteError(FieldwiseError, OSError):
     """An output could not be written in full."""
+
+
+class MissingExtraError(FieldwiseError, ImportError):
+    """A feature needs packages that the plain install leaves out."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of an optional extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(f"This needs {error.name}: run pip install 'fieldwise[{extra}]'.") from None

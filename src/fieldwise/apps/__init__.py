@@ -1,0 +1,1 @@
+"""Whole applications on the tasks, each behind an optional extra."""

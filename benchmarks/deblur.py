@@ -39,11 +39,13 @@ def quality(rng: np.random.Generator) -> None:
         ("Camera shake", 8),
         ("Gaussian of width 2", 1),
         ("Gaussian of width 2", 8),
+        ("Gaussian of width 2", "photons"),
     ):
         figures = []
         for picture in PICTURES:
             kernel, truth = shake(rng) if name == "Camera shake" else gaussian, picture[INNER]
-            blurred = (ndimage.convolve(picture, kernel) + rng.normal(0, sigma, picture.shape))[INNER]
+            blurred = ndimage.convolve(picture, kernel)[INNER]
+            blurred = rng.poisson(blurred) * 1.0 if sigma == "photons" else rng.normal(blurred, sigma)
             result = fw.deblur(blurred, kernel)
             estimates = [result.image, blurred, *(wiener(blurred, kernel, b) for b in np.geomspace(1e-4, 10, 11))]
             ours, before, *theirs = (10 * np.log10(np.mean((image - truth)[INNER] ** 2)) for image in estimates)

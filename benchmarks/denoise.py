@@ -14,11 +14,11 @@ from fieldwise.models import scenes
 from fieldwise.noise import speckle
 
 METHODS = ("auto", "fast")
-# None of these trained the prior.
+COMPARED = (*METHODS, "mixture")
+# None of these trained the networks or the mixture.
 GREY = [data.camera(), data.coins(), data.moon(), data.page()]
-COLOUR = [
-    np.moveaxis(picture[:256, 200:456], -1, 0) for picture in (data.immunohistochemistry(), data.stereo_motorcycle()[0])
-]
+MOTORCYCLE = np.moveaxis(data.stereo_motorcycle()[0], -1, 0)
+COLOUR = [MOTORCYCLE[:, :256, 200:456], MOTORCYCLE[:, 220:476, 420:676]]
 
 
 def error_db(estimate: np.ndarray, truth: np.ndarray) -> float:
@@ -30,14 +30,14 @@ def row(*cells: object) -> None:
 
 
 def quality(rng: np.random.Generator) -> None:
-    row("dB gained on BM3D", *METHODS, "OpenCV", "truth within 1.96 std")
-    row(*["---"] * 5)
+    row("dB gained on BM3D", *COMPARED, "OpenCV", "truth within 1.96 std")
+    row(*["---"] * 6)
     truths = [scenes.farmland((384, 384), rng=rng).clip(max=0.5) for _ in range(2)] + [(GREY[0] + 10.0) ** 2]
     for looks, correlation in ((1, 0), (1, 0.35), (4, 0.55)):
         figures = []
         for truth in truths:
             noisy = truth * speckle.simulate(truth.shape, looks, correlation, rng=rng)
-            results = [fw.denoise(noisy, method) for method in METHODS]
+            results = [fw.denoise(noisy, method) for method in COMPARED]
             peer = peers.block_matching_on_speckle(noisy, speckle.simulate((1024, 1024), looks, correlation, rng=rng))
             gains = [error_db(peer**0.5, truth**0.5) - error_db(result.image**0.5, truth**0.5) for result in results]
             figures.append([*gains, covered(results[0], truth)])
@@ -48,11 +48,11 @@ def quality(rng: np.random.Generator) -> None:
             "",
             f"{share:.0%}",
         )
-    for name, truths, sigma in (("Grey", GREY, 25), ("Grey", GREY, 50), ("Colour", COLOUR, 25)):
+    for name, truths, sigma in (("Grey", GREY, 10), ("Grey", GREY, 25), ("Grey", GREY, 50), ("Colour", COLOUR, 25)):
         figures = []
         for truth in truths:
             noisy = truth + rng.normal(0, sigma, truth.shape)
-            results = [fw.denoise(noisy, method) for method in METHODS]
+            results = [fw.denoise(noisy, method) for method in COMPARED]
             images = [
                 peers.block_matching(noisy, sigma),
                 *(r.image for r in results),

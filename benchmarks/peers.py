@@ -13,9 +13,10 @@ cv2.setNumThreads(1)
 
 
 def block_matching(noisy: np.ndarray, sigma: float) -> np.ndarray:
-    """BM3D on each band of an image in grey levels."""
-    bands = noisy.reshape(-1, *noisy.shape[-2:]) / 255
-    return 255 * np.reshape([bm3d.bm3d(band, sigma / 255) for band in bands], noisy.shape)
+    """BM3D on a picture in grey levels, or colour BM3D on one of three bands."""
+    if noisy.ndim == 2:
+        return 255 * bm3d.bm3d(noisy / 255, sigma / 255)
+    return 255 * np.moveaxis(bm3d.bm3d_rgb(np.moveaxis(noisy, 0, -1) / 255, sigma / 255), -1, 0)
 
 
 def block_matching_on_speckle(intensity: np.ndarray, speckle: np.ndarray) -> np.ndarray:

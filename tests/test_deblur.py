@@ -196,3 +196,27 @@ def test_a_labelled_kernel_is_read_by_its_dimensions(rng):
     blurred = shaken(rng, 32)[1]
     turned = xr.DataArray(SHAKE, dims=("y", "x")).T
     np.testing.assert_allclose(deblur(blurred, turned).image, deblur(blurred, SHAKE).image, atol=0.01)
+
+
+def test_photon_noise_is_followed(rng):
+    truth = 400 * (picture(rng, 160) / 230) ** 6
+    counts = rng.poisson(ndimage.convolve(truth, SHAKE))
+    photons, gaussian = (deblur(counts, SHAKE, noise=Noise(kind=kind)) for kind in ("poisson", "gaussian"))
+    assert photons.noise.gain == pytest.approx(1, rel=0.2)
+    assert rms(photons.image - truth) < 0.97 * rms(gaussian.image - truth)
+    bright = truth > np.quantile(truth, 0.9)
+    assert np.mean((abs(photons.image - truth) < 1.96 * photons.std)[bright]) > 0.88
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_the_background_of_a_measured_kernel_is_taken_off(rng, noisy):
+    exact = np.pad(Blur.of(1.8).weights, 7)
+    bead = 100 + (rng.poisson(6e4 * exact) + rng.normal(0, 3, exact.shape) if noisy else 6e4 * exact)
+    grid = Frequencies((64, 64))
+    np.testing.assert_allclose(Blur.of(bead).transfer(grid), Blur.of(exact).transfer(grid), atol=0.02)
+
+
+def test_kernels_without_a_background_are_kept_whole():
+    radius = np.hypot(*np.indices((21, 21)) - 10)
+    for kernel in (np.ones((21, 21)), np.exp(-(radius**2) / 200), (1 + radius**2) ** -1.5, 1.0 * (radius < 10.5)):
+        np.testing.assert_allclose(Blur.of(kernel).weights, kernel / kernel.sum())

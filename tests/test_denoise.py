@@ -28,7 +28,7 @@ def test_speckle_goes_and_backscatter_stays(rng, method, looks, correlation):
     assert 0.9 < coverage(result, clean) < 0.995
 
 
-@pytest.mark.parametrize("method", ["auto", "fast"])
+@pytest.mark.parametrize("method", ["auto", "fast", "mixture"])
 def test_gaussian(rng, method):
     clean = picture(rng)
     noisy = clean + rng.normal(0, 25, clean.shape)
@@ -185,4 +185,63 @@ def test_zero_fill_in_an_optical_image_spoils_no_neighbour(rng):
     noisy[:, :90] = noisy[100:140, 150:190] = 0
     result = denoise(noisy).image
     assert np.isnan(result[:, :90]).all() and not result[100:140, 150:190].any()
+    assert np.isnan(denoise(noisy).std[100:140, 150:190]).all()
     assert abs((result - clean)[:, 90:93].mean()) < 60
+
+
+@pytest.mark.parametrize("method", ["auto", "fast"])
+@pytest.mark.parametrize("scene", ["grating", "texture", "steps", "beads"])
+def test_hard_scenes_are_not_made_worse(rng, method, scene):
+    rows, cols = np.indices((128, 128))
+    clean = {
+        "grating": lambda: 30 * np.sin(1.3 * rows + 0.9 * cols),
+        "texture": lambda: rng.normal(0, 30, rows.shape),
+        "steps": lambda: np.kron(rng.normal(0, 3000, (8, 8)), np.ones((16, 16))),
+        "beads": lambda: 3000 * ndimage.gaussian_filter(1.0 * (rng.random(rows.shape) < 0.01), 1.2),
+    }[scene]()
+    result = denoise(clean + rng.normal(size=clean.shape), method, noise=Noise(sigma=1, correlation=0))
+    assert rms(result.image - clean) < 1.03
+    assert coverage(result, clean) > 0.88
+
+
+@pytest.mark.parametrize("height", [50, 5000])
+def test_lone_bright_pixels_are_kept_with_honest_error_bars(rng, height):
+    points = rng.random((192, 192)) < 0.003
+    result = denoise(height * points + rng.normal(size=points.shape), noise=Noise(sigma=1, correlation=0))
+    assert result.image[points].mean() == pytest.approx(height, abs=1)
+    assert np.mean(abs(result.image - height)[points] < 1.96 * result.std[points]) > 0.85
+
+
+def test_steady_targets_of_13_db_are_kept_at_one_look(rng):
+    points = rng.random((192, 192)) < 0.003
+    noisy = np.where(points, 1, 0.05 * rng.exponential(size=points.shape))
+    assert np.median(denoise(noisy, noise=Noise(looks=1, units="intensity")).image[points]) > 0.5
+
+
+def test_error_bars_hold_when_bands_share_their_noise(rng):
+    clean = picture(rng, 160) * np.reshape([1, 0.8, 0.5], (3, 1, 1))
+    noisy = clean + rng.normal(0, 15, clean.shape[1:]) + rng.normal(0, 4, clean.shape)
+    shared = np.where(np.eye(3), 1, 225 / 241)
+    result = denoise(noisy, noise=Noise(sigma=241**0.5, correlation=0, band_correlation=shared))
+    assert rms(result.image - clean) < 5 and coverage(result, clean) > 0.9
+
+
+def test_polarisations_gain_from_each_other(rng):
+    first = radar(rng)[0]
+    clean = np.stack([first, 0.3 * first**1.2])
+    noisy = np.array([band * speckle.simulate(band.shape, 4, 0.4, rng=rng) for band in clean])
+    together, alone = denoise(noisy), np.array([denoise(band).image for band in noisy])
+    assert rms(db(together.image / clean)) < 0.92 * rms(db(alone / clean))
+    np.testing.assert_allclose(together.image.mean(axis=(1, 2)), noisy.mean(axis=(1, 2)), rtol=0.005)
+    assert coverage(together, clean) > 0.9
+
+
+@pytest.mark.parametrize("units", ["intensity", "db"])
+def test_a_ratio_band_is_the_ratio_of_the_denoised_bands(rng, units):
+    clean, vv = radar(rng, 128)
+    vh = 0.2 * clean * speckle.simulate(clean.shape, 4, 0.4, rng=rng)
+    noise, convert = Noise(units=units, looks=4, correlation=0.4), FROM_INTENSITY[units]
+    result = denoise(convert(np.stack([vv, vh, vv / vh])), noise=noise)
+    pair = denoise(np.stack([vv, vh]), noise=Noise(units="intensity", looks=4, correlation=0.4)).image
+    assert rms(result.image / convert(np.stack([*pair, pair[0] / pair[1]])) - 1) < 0.02
+    assert (result.std > 0).all()

@@ -41,6 +41,7 @@ def gaussian(picture: Tensor) -> Degraded:
     sigma = torch.where(chance(0.75), log_uniform(6, 60), log_uniform(1.5, 800))
     sigma = torch.where(chance(0.02), log_uniform(0.02, 1.5), sigma)
     truth = picture * 255 / sigma * torch.where(chance(0.15), -1, 1) + chance(0.08) * _spots()
+    truth += chance(0.14) * lone_pixels()
     truth += chance(0.05) * (smooth_field(15, 60) > uniform(-2, 1)) * _patterns()
     return Degraded(truth, *gaussian_noise(white_share=0.72))
 
@@ -92,8 +93,14 @@ def photons(picture: Tensor) -> Degraded:
     return Degraded(truth, 2 * (torch.poisson(rate) + 3 / 8).sqrt() - truth, torch.zeros(GROUP, 5))
 
 
+def lone_pixels() -> Tensor:
+    """Gaussian noise never reaches this far, so they are signal."""
+    heights = (5 + white().abs() * log_uniform(1, 12)) * torch.where(chance(0.75), 1, -1)
+    return heights * scattered(log_uniform(3e-4, 8e-3))
+
+
 def _spots() -> Tensor:
-    """Stars, beads and lone bright pixels, which are signal."""
+    """Stars and beads."""
     width = log_uniform(0.2, 3)
     points = white().abs() * scattered(log_uniform(1e-4, 2e-2))
     return blurred(points, width) * (1 + 6 * width**2) * log_uniform(1, 60)

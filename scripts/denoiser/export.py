@@ -1,4 +1,4 @@
-"""Write checkpoints, named as in speckle-auto.pt, into the package as ONNX."""
+"""Write a folder of checkpoints, named as in speckle-auto.pt, into the package as ONNX; or the reverse."""
 
 import argparse
 import io
@@ -26,6 +26,8 @@ def exported(checkpoint: Path) -> onnx.ModelProto:
         output_names=["estimate"],
         dynamic_axes={name: axes for name in (*inputs, "estimate") if name != "condition"},
         opset_version=17,
+        # Weights keep their names, so that training can go on from the file.
+        do_constant_folding=False,
         dynamo=False,
     )
     return onnx.load_from_string(file.getvalue())
@@ -40,12 +42,24 @@ def halve(graph: onnx.GraphProto) -> None:
             graph.node.insert(0, helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
 
 
+def restored(path: Path) -> dict[str, torch.Tensor]:
+    tensors = onnx.load(path).graph.initializer
+    return {each.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(each)) for each in tensors}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoints", type=Path, nargs="+")
-    parser.add_argument("--out", type=Path, default=PACKAGE)
+    parser.add_argument("checkpoints", type=Path)
+    parser.add_argument("--package", type=Path, default=PACKAGE)
+    parser.add_argument("--restore", action="store_true", help="make the checkpoints that the folder lacks")
     given = parser.parse_args()
-    for path in given.checkpoints:
-        model = exported(path)
-        halve(model.graph)
-        onnx.save(model, given.out / f"{path.stem}.onnx")
+    if given.restore:
+        given.checkpoints.mkdir(exist_ok=True)
+        for path in given.package.glob("*.onnx"):
+            if not (checkpoint := given.checkpoints / f"{path.stem}.pt").exists():
+                torch.save(restored(path), checkpoint)
+    else:
+        for path in given.checkpoints.glob("*.pt"):
+            model = exported(path)
+            halve(model.graph)
+            onnx.save(model, given.package / f"{path.stem}.onnx")

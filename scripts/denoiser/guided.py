@@ -4,18 +4,18 @@ import cv2
 import numpy as np
 import speckle
 import torch
-from additive import camera_noise, compressed_chroma, gaussian_noise
+from additive import camera_noise, compressed_chroma, gaussian_noise, lone_pixels
 from examples import Degraded
 from network import Network
 from pictures import Pictures
 from randomness import blurred, chance, log_uniform, rng, smooth_field, standardised, uniform, white
 from torch import Tensor
 
-SHARES = {"photos": 0.25, "colour": 0.25, "aerial": 0.2, "satellite": 0.1, "drawn": 0.2}
+SHARES = {"photos": 0.25, "colour": 0.2, "aerial": 0.2, "satellite": 0.2, "drawn": 0.15}
 
 
 def guided(additive_network: Network, speckle_network: Network, pictures: Pictures) -> Degraded:
-    return _radar(speckle_network, pictures) if rng.random() < 0.45 else _optical(additive_network, pictures)
+    return _radar(speckle_network, pictures) if rng.random() < 0.4 else _optical(additive_network, pictures)
 
 
 def _radar(network: Network, pictures: Pictures) -> Degraded:
@@ -33,10 +33,13 @@ def _radar(network: Network, pictures: Pictures) -> Degraded:
 
 def _optical(network: Network, pictures: Pictures) -> Degraded:
     picture, chroma = pictures.colours(SHARES)
-    invented = _difference(picture, chroma, pictures.patches(SHARES), roughness=log_uniform(0.03, 0.8))
+    other = pictures.patches(SHARES)
+    invented = _difference(picture, chroma, other, roughness=log_uniform(0.03, 0.8))
+    # Infrared, or another stain, shows things that the main component does not.
+    invented = torch.where(chance(0.3), standardised(other) + uniform(0, 0.6) * invented, invented)
     # Compression leaves colour softer than brightness, and so does resampling some bands.
-    invented = torch.where(chance(0.4), blurred(invented, uniform(0.4, 1.5)), invented)
-    invented *= picture.std((1, 2), keepdim=True) * log_uniform(0.05, 0.8)
+    invented = torch.where(chance(0.4), blurred(invented, log_uniform(0.4, 3)), invented)
+    invented *= picture.std((1, 2), keepdim=True) * log_uniform(0.05, 1)
     coloured = chroma.abs().amax((1, 2), keepdim=True) > 0
     truth = 255 * torch.where(coloured & chance(0.6), chroma * log_uniform(0.4, 1.6), invented)
     centred = (128 + truth - truth.mean((1, 2), keepdim=True)).clamp(0, 255)
@@ -46,7 +49,7 @@ def _optical(network: Network, pictures: Pictures) -> Degraded:
         main = main._replace(truth=main.truth * log_uniform(0.4, 1))
     else:
         sigma = torch.where(chance(0.8), log_uniform(3, 40), log_uniform(0.5, 150))
-        difference = Degraded(truth / sigma, *gaussian_noise(white_share=0.8))
+        difference = Degraded(truth / sigma + chance(0.08) * lone_pixels(), *gaussian_noise(white_share=0.8))
         main = Degraded(255 * picture / sigma, difference.noise.roll(1, 0), difference.condition)
     return difference._replace(guide=_denoised(network, main) * torch.where(chance(0.5), -1, 1))
 

@@ -8,19 +8,34 @@ import numpy as np
 import torch
 from drawings import drawing
 from randomness import GROUP, SIDE, rng
+from skimage import data
 from torch import Tensor
 
 DRAWINGS = 300
+# scikit-image's colour pictures, each at these sizes. README.md credits them.
+COLOUR = {
+    "coffee": (1, 0.6),
+    "chelsea": (1, 0.6),
+    "rocket": (0.6,),
+    "immunohistochemistry": (0.7,),
+    "hubble_deep_field": (0.6,),
+    "retina": (0.3,),
+}
 
 
 class Pictures:
-    """The PNGs in each subfolder. Those of `drawn/` are made on first use."""
+    """The PNGs in each subfolder. Those of `drawn/` and `colour/` are made on first use."""
 
     def __init__(self, folder: Path) -> None:
         if not (drawn := folder / "drawn").exists():
             drawn.mkdir()
             for seed in range(DRAWINGS):
                 cv2.imwrite(str(drawn / f"{seed}.png"), (65535 * drawing(seed)).astype(np.uint16))
+        if not (colour := folder / "colour").exists():
+            colour.mkdir()
+            for name, zoom in ((name, zoom) for name, zooms in COLOUR.items() for zoom in zooms):
+                picture = cv2.resize(getattr(data, name)(), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+                cv2.imwrite(str(colour / f"{name}{zoom}.png"), picture)
         self.sources = {source.name: [_read(path) for path in source.glob("*.png")] for source in folder.iterdir()}
 
     def patches(self, shares: dict[str, float], stretched: float = 0.0) -> Tensor:

@@ -78,6 +78,7 @@ if __name__ == "__main__":
     parser.add_argument("--student-every", type=int, default=2, help="steps of auto for each one of fast")
     given = parser.parse_args()
     cv2.setNumThreads(1)
+    given.checkpoints.mkdir(exist_ok=True)
     if given.kind == "guided":
         leaders = (load(given.checkpoints / f"{kind}-auto.pt") for kind in ("additive", "speckle"))
         simulate, sizes = partial(guided, *leaders), ["auto"]

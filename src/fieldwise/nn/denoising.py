@@ -39,7 +39,11 @@ class DenoisingNetwork:
             planes["guide"] = _padded(guide, margins, "symmetric")
         output = run(self.name, condition=np.array([[*self.correlations, self.log_std]], np.float32), **planes)
         noise, log_variance = output[0, :, margins[0][0] :, margins[1][0] :][:, : image.shape[0], : image.shape[1]]
-        return noise, np.exp(np.clip(log_variance, *LOG_VARIANCES))
+        variance = np.exp(np.clip(log_variance, *LOG_VARIANCES))
+        if not self.log_std and variance.max() > 1:
+            # The pixel as it is errs by 1. Where the network expects to do worse, as at extreme contrast, it gives way.
+            return noise / np.square(np.maximum(variance, 1)), np.minimum(variance, 1)
+        return noise, variance
 
 
 def _padded(plane: Array, margins: list[tuple[int, int]], mode: Literal["symmetric", "constant"]) -> Array:

@@ -37,8 +37,8 @@ class Denoiser:
         filtered = noise.noisy & derived.measured if derived else noise.noisy
         if not filtered.any():
             return cls(filtered, None, None, halo=0)
-        stage = SpeckleFilter if radar else AdditiveFilter
-        fitted = stage.fit(sample[filtered], noise.bands(filtered), METHODS[method])
+        given = sample[filtered], noise.bands(filtered), METHODS[method]
+        fitted = SpeckleFilter.fit(*given, also_alone=method == "auto") if radar else AdditiveFilter.fit(*given)
         return cls(filtered, fitted, derived, max(fitted.halo, MIN_HALO))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:

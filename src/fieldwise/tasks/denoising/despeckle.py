@@ -40,7 +40,8 @@ class SpeckleFilter:
     ratios: RatioFilter | None
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, design: Design) -> Self:
+    def fit(cls, sample: Array, noise: Noise, design: Design, also_alone: bool) -> Self:
+        """With `also_alone`, the ratios of three bands or more are filtered a second time, one by one."""
         model, looks = speckle_model(noise, sample), np.asarray(noise.looks)
         intensity = model.intensity(sample)
         logs = np.log(np.where(intensity > 0, np.minimum(intensity, MAX_INTENSITY), np.nan))
@@ -55,7 +56,7 @@ class SpeckleFilter:
         level = noise.level or CoarseMap(np.ones((len(sample), 1, 1)))
         level = CoarseMap(np.sqrt(np.tensordot(weights[None], level.values**2, 1), dtype=np.float32), level.shape)
         unit = design.fit(np.tensordot(weights[None], logs, 1) / speckle.log_variance(pooled_looks) ** 0.5, pooled)
-        ratios = RatioFilter.fit(logs, weights, noise, design) if len(sample) > 1 else None
+        ratios = RatioFilter.fit(logs, weights, noise, design, also_alone) if len(sample) > 1 else None
         return cls(model, pooled_looks, level, unit, ratios)
 
     @property

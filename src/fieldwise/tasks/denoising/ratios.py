@@ -33,12 +33,15 @@ class RatioFilter:
     """The score that speckle exceeds with `OUTLIER_PROBABILITY`."""
     sigma: CoarseMap
     unit: UnitFilter
+    alone: tuple[UnitFilter, ...]
+    """If any, a filter for each ratio as the speckled image that it is."""
+    log_std: CoarseMap
 
     @classmethod
-    def fit(cls, logs: Array, weights: Array, noise: Noise, design: Design) -> Self:
+    def fit(cls, logs: Array, weights: Array, noise: Noise, design: Design, also_alone: bool) -> Self:
         """`logs` is a `(band, window, row, col)` sample of the log intensity."""
         moments = np.array([_moments(looks) for looks in np.asarray(noise.looks)], np.float32)
-        log_mean, power_mean, outlier, std = moments.T[..., None, None]
+        log_mean, log_std, power_mean, outlier, std = moments.T[..., None, None]
         centring = np.eye(len(weights)) - weights
         covariance = centring @ (np.outer(std, std) * np.asarray(noise.band_correlation)) @ centring.T
         sigma = np.sqrt(np.maximum(covariance.diagonal(), MIN_VARIANCE))
@@ -49,8 +52,12 @@ class RatioFilter:
         mean = np.nansum(shares * logs, axis=0) / np.maximum(shares.sum(axis=0), 1e-30)
         unit = design.fit((logs - mean) / per_band(sigma)[..., None].astype(np.float32), shape)
         level = noise.level or CoarseMap(np.ones((1, 1, 1)))
-        sigmas = CoarseMap((per_band(sigma) * level.values).astype(np.float32), level.shape)
-        return cls(weights.astype(np.float32), log_mean, power_mean, outlier, sigmas, unit)
+        sigmas, log_stds = (
+            CoarseMap((per_band(each) * level.values).astype(np.float32), level.shape) for each in (sigma, log_std)
+        )
+        chosen = np.arange(len(logs) if also_alone and len(logs) > 2 else 0)[:, None]
+        alone = tuple(design.fit((logs[band] - mean) / log_std[band, None], noise.bands(band)) for band in chosen)
+        return cls(weights.astype(np.float32), log_mean, power_mean, outlier, sigmas, unit, alone, log_stds)
 
     def smooth(self, logs: Array) -> Array:
         """The pilot: a plain local average of each band's log ratio."""
@@ -66,13 +73,33 @@ class RatioFilter:
         del residual, score
         sigma = self.sigma.at(origin, logs.shape[1:])
         noise, variance = self.unit(ratios / sigma, known, origin, guide)
-        return ratios - sigma * noise, variance * np.square(sigma)
+        ratios -= sigma * noise
+        variance *= np.square(sigma)
+        del noise
+        if self.alone:
+            single, single_variance = self._alone(logs, known, origin)
+            weight = variance / (variance + single_variance)
+            ratios += weight * (self._centred(single) - ratios)
+            # The two err much alike, so the blend is no surer than they are on average.
+            variance = 2 * weight * single_variance
+        return ratios, variance
+
+    def _alone(self, logs: Array, known: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
+        """Each ratio by itself. What happens on one date only is plain there, and spread thin over the components."""
+        std = self.log_std.at(origin, logs.shape[1:])
+        standard, variance = (logs - self.log_mean) / std, np.empty_like(logs)
+        for n, unit in enumerate(self.alone):
+            noise, variance[n] = unit(standard[n, None], known[n, None], origin)
+            standard[n] -= noise[0]
+        variance *= np.square(std)
+        return standard * std + variance / 4, variance * (1 - per_band(self.weights)).astype(np.float32)
 
     def _centred(self, bands: Array) -> Array:
         return np.asarray(bands - np.tensordot(self.weights, bands, 1))
 
 
-def _moments(looks: float) -> tuple[float, float, float, float]:
+def _moments(looks: float) -> tuple[float, ...]:
     mean = speckle.power_mean(looks, POWER)
     outlier = (speckle.exceeded(looks, OUTLIER_PROBABILITY) ** POWER / mean - 1) / POWER
-    return speckle.log_mean(looks), mean, outlier, speckle.power_covariance(looks, POWER, np.ones(1))[0] ** 0.5
+    std = speckle.power_covariance(looks, POWER, np.ones(1))[0] ** 0.5
+    return speckle.log_mean(looks), speckle.log_variance(looks) ** 0.5, mean, outlier, std

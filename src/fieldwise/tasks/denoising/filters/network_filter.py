@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.core.bands import stack
+from fieldwise.core.bands import per_band, stack
 from fieldwise.core.types import Array
 from fieldwise.models.spectrum import axis_correlation
 from fieldwise.nn.denoising import DenoisingNetwork, Name
@@ -12,13 +12,18 @@ from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.filters.shared_detail import GUIDES, shared_detail
 from fieldwise.tasks.denoising.filters.unit_filter import component_shares
+from fieldwise.transforms import wavelet
 from fieldwise.transforms.mnf import BandRotation, mix
 
 # Components after this many are nearly all noise, and the smallest network does as well on them.
 STRONG_COMPONENTS = 8
-# Bands are compared on means of this many pixels a side.
-ROTATION_SCALE = 2
-LAGS = np.array([1, 2])
+# Unless there are two rotations, and for the coarse one of two, bands are compared on means of this many pixels a side.
+COARSE_SCALE = 4
+# Bands agree differently in coarse detail than in fine, above all where some were resampled. From this many on, they
+# are filtered again at half the resolution, in components of their own, and that estimate has this weight.
+MIN_TWO_SCALE_BANDS, COARSE_WEIGHT = 4, 0.5
+# The noise's correlation is followed this far: to lag 2 at half the resolution, and the wavelet's reach beyond.
+LAGS = np.arange(13)
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,20 @@ class Networks:
     guided: Name | None
 
     def fit(self, sample: Array, noise: Noise) -> "NetworkFilter":
-        rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), ROTATION_SCALE)
+        two_scales = self.guided and len(sample) >= MIN_TWO_SCALE_BANDS
+        rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), 1 if two_scales else COARSE_SCALE)
         rho, falloff = (np.asarray(values)[..., None] for values in (noise.correlation, noise.falloff))
-        correlations = component_shares(rotation) @ axis_correlation(rho, falloff, LAGS).reshape(len(sample), 4)
-        if noise.looks is None:
+        correlations = np.tensordot(component_shares(rotation), axis_correlation(rho, falloff, LAGS), 1)
+        if noise.looks is not None:
+            log_std = speckle.log_variance(np.asarray(noise.looks).item()) ** 0.5
+            return NetworkFilter(rotation, correlations, self.speckle, None, log_std)
+        if not two_scales:
             return NetworkFilter(rotation, correlations, self.additive, self.guided)
-        log_std = speckle.log_variance(np.asarray(noise.looks).item()) ** 0.5
-        return NetworkFilter(rotation, correlations, self.speckle, self.guided, log_std)
+        std, halved = _halved_noise(correlations)
+        means = mix(rotation.forward, sample) / std[..., None]
+        turn = BandRotation.fit(means, np.eye(len(std)), COARSE_SCALE)
+        coarse = NetworkFilter(turn, np.tensordot(component_shares(turn), halved, 1), self.additive, self.guided)
+        return NetworkFilter(rotation, correlations, self.additive, self.guided, coarse=(coarse, std))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +57,12 @@ class NetworkFilter:
 
     rotation: BandRotation
     correlations: Array
+    """Those of the noise, as `(component, axis, lag)`."""
     plain: Name
     guided: Name | None
     log_std: float = 0
+    coarse: "tuple[NetworkFilter, Array] | None" = None
+    """The filter of the components at half the resolution, and the standard deviation of their noise there."""
     # The networks see further, but with this halo tiles change a result by under 0.02 dB.
     halo: int = 64
 
@@ -55,22 +70,41 @@ class NetworkFilter:
         self, bands: Array, known: Array, origin: tuple[int, int], guide: Array | None = None
     ) -> tuple[Array, Array]:
         components, seen = mix(self.rotation.forward, bands), np.asarray(known.any(axis=0))
+        noise, variance = self._filtered(components, seen, origin, guide)
+        if len(components) > 1:
+            noise -= shared_detail(components[:GUIDES] - noise[:GUIDES], noise)
+        if self.coarse:
+            coarse, std = self.coarse
+            halved = stack([wavelet.reduce(image) for image in components]) / std
+            corner, guide = (origin[0] // 2, origin[1] // 2), None if guide is None else wavelet.reduce(guide)
+            for fine, other in zip(noise, std * coarse(halved, seen[None, ::2, ::2], corner, guide)[0], strict=True):
+                fine += COARSE_WEIGHT * wavelet.expand(other - wavelet.reduce(fine), fine.shape)
+        del components
+        return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
+
+    def _filtered(
+        self, components: Array, known: Array, origin: tuple[int, int], guide: Array | None
+    ) -> tuple[Array, Array]:
         noises, variances = [], []
         for number, image in enumerate(components):
             name = self._name(number, has_guide=guide is not None)
-            network = DenoisingNetwork(name, tuple(self.correlations[number]), self.log_std)
-            noise, variance = network(image, seen, origin, guide if name == self.guided else None)
+            network = DenoisingNetwork(name, tuple(self.correlations[number, :, 1:3].ravel()), self.log_std)
+            noise, variance = network(image, known, origin, guide if name == self.guided else None)
             noises.append(noise)
             variances.append(variance)
             if guide is None and len(components) > 1:
                 guide = image - noise
-        noise, variance = stack(noises), stack(variances)
-        del noises, variances
-        if len(components) > 1:
-            noise -= shared_detail(components[:GUIDES] - noise[:GUIDES], noise)
-        return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
+        return stack(noises), stack(variances)
 
     def _name(self, component: int, has_guide: bool) -> Name:
         if component >= STRONG_COMPONENTS:
             return "additive-fast"
         return self.guided if has_guide and self.guided else self.plain
+
+
+def _halved_noise(correlations: Array) -> tuple[Array, Array]:
+    """The standard deviation of each component's noise after `wavelet.reduce`, and its correlations up to lag 2."""
+    overlap = np.correlate(wavelet.ANALYSIS_LOW, wavelet.ANALYSIS_LOW, "full")
+    lags = np.abs(np.add.outer([0, 2, 4], np.arange(len(overlap)) - len(overlap) // 2))
+    covariances = correlations[..., lags] @ overlap
+    return per_band(np.sqrt(covariances[..., 0].prod(axis=1))).astype(np.float32), covariances / covariances[..., :1]

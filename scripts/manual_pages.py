@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from inspect import ismodule
 from pathlib import Path
 
 from markdown import Extension, Markdown
@@ -42,8 +43,9 @@ def front_page() -> str:
 
 
 def library() -> str:
-    members = [getattr(fieldwise, name) for name in fieldwise.__all__ if name != "inverse"]
-    members += [getattr(fieldwise.inverse, name) for name in fieldwise.inverse.__all__]
+    public = [getattr(fieldwise, name) for name in fieldwise.__all__]
+    members = [member for member in public if not ismodule(member)]
+    members += [getattr(module, name) for module in filter(ismodule, public) for name in module.__all__]
     return "\n\n".join(["# Library reference", *(f"::: {member.__module__}.{member.__name__}" for member in members)])
 
 

@@ -35,5 +35,6 @@ def test_commands_use_options_that_exist():
     commands = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^fieldwise (.*)", "".join(blocks))]
     verbs = get_command(app).commands
     for verb, *arguments in commands:
-        verbs[verb].make_context(verb, arguments)
+        command = verbs[verb].commands[arguments.pop(0)] if hasattr(verbs[verb], "commands") else verbs[verb]
+        command.make_context(verb, arguments)
     assert {verb for verb, *_ in commands} >= set(verbs) - {"demo", "info"}

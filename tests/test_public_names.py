@@ -3,6 +3,7 @@
 import inspect
 import re
 from dataclasses import is_dataclass
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -35,6 +36,11 @@ def test_every_error_is_exported_and_is_also_a_built_in_one():
     for error in fw.FieldwiseError.__subclasses__():
         assert PUBLIC[error.__name__] is error
         assert error.__bases__[1].__module__ == "builtins"
+
+
+def test_an_application_is_one_module_under_both_its_names():
+    for name in import_module("fieldwise.apps").__all__:
+        assert import_module(f"fieldwise.{name}") is import_module(f"fieldwise.apps.{name}") is PUBLIC[name]
 
 
 def test_a_misspelt_keyword_is_refused():

@@ -31,7 +31,7 @@ def analyze(image: Image, folder: PathLike, method: Method = "auto", **options: 
         `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
     folder : path
         It is made if need be.
-    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+    method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
         "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
         roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
     **options

@@ -1,7 +1,7 @@
 """Photon noise under a blur.
 
 A variance-stabilising root does not commute with the blur. So the Wiener steps take the noise at its mean variance,
-and the denoiser between them is told the local one, much as in Azzari and Foi (2017).
+and the denoiser between them is told the local one.
 """
 
 from dataclasses import dataclass, replace

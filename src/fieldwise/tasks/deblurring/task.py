@@ -18,6 +18,11 @@ from fieldwise.tasks.deblurring.kernel_file import read_kernel
 from fieldwise.tasks.denoising.task import RestorationTask
 
 
+class DeblurringTask(RestorationTask):
+    # There is no guided network.
+    network_bytes = 200
+
+
 def deblurring_task(run: Runner, image: Image, kernel: Any, kernel_error: float) -> RestorationTask:
     """It is fitted at once, since the blur changes what the noise is found to be."""
     checks.number("kernel_error", kernel_error, 0, 1)
@@ -26,7 +31,7 @@ def deblurring_task(run: Runner, image: Image, kernel: Any, kernel_error: float)
     corners = draw_windows(found.source)[1] if found.noise.level else np.zeros((1, 2))
     deblurrer = Deblurrer.fit(found.sample, corners, found.noise, run.options["noise"] or Noise(), blur, kernel_error)
     header = replace(found.header, files=found.header.files + files)
-    return RestorationTask(scene, replace(found, noise=deblurrer.noise, header=header), lambda: deblurrer)
+    return DeblurringTask(scene, replace(found, noise=deblurrer.noise, header=header), lambda: deblurrer)
 
 
 def _blur(kernel: Any) -> tuple[Blur, tuple[str, ...]]:

@@ -1,1 +1,1 @@
-"""Denoising: each law of noise is brought to unit variance, filtered, and brought back."""
+"""Denoising: each kind of noise is brought to unit variance, filtered, and brought back."""

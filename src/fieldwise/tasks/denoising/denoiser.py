@@ -15,7 +15,7 @@ from fieldwise.tasks.denoising.despeckle import SpeckleFilter
 from fieldwise.tasks.denoising.methods import METHODS
 
 # Gaps are filled, and the local mean is restored, from this far.
-MIN_HALO = 64
+MIN_HALO = 32
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,17 @@ from fieldwise.tasks.denoising.result import Restoration, restoration_outputs
 
 
 class RestorationTask(Task[Operator]):
+    # The buffers of up to three networks, however many bands there are.
+    network_bytes = 240
+
     def __init__(self, scene: Scene, found: Survey, fit: Callable[[], Operator]) -> None:
         self.scene, self.found, self._fit = scene, found, fit
         self.source, self.noises = found.source, [found.reported]
         self.outputs = restoration_outputs(scene.shape, found.header, scene.dtype)
+
+    @property
+    def pixel_bytes(self) -> int:
+        return super().pixel_bytes + self.network_bytes
 
     def fit(self) -> Operator:
         return self._fit()

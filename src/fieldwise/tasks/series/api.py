@@ -41,7 +41,7 @@ def denoise_series(
         time coordinate or from the names of the files or bands; without those, frames are taken as evenly spaced.
     fill : bool, default False
         Estimate the pixels that are missing on some dates.
-    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+    method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
         "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
         roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
     **options
@@ -89,7 +89,7 @@ def denoise_series_file(
         time coordinate or from the names of the files or bands; without those, frames are taken as evenly spaced.
     fill : bool, default False
         Estimate the pixels that are missing on some dates.
-    method : {"auto", "fast", "autoregressive", "doubly-stochastic"}, default "auto"
+    method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
         "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
         roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
     std : path, optional

@@ -10,9 +10,9 @@ from fieldwise.core.types import Array
 
 MAX_FACTORS = 24
 ROUNDS = 15
-# No layer's remainder is under this share of its variance, so that a repeated date is not counted as two witnesses.
+# No layer's remainder is under this share of its variance, so that a repeated date is not counted twice.
 MIN_REMAINDER = 0.01
-# The remainders of a pixel are heavy-tailed together, like Student's law of this many degrees of freedom.
+# The remainders of a pixel are heavy-tailed together, like Student's t of this many degrees of freedom.
 FREEDOM = 6.0
 # Pixels that are worked on at once.
 BATCH = 2**12
@@ -74,9 +74,9 @@ class FactorModel:
             spread = np.where(known, 1 / np.maximum(1 - leverage, 1e-9), 1 + leverage)
             misses = (white - fitted) * known
             # A pixel that the model has explained badly on other dates is less sure on this one.
-            surprise = (FREEDOM + np.sum(misses * white, axis=1)) / (FREEDOM + known.sum(axis=1))
+            inflation = (FREEDOM + np.sum(misses * white, axis=1)) / (FREEDOM + known.sum(axis=1))
             mean[pixels] = np.where(known, white - misses * spread, fitted)
-            variance[pixels] = spread * surprise[:, None]
+            variance[pixels] = spread * inflation[:, None]
         return self.mean + self.scale * mean, np.square(self.scale) * variance
 
     def _posteriors(self, values: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:

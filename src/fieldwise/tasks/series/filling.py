@@ -14,7 +14,7 @@ MAX_FIT_VALUES, MAX_FIT_PIXELS = 2**21, 2**13
 # A layer joins the model across dates if the fit has this many of its pixels, or half of all.
 MIN_PIXELS = 300
 # Neighbouring pixels say nearly the same, so about this many count as one when a layer's loadings are judged.
-PIXELS_PER_WITNESS = 40
+PIXELS_PER_SAMPLE = 40
 # The variance of a gap's error falls by up to this share near known pixels.
 NEARNESS = 0.5
 
@@ -26,7 +26,7 @@ class GapFiller:
     modelled: Array
     """Which layers the model across dates holds."""
     model: FactorModel
-    doubt: Array
+    inflation: Array
     """For each modelled layer, how many times the variance grows because its loadings rest on few pixels."""
     unseen: list[tuple[Array, Array, Kriging]]
     """For each band: the layers that the model lacks, those it holds, and the weights from the second to the first."""
@@ -55,8 +55,8 @@ class GapFiller:
                     (lacking, held, Kriging.fit(days[held], values[:, held], counts[held] / len(values), days[lacking]))
                 )
         unsampled = 1 - seen[modelled] / seen.max()
-        doubt = 1 + unsampled * model.loadings.shape[1] * PIXELS_PER_WITNESS / seen[modelled]
-        return cls(modelled, model, doubt, unseen)
+        inflation = 1 + unsampled * model.loadings.shape[1] * PIXELS_PER_SAMPLE / seen[modelled]
+        return cls(modelled, model, inflation, unseen)
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         """An estimate and its variance at every pixel that is missing, if some date has seen it."""
@@ -64,7 +64,7 @@ class GapFiller:
         mean, variance = np.full(values.shape, np.nan), np.full(values.shape, np.nan)
         predicted = self.model.predict(values[self.modelled].reshape(self.modelled.sum(), -1).T)
         mean[self.modelled], variance[self.modelled] = (part.T.reshape(-1, *values.shape[1:]) for part in predicted)
-        variance[self.modelled] *= self.doubt[:, None, None]
+        variance[self.modelled] *= self.inflation[:, None, None]
         for layer in np.flatnonzero(self.modelled):
             _follow_neighbours(mean[layer], variance[layer], values[layer], known[layer])
         for lacking, held, kriging in self.unseen:

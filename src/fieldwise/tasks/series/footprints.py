@@ -1,6 +1,6 @@
 """Denoise dates together, each place with the dates that cover it.
 
-A stand-in for a missing date adds no evidence, yet the filter would count it, and blur the others by up to 1.5 dB.
+Fill values for a missing date add no evidence, yet the filter would count them, and blur the other dates.
 """
 
 from dataclasses import dataclass

@@ -17,7 +17,7 @@ SEASONAL_SHARES = (0, 0.5, 0.9)
 # The yearly part keeps its likeness over about this many days either way.
 SEASON = 45.0
 # A date that is half filled in has this share of the variance more as its own: clouds spoil the pixels near them.
-FILLED_DOUBT = 0.15
+FILLED_NUGGET = 0.15
 # The covariance is chosen on a run of at most this many dates.
 MAX_DATES = 200
 
@@ -56,7 +56,7 @@ def _covariance(one: Array, other: Array, memory: float, nugget: float, seasonal
 
 def _system(days: Array, coverage: Array, memory: float, nugget: float, seasonal: float) -> Array:
     """The covariance, bordered so that weights sum to one, since each pixel has a level of its own."""
-    own = nugget + FILLED_DOUBT * (1 - coverage) / coverage
+    own = nugget + FILLED_NUGGET * (1 - coverage) / coverage
     system = np.pad(_covariance(days, days, memory, nugget, seasonal) + np.diag(own), (0, 1), constant_values=1)
     system[-1, -1] = 0
     return system

@@ -73,9 +73,9 @@ def pooled(noise: Noise, sample: Array, bands: Array) -> Noise:
     sure = measured >= min(MIN_MEASURED, measured.max() / 2)
     numbers = {name: values.copy() for name, values in noise.numbers.items()}
     for band in np.unique(bands[~sure]):
-        witnesses = sure & (bands == band) if np.any(sure & (bands == band)) else sure
+        measured_dates = sure & (bands == band) if np.any(sure & (bands == band)) else sure
         for values in numbers.values():
-            values[~sure & (bands == band)] = np.quantile(values[witnesses], 0.5, axis=0, method="lower")
+            values[~sure & (bands == band)] = np.quantile(values[measured_dates], 0.5, axis=0, method="lower")
     return replace(noise, **numbers)
 
 

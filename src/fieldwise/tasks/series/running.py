@@ -28,7 +28,7 @@ class RunningFilter:
         # The variance of each mean's error, over that of one frame's noise.
         self._left: Array = np.full((), UNSEEN, np.float32)
         self.seen: Array = np.ones(())
-        """How much of each pixel of the next image is measured, and not a stand-in."""
+        """How much of each pixel of the next image is measured, and not a fill value."""
 
     def __call__(self, image: Array, origin: tuple[int, int], with_variance: bool) -> list[Array]:
         bank, windows = self._bank, Windows(SIDE, STEP, image.shape, origin)
@@ -37,7 +37,7 @@ class RunningFilter:
         changed = np.maximum(1 - bank.noise_shares(standard) - STEADY_SHARE, 0)
         change = changed / np.maximum(1 - STEADY_SHARE - changed, 1e-6)
         change[..., 0] = np.maximum(np.square(standard[..., 0]) / bank.noise[0] - STEADY_MEAN, 0)
-        # A window counts by how much of it is measured, and stand-ins are no sign of change.
+        # A window counts by how much of it is measured, and fill values are no sign of change.
         seen = np.ones((), np.float32) if self.seen.min() > 0.999 else windows.coefficients(self.seen)[..., :1] / SIDE
         weight = np.maximum(seen, 0.01) ** 2
         predicted = self._left + weight * (1 + self._left) * change

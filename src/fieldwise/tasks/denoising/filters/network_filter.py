@@ -63,8 +63,11 @@ class NetworkFilter:
     log_std: float = 0
     coarse: "tuple[NetworkFilter, Array] | None" = None
     """The filter of the components at half the resolution, and the standard deviation of their noise there."""
-    # The networks see further, but with this halo tiles change a result by under 0.02 dB.
-    halo: int = 64
+
+    @property
+    def halo(self) -> int:
+        """The networks see further, but with this tiles change a result by under 0.05 dB. A guide doubles the reach."""
+        return 32 if len(self.correlations) == 1 else 64
 
     def __call__(
         self, bands: Array, known: Array, origin: tuple[int, int], guide: Array | None = None

@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 import fieldwise as fw
 from fieldwise.cli import app
-from fieldwise.tasks.denoising.covariance import _guided_means, _unbiased_bases
+from fieldwise.core.hermitian import unbiased_bases
+from fieldwise.tasks.denoising.covariance import _guided_means
 
 NAMES = ["11", "12_real", "12_imag", "13_real", "13_imag", "22", "23_real", "23_imag", "33"]
 
@@ -33,7 +34,7 @@ def element(matrix, name):
 
 @pytest.mark.parametrize("size", [2, 3])
 def test_the_bases_are_mutually_unbiased(size):
-    overlaps = np.abs(_unbiased_bases(size) @ _unbiased_bases(size).conj().T) ** 2
+    overlaps = np.abs(unbiased_bases(size) @ unbiased_bases(size).conj().T) ** 2
     same = np.kron(np.eye(size + 1), np.ones((size, size)))
     np.testing.assert_allclose(overlaps, np.where(same, np.eye(len(same)), 1 / size), atol=1e-12)
 
@@ -66,6 +67,12 @@ def test_matrices_stay_valid_and_fields_stay_apart(rng, size, looks):
     ours, *theirs = (np.abs(each - truth)[ground] for each in (result.image, *boxcars))
     assert rms(ours) < 0.7 * min(map(rms, theirs))
     assert 0.5 < rms(ours / result.std[ground]) < 1.5
+
+
+def test_looks_are_found_under_texture_and_after_a_boxcar(rng):
+    smoothed = ndimage.uniform_filter(wishart(rng, two_fields(3), 2), 3, axes=(0, 1))
+    noise = fw.denoise_covariance(smoothed * rng.lognormal(0, 1, (96, 96, 1, 1))).noise
+    assert noise.looks == pytest.approx(18, rel=0.15) and noise.correlation == pytest.approx((2 / 3, 2 / 3), abs=0.07)
 
 
 def test_textbook_scatterers_have_their_angles():

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
 
 SIZES = (2, 3)
+# Whitening raises no channel by more than this, so that an empty one stays empty.
+MAX_WHITENING = 1e6
 ELEMENT = re.compile(r"[CT][1-4][1-4](_real|_imag)?")
 
 
@@ -20,6 +23,7 @@ class Element(NamedTuple):
     """real or imag."""
 
 
+@cache
 def elements(size: int) -> list[Element]:
     upper = zip(*np.triu_indices(size), strict=True)
     return [Element(int(r), int(c), part) for r, c in upper for part in ("real", "imag")[: 1 + int(c > r)]]
@@ -61,3 +65,20 @@ def to_matrices(bands: Any) -> Any:
 def diagonal(size: int) -> list[int]:
     """The bands that hold it."""
     return [band for band, (row, col, _) in enumerate(elements(size)) if row == col]
+
+
+def projection(bands: Array) -> Array:
+    """From the bands to intensities along mutually unbiased bases, after whitening by these pixels' mean matrix."""
+    size = math.isqrt(len(bands))
+    shapes = (bands / bands[diagonal(size)].sum(axis=0)).reshape(len(bands), -1)
+    values, axes = np.linalg.eigh(to_matrices(np.nanmean(shapes, axis=1)))
+    vectors = unbiased_bases(size) @ (axes / np.sqrt(np.maximum(values, 1 / MAX_WHITENING))).T
+    return np.asarray(np.einsum("vi,bij,vj->vb", vectors.conj(), to_matrices(np.eye(size**2)), vectors).real)
+
+
+def unbiased_bases(size: int) -> Array:
+    """The `size + 1` bases, as rows, whose intensities together fix a matrix with the least noise."""
+    k = np.arange(size)
+    chirps = np.exp(2j * np.pi * np.outer(k, k**2) / (4 if size == 2 else size))
+    fourier = np.exp(2j * np.pi * np.outer(k, k) / size) / math.sqrt(size)
+    return np.concatenate([np.eye(size), *(fourier * chirp for chirp in chirps)])

@@ -4,7 +4,7 @@ Every weight is positive, so no eigenvalue becomes negative.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,24 +14,23 @@ from fieldwise.core.compiled import kernel
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Method
 from fieldwise.noise.description import Noise
-from fieldwise.noise.estimation.noise import identify
+from fieldwise.noise.estimation.wishart import identify_wishart
 from fieldwise.tasks.denoising.denoiser import Denoiser
 
 # Matrices are averaged over this many pixels around, under a Gaussian of the second.
 REACH, WIDTH = 10, 6.0
-# A neighbour's weight falls to 1 / e where the log intensities of the guide differ by this much.
+# A neighbour's weight falls to 1 / e where the log intensities of the guide differ by this much, at one look.
 TOLERANCE = 0.35
-# Whitening raises no channel by more than this, so that an empty one stays empty.
-MAX_WHITENING = 1e6
-NOISE_WINDOWS = 64
-SPAN_POWER = 0.5
-RESTORE = False
+# More looks make the guide surer, and the tolerance falls as this power of them.
+TIGHTENING = 1 / 6
+# A difference in the span counts for this share of one in how the ground scatters, since the span is restored apart.
+SPAN_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class CovarianceFilter:
     projection: Array
-    """From a matrix's bands to its intensities along mutually unbiased bases, after whitening."""
+    """From a matrix's bands to the intensities that guide."""
     noise: Noise
     """That of any one intensity."""
     denoiser: Denoiser
@@ -44,14 +43,9 @@ class CovarianceFilter:
         span = sample[hermitian.diagonal(size)].sum(axis=0)
         if not (known := np.isfinite(sample).all(axis=0) & (span > 0)).any() or np.mean(span < 0) > 0.1:
             raise InputError("The matrix has no positive power on its diagonal: give it in linear units, not dB.")
-        values, axes = np.linalg.eigh(hermitian.to_matrices(np.mean(sample[:, known] / span[known], axis=1)))
-        vectors = _unbiased_bases(size) @ (axes / np.sqrt(np.maximum(values, 1 / MAX_WHITENING))).T
-        projection = np.einsum("vi,bij,vj->vb", vectors.conj(), hermitian.to_matrices(np.eye(size**2)), vectors).real
-        # All the intensities have the same speckle, so windows of each in turn make one sample.
-        intensities = np.where(known, np.tensordot(projection, sample, 1), np.nan)
-        turns = np.arange(min(NOISE_WINDOWS, len(projection) * len(span)))
-        pooled = intensities[(turns + turns // len(span)) % len(projection), turns % len(span)][None]
-        noise = identify(pooled, replace(given or Noise(), units="intensity", floor=0, level=None))
+        sample = np.where(known, sample, np.nan)
+        projection, noise = hermitian.projection(sample), identify_wishart(sample, given or Noise())
+        pooled = np.tensordot(projection[:1], sample, 1)
         return cls(projection.astype(np.float32), noise, Denoiser.fit(pooled, noise, method))
 
     @property
@@ -73,28 +67,20 @@ class CovarianceFilter:
         clean, std = np.concatenate([self.denoiser.apply(band[None], origin) for band in intensities], axis=1)
         span = np.where(known, clean.mean(axis=0), 0)
         span = np.maximum(span, 1e-12 * span.max())
-        guide = np.log(np.maximum(np.where(known, clean / span, 1), 1e-6)) + (1 - SPAN_POWER) * np.log(span)
-        guide /= TOLERANCE * math.sqrt(len(guide))
+        guide = np.log(np.maximum(np.where(known, clean / span, 1), 1e-6)) + SPAN_SHARE * np.log(span)
+        looks = np.asarray(self.noise.looks).item()
+        guide *= looks**TIGHTENING / (TOLERANCE * math.sqrt(len(guide)))
         shapes, guide, present = (each.astype(np.float32, "C") for each in (np.nan_to_num(tile / span), guide, known))
         means, pixels = _guided_means(shapes, guide, present, REACH, WIDTH)
-        if RESTORE:
-            means /= np.maximum(np.tensordot(self.projection.mean(axis=0), means, 1), 1e-6) ** RESTORE
+        means /= np.maximum(np.tensordot(self.projection.mean(axis=0), means, 1), 1e-20)
         image = np.where(known, means * span, np.nan)
 
         # Wishart's variances, for the looks that were averaged; and the error of the span.
         shared = np.prod(1 + 2 * np.asarray(self.noise.correlation))
-        looks = np.asarray(self.noise.looks).item() * np.maximum(pixels / shared, 1)
+        looks = looks * np.maximum(pixels / shared, 1)
         powers = image[diagonal]
         scatter = np.array([powers[r] * powers[c] / (1 + (r != c)) for r, c, _ in hermitian.elements(size)]) / looks
         return image, np.sqrt(np.abs(scatter) + np.square(image * (std.mean(axis=0) / span)) / size)
-
-
-def _unbiased_bases(size: int) -> Array:
-    """The `size + 1` bases, as rows, whose intensities together fix a matrix with the least noise."""
-    k = np.arange(size)
-    chirps = np.exp(2j * np.pi * np.outer(k, k**2) / (4 if size == 2 else size))
-    fourier = np.exp(2j * np.pi * np.outer(k, k) / size) / math.sqrt(size)
-    return np.concatenate([np.eye(size), *(fourier * chirp for chirp in chirps)])
 
 
 @kernel

@@ -32,6 +32,10 @@ nav:
       - classification.md
       - change.md
       - water.md
+      - backscatter.md
+      - zonal.md
+      - polarimetry.md
+      - unwrapping.md
       - height.md
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]

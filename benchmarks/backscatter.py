@@ -29,6 +29,7 @@ RUNS = {"raw": ["--raw"], "despeckled": []}
 def simulate(folder: Path, lines: int) -> None:
     """A deflated zip of TIFFs in strips, which is the slowest kind to read, and hills at one second of arc."""
     rng, view = np.random.default_rng(0), Pass(shape=(lines, PIXELS))
+    strip_view = Pass(shape=(STRIP, PIXELS))
     land = np.tile(scenes.farmland((STRIP, 2000), rng=rng).astype(np.float32), PIXELS // 2000)
     small = write_product(folder, Pass(), np.ones((2, *Pass.shape)))
     tables = dict(zip(("calibration-", "noise-"), view.tables(old=False), strict=True))
@@ -38,7 +39,8 @@ def simulate(folder: Path, lines: int) -> None:
                 text = next((text for kind, text in tables.items() if f"/{kind}" in name), view.annotation())
                 product.writestr(name, text if name.endswith(".xml") else pattern.read(name))
                 continue
-            power = (land * (3.6e5 if "-vv-" in name else 8e4) + 1500) * speckle.simulate(land.shape, 4, 0.45, rng=rng)
+            power = land * strip_view.gain() * (1 if "-vv-" in name else 0.25) + strip_view.thermal()
+            power *= speckle.simulate(land.shape, 4, 0.45, rng=rng)
             with rasterio.open(folder / "image.tif", "w", "GTiff", PIXELS, lines, 1, dtype="uint16") as image:
                 for top in range(0, lines, STRIP):
                     strip = np.sqrt(power[: lines - top]).astype(np.uint16) + 1
@@ -46,7 +48,9 @@ def simulate(folder: Path, lines: int) -> None:
             product.write(folder / "image.tif", name)
     hills = 4000 * ndimage.gaussian_filter(rng.standard_normal((720, 720), np.float32), 12, mode="wrap") + 400
     grid = {"crs": "EPSG:4326", "transform": from_origin(view.lon - 2.6, view.lat + 1.4, 1 / 3600, 1 / 3600)}
-    with rasterio.open(folder / "dem.tif", "w", "GTiff", 26 * 720, 14 * 720, 1, dtype="float32", tiled=True, **grid) as dem:
+    with rasterio.open(
+        folder / "dem.tif", "w", "GTiff", 26 * 720, 14 * 720, 1, dtype="float32", tiled=True, **grid
+    ) as dem:
         for top in range(0, dem.height, 720):
             dem.write(np.tile(hills, 26), 1, window=Window(0, top, dem.width, 720))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import rasterio
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.interpolation import bilinear
@@ -23,6 +24,8 @@ from fieldwise.tasks.denoising.result import restoration_outputs
 
 # What is left of the darkest ground may be under zero, and has no logarithm. This is 10 dB below any product's noise.
 MIN_POWER = 1e-4
+# Tiles climb through the image as they cross it, so only the lines under two or three of them are read again.
+CACHE_BYTES = 112 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Processing:
 
 class BackscatterTask(Task[Processing]):
     source: Geocoded
+    # A tile of the map is turned against the image, so with its halo it takes in twice as many pixels as it has.
+    pixel_bytes = 600
 
     def __init__(self, run: Runner, product: PathLike, radiometry: str, db: bool, raw: bool) -> None:
         if len(paths := paths_of(product)) != 1:
@@ -75,9 +80,10 @@ class BackscatterTask(Task[Processing]):
 
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
         empty = True
-        for window, results in tiles:
-            empty = empty and bool(np.isnan(results[0]).all())
-            super().merge([(window, results)], sinks)
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+            for window, results in tiles:
+                empty = empty and bool(np.isnan(results[0]).all())
+                super().merge([(window, results)], sinks)
         if empty:
             raise _no_pixels()
 

@@ -30,6 +30,7 @@ class Pass:
     date: str = "2024-03-04"
     height: float = 0.0
     """That of the geolocation grid."""
+    version: str = "003.31"
 
     def __post_init__(self):
         centre = np.array(TO_SPACE.transform(self.lon, self.lat, 0))
@@ -93,9 +94,10 @@ class Pass:
 
     def tables(self, old):
         ends, last = np.array([0, self.shape[1] - 1]), self.shape[0] - 1
-        gains = {"pixel": ends, "sigmaNought": 600 + 0.2 * ends, "betaNought": [BETA, BETA]}
+        gains = {"pixel": ends, "sigmaNought": 600 + 0.2 * ends, "betaNought": [BETA, BETA], "dn": [400, 400]}
+        lut = (900 + ends) / (75088.7 * 400**2 if self.version == "002.43" else 1)
         kind = "noise" if old else "noiseRange"
-        noise = [xml(f"{kind}Vector", line=line, pixel=ends, **{f"{kind}Lut": 900 + ends}) for line in (0, last)]
+        noise = [xml(f"{kind}Vector", line=line, pixel=ends, **{f"{kind}Lut": lut}) for line in (0, last)]
         noise += [
             xml("noiseAzimuthVector", lastRangeSample=149, line=[0, last], noiseAzimuthLut=[1, 1 + last / 1000]),
             xml("noiseAzimuthVector", firstRangeSample=150, line=0, noiseAzimuthLut=1.5),
@@ -117,7 +119,8 @@ def write_product(folder, view, sigma0, speckle=1.0, old=False):
         files[f"annotation/{stem}.xml"] = view.annotation()
         tables = (f"{folder_of_tables}/{kind}-{stem}.xml" for kind in ("calibration", "noise"))
         files |= dict(zip(tables, view.tables(old), strict=True))
-    files["manifest.safe"] = xml("manifest", *(f'<fileLocation href="./{file}"/>' for file in files))
+    software = f'<software name="Sentinel-1 IPF" version="{view.version}"/>'
+    files["manifest.safe"] = xml("manifest", software, *(f'<fileLocation href="./{file}"/>' for file in files))
     with zipfile.ZipFile(path := folder / f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for file, contents in files.items():
             archive.writestr(f"{name}.SAFE/{file}", contents)

@@ -85,9 +85,9 @@ def test_a_dem_is_above_the_geoid_unless_it_says_otherwise(tmp_path, crs, stored
     assert misplacement(tmp_path, view, 448.5, dem=dem) < 0.1
 
 
-@pytest.mark.parametrize("old", [False, True])
-def test_thermal_noise_comes_off_without_bias(tmp_path, rng, old):
-    view, level = Pass(), 0.002
+@pytest.mark.parametrize("version", ["003.31", "002.84", "002.43"])
+def test_thermal_noise_comes_off_without_bias(tmp_path, rng, version):
+    view, level, old = Pass(version=version), 0.002, version < "002.90"
     speckle = rng.gamma(4, 1 / 4, view.shape)
     product = write_product(tmp_path, view, np.full(view.shape, level), speckle, old)
     raw, clean = (fw.backscatter(product, raw=raw) for raw in (True, False))

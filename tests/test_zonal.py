@@ -20,7 +20,7 @@ AWKWARD = [
     shapely.MultiPolygon([shapely.box(1, 1, 3, 2), shapely.Polygon([(30, 30), (47, 33.2), (33, 60)])]),
     shapely.Polygon([(-9, -5), (70, 3), (5.5, 20)]),
     shapely.box(7.1, 7.2, 7.3, 7.6),
-    shapely.Polygon([(2, 2), (12, 12), (12, 2), (2, 12)]),
+    shapely.Polygon([(2, 22), (22, 38), (22, 22), (2, 38)]),
 ]
 CELLS = [shapely.box(x + 0.3, y + 0.6, x + 7.5, y + 7) for x in range(0, 250, 10) for y in range(0, 250, 10)]
 

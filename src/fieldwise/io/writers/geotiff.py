@@ -23,6 +23,8 @@ from fieldwise.io.writers.existing import SOFTWARE_TAG
 from fieldwise.io.writers.provenance import Provenance
 
 MAX_BLOCK_SIDE = 256
+# A file is read back once, so nothing gains from being kept.
+CHECK_CACHE_BYTES = 2**25
 # Every GIS reads DEFLATE. Its higher levels find little more in floating-point numbers.
 COMPRESSION = {"compress": "deflate", "bigtiff": "if_safer"}
 PALETTE_TYPES = ("uint8", "uint16")
@@ -149,7 +151,11 @@ def create(path: Path, shape: tuple[int, int, int], header: Header, **options: A
 
 def check_whole(path: Path) -> None:
     """GDAL writes its last blocks on closing, where a full disk raises nothing; so read every one back."""
-    with gdal_writing(), open_dataset(path, num_threads=_threads()) as dataset:
+    with (
+        gdal_writing(),
+        rasterio.Env(GDAL_CACHEMAX=CHECK_CACHE_BYTES),
+        open_dataset(path, num_threads=_threads()) as dataset,
+    ):
         for band in dataset.indexes:
             # A block that was never written would read as nodata, but has no size.
             if not all(

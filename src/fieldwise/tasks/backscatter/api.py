@@ -56,11 +56,6 @@ def backscatter(
     Restoration
         `(polarisation, row, col)` arrays in UTM, at the product's pixel size. `.save` writes them with their grid.
 
-    References
-    ----------
-    .. [1] Small (2011), "Flattening gamma: radiometric terrain correction for SAR imagery", IEEE Transactions on
-       Geoscience and Remote Sensing 49(8), 3081-3093.
-
     Examples
     --------
     >>> result = backscatter("S1A_IW_GRDH.zip", dem="dem.tif", bounds=(12.4, 41.8, 12.6, 42))  # doctest: +SKIP

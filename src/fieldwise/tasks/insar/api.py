@@ -54,7 +54,7 @@ def unwrap(
     References
     ----------
     .. [1] Costantini (1998), "A novel phase unwrapping method based on network programming", IEEE Transactions on
-       Geoscience and Remote Sensing 36(3), 813-821.
+       Geoscience and Remote Sensing 36(3), 813-821. doi:10.1109/36.673674
 
     Examples
     --------

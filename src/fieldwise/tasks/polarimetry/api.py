@@ -85,7 +85,7 @@ def decompose(matrix: Image, basis: Basis = "pauli", **options: Unpack[RunOption
     References
     ----------
     .. [1] Cloude and Pottier (1997), "An entropy based classification scheme for land applications of polarimetric
-       SAR", IEEE Transactions on Geoscience and Remote Sensing 35(1), 68-78.
+       SAR", IEEE Transactions on Geoscience and Remote Sensing 35(1), 68-78. doi:10.1109/36.551935
 
     Examples
     --------

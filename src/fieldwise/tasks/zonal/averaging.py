@@ -10,7 +10,7 @@ from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
-from fieldwise.tasks.zonal.coverage import zone_sums
+from fieldwise.tasks.zonal.coverage import polygon_sums
 
 MAX_LAG = 8
 # Pairs of pixels that share less noise than this are left out.
@@ -19,39 +19,41 @@ MIN_CORRELATION = 0.005
 
 @dataclass(frozen=True, eq=False)
 class Averager:
+    """The parts of a zone are summed apart, since they may lie far from each other."""
+
     edges: Array
-    """Of all zones, in pixels, with the inside on their left."""
+    """Of all polygons, in pixels, with the inside on their left."""
     spans: Array
-    """Each zone's first edge, and the one after its last."""
+    """Each polygon's first edge, and the one after its last."""
     boxes: Array
+    zones: Array
+    """The zone that each polygon belongs to."""
     noise: Noise
     covariance: Array
     """By band, rows apart and columns apart, for pixels of unit spread."""
 
     @classmethod
-    def fit(cls, polygons: Array, owners: Array, zones: int, noise: Noise, shape: tuple[int, ...]) -> Self:
-        """`polygons` are valid and in pixels, and `owners` are their zones, in rising order."""
+    def fit(cls, polygons: Array, zones: Array, noise: Noise, shape: tuple[int, ...]) -> Self:
+        """The polygons are valid, and in pixels."""
         rings, polygon_of = shapely.get_rings(shapely.orient_polygons(polygons), return_index=True)
         points, ring_of = shapely.get_coordinates(rings, return_index=True)
         joined = ring_of[:-1] == ring_of[1:]
-        starts = np.searchsorted(owners[polygon_of[ring_of[:-1][joined]]], np.arange(zones + 1))
+        starts = np.searchsorted(polygon_of[ring_of[:-1][joined]], np.arange(len(polygons) + 1))
         corners = np.clip(shapely.bounds(polygons)[:, [1, 0, 3, 2]], 0, shape[-2:] * 2)
-        low, high = np.full((zones, 2), max(shape)), np.zeros((zones, 2), int)
-        np.minimum.at(low, owners, np.floor(corners[:, :2]).astype(int))
-        np.maximum.at(high, owners, np.ceil(corners[:, 2:]).astype(int))
+        boxes = np.hstack([np.floor(corners[:, :2]), np.ceil(corners[:, 2:])]).astype(int)
         edges, spans = np.hstack([points[:-1], points[1:]])[joined], np.stack([starts[:-1], starts[1:]], axis=1)
-        return cls(edges, spans, np.hstack([low, high]), noise, _covariance(noise, shape[0]))
+        return cls(edges, spans, boxes, zones, noise, _covariance(noise, shape[0]))
 
     @property
     def halo(self) -> int:
         return int(max(self.covariance.shape[1:]))
 
     def within(self, window: Window) -> Array:
-        """The zones whose boxes reach into a window."""
+        """The polygons whose boxes reach into a window."""
         low, high = np.maximum(self.boxes[:, :2], window.box[:2]), np.minimum(self.boxes[:, 2:], window.box[2:])
         return np.flatnonzero(np.all(low < high, axis=1))
 
-    def sums(self, tile: Array, outer: Window, window: Window, zones: Array) -> Array:
+    def sums(self, tile: Array, outer: Window, window: Window, chosen: Array) -> Array:
         """`tile` holds the pixels of `outer`, of which those in `window` count."""
         corner, known = np.array(outer.box[:2] * 2), np.isfinite(tile)
         values = np.where(known, tile, 0)
@@ -60,12 +62,12 @@ class Averager:
         # Single precision must hold their products.
         unit = float(spreads.max()) or 1.0
         spreads = np.where(known, spreads / unit, -1).astype(np.float32, copy=False)
-        boxes = np.clip(self.boxes[zones] - corner, 0, outer.shape * 2)
-        starts, stops = self.spans[zones].T
+        boxes = np.clip(self.boxes[chosen] - corner, 0, outer.shape * 2)
+        starts, stops = self.spans[chosen].T
         ends = np.cumsum(stops - starts)
         edges = self.edges[np.arange(ends[-1]) + np.repeat(stops - ends, stops - starts)] - corner[::-1]
         spans, own = np.stack([ends - (stops - starts), ends], axis=1), np.array(window.within(outer).box)
-        return zone_sums(edges, spans, boxes, own, values, spreads, self.covariance) * [1, 1, unit**2]
+        return polygon_sums(edges, spans, boxes, own, values, spreads, self.covariance) * [1, 1, unit**2]
 
     def _spreads(self, values: Array, outer: Window) -> Array:
         noise = self.noise

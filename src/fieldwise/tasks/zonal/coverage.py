@@ -14,23 +14,23 @@ MIN_COVER = 1e-9
 
 
 @kernel
-def zone_sums(
+def polygon_sums(
     edges: Array, spans: Array, boxes: Array, own: Array, values: Array, spreads: Array, covariance: Array
 ) -> Array:
-    """For each zone and band: the covered pixels, the sum of their values, and that sum's variance.
+    """For each polygon and band: the covered pixels, the sum of their values, and that sum's variance.
 
-    A zone has the `edges` (x, y, x, y) within its span, and lies in its box (top, left, bottom, right). Only the
+    A polygon has the `edges` (x, y, x, y) within its span, and lies in its box (top, left, bottom, right). Only the
     pixels in the box `own` count, and the rest are their neighbours. A spread under zero marks a missing pixel. The
     errors of two pixels have their spreads times `covariance[band, rows apart, columns apart]` as their covariance.
     """
     bands, down, across = covariance.shape
     sums = np.zeros((len(spans), bands, 3))
-    for zone in range(len(spans)):
-        top, left, bottom, right = boxes[zone]
+    for polygon in range(len(spans)):
+        top, left, bottom, right = boxes[polygon]
         # With zeros all round, each lag is one product of the flat arrays.
         rows, cols, width = bottom - top, right - left, right - left + across
         cover, start = np.zeros((rows, cols + 1)), (down - 1) * width + across
-        for edge in edges[spans[zone, 0] : spans[zone, 1]]:
+        for edge in edges[spans[polygon, 0] : spans[polygon, 1]]:
             _add_edge(cover, edge[0] - left, edge[1] - top, edge[2] - left, edge[3] - top)
         for row in range(rows):
             total = 0.0
@@ -55,7 +55,7 @@ def zone_sums(
                     factor = covariance[band, below, abs(beside)] * (1 + (below != 0 or beside != 0))
                     if factor > 0:
                         variance += factor * _dot(mine, every[start + below * width + beside :])
-            sums[zone, band, 0], sums[zone, band, 1], sums[zone, band, 2] = pixels, total, variance
+            sums[polygon, band, 0], sums[polygon, band, 1], sums[polygon, band, 2] = pixels, total, variance
     return sums
 
 

@@ -52,24 +52,24 @@ class ZonalTask(Task[Averager]):
         self._sums = np.zeros((len(self.zones.shapes), scene.shape[0], 3))
 
     def fit(self) -> Averager:
-        fitted = Averager.fit(*self.zones.polygons(self._header), len(self._sums), self._found.noise, self.source.shape)
+        fitted = Averager.fit(*self.zones.polygons(self._header), self._found.noise, self.source.shape)
         if not len(fitted.within(Window.covering(self.source.shape))):
             raise InputError("No polygon lies on the image: check that both name their coordinate systems rightly.")
         return fitted
 
     @staticmethod
     def apply(fitted: Averager, source: Source, window: Window) -> list[Any]:
-        if not len(zones := fitted.within(window)):
+        if not len(polygons := fitted.within(window)):
             return [None]
-        starts, stops = np.hsplit(fitted.boxes[zones], 2)
+        starts, stops = np.hsplit(fitted.boxes[polygons], 2)
         window = window.overlap(Window(*starts.min(axis=0).tolist(), *stops.max(axis=0).tolist())) or window
         outer = window.grown(fitted.halo, 1, Window.covering(source.shape))
-        return [(zones, fitted.sums(source.read(outer), outer, window, zones))]
+        return [(fitted.zones[polygons], fitted.sums(source.read(outer), outer, window, polygons))]
 
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
         for _, (found,) in tiles:
             if found:
-                self._sums[found[0]] += found[1]
+                np.add.at(self._sums, *found)
         (table, features), step = sinks, max(ROWS_AT_ONCE // len(self._bands), 1)
         for first in range(0, len(self._sums) if table or features else 0, step):
             rows = self.rows(slice(first, first + step))

@@ -83,7 +83,7 @@ class Geocoded(FileScene):
             self._geometry = Geometry(annotation := bands[0].annotation())
             self._gains = [gain_table(band.calibration(), radiometry) for band in bands]
             removed = annotation.findtext(".//thermalNoiseCorrectionPerformed") == "true"
-            self._noises = [] if removed else [ThermalNoise(band.noise()) for band in bands]
+            self._noises = [] if removed else [ThermalNoise(band) for band in bands]
         self._dem, files = None, self.powers.header.files
         if request.dem is not None:
             self._dem = Dem(stack.enter_context(open_scene(request.dem)), self._geometry.spacing)

@@ -27,6 +27,8 @@ HALO = 64
 MIN_PAIRS = 64
 # With no pairs at all, the mean square is taken to grow by this many radians squared a pixel.
 DEFAULT_GROWTH = 0.1
+# Some gaps hide far rougher ground than the rest. With this much more variance, two deviations hold about 93% of errors.
+HEAVY_TAILS = 1.4
 
 
 def assemble(
@@ -114,7 +116,7 @@ class Overview:
             np.minimum(np.arange(*span, dtype=np.float32) / self.step, length - 1)
             for span, length in zip(window.span, self.maps.shape[1:], strict=True)
         )
-        rough, base, distance = bilinear(self.maps, *np.meshgrid(rows, cols, indexing="ij"))
+        outline, base, distance = bilinear(self.maps, *np.meshgrid(rows, cols, indexing="ij"))
         if measured.any():
             distance = np.minimum(ndimage.distance_transform_edt(~measured), distance)
         edge = np.zeros_like(measured)
@@ -122,7 +124,7 @@ class Overview:
         edge[-1] |= window.bottom < scene.bottom
         edge[:, 0] |= window.left > scene.left
         edge[:, -1] |= window.right < scene.right
-        phase = np.where(measured, phase, rough)
+        phase = np.where(measured, phase, outline)
         phase = membrane.fill(phase, held) if (held := measured | edge).any() else phase
-        variance = np.where(measured, variance, np.maximum(base, 0) + np.interp(distance, self.lags, self.squares))
-        return np.array([phase, variance], np.float32)
+        unseen = np.maximum(base, 0) + HEAVY_TAILS * np.interp(distance, self.lags, self.squares)
+        return np.array([phase, np.where(measured, variance, unseen)], np.float32)

@@ -50,7 +50,8 @@ def assert_sound(task, result, image, other):
         return
     known = found["labels"] > 0 if "labels" in found else np.isfinite(found["probability"])
     assert not known[missing.any(axis=0)].any()
-    assert "objects" in task or known[measured.all(axis=0)].all()
+    # To change, ground with almost no power is a fringe, and missing.
+    assert "objects" in task or task == "change" or known[measured.all(axis=0)].all()
     if task == "change":
         np.testing.assert_array_equal(found["mask"], found["probability"] > 0.5)
         np.testing.assert_array_equal(found["mask"], found["direction"] != 0)

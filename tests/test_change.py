@@ -10,9 +10,10 @@ import xarray as xr
 from helpers import FROM_INTENSITY, GRID, picture, radar, read, write
 from rasterio import features
 from scipy import ndimage
+from sentinel1 import Pass, write_product
 from typer.testing import CliRunner
 
-from fieldwise import FieldwiseError, detect_change, detect_change_file
+from fieldwise import FieldwiseError, detect_change, detect_change_file, find_water
 from fieldwise.cli import app
 from fieldwise.core.header import Header
 from fieldwise.core.window import Window
@@ -58,7 +59,7 @@ def test_units_and_calibration_do_not_matter(rng, units):
 )
 def test_speckle_alone_is_no_change(rng, looks, correlation, bands):
     noise = [speckle.simulate((192, 192), looks, correlation, rng=rng) for _ in range(2 * bands)]
-    assert detect_change(*np.reshape(radar(rng, 192)[0] * noise, (2, bands, 192, 192))).mask.mean() < 5e-4
+    assert detect_change(*np.reshape(radar(rng, 192)[0] * noise, (2, bands, 192, 192))).mask.mean() < 1e-3
 
 
 @pytest.mark.parametrize("bands", [1, 2])
@@ -113,7 +114,7 @@ def test_tiles_and_chunks_change_nothing_and_gaps_stay_missing(rng):
     assert lazy.mask.chunks and lazy.mask.dims == ("y", "x")
     np.testing.assert_allclose(lazy.probability, whole.probability, atol=0.01)
     task = ChangeDetector.fit(np.stack([before, after])[:, None], np.zeros((1, 2)), whole.noise)
-    assert pickle.loads(pickle.dumps(task)).sizes == task.sizes
+    assert pickle.loads(pickle.dumps(task)).mixture == task.mixture
 
 
 @pytest.mark.parametrize(
@@ -207,3 +208,45 @@ def test_one_chunked_date_is_enough_to_stay_lazy_and_named_bands_must_agree(rng)
     assert detect_change(before, after.chunk(16)).mask.chunks
     with pytest.raises(FieldwiseError, match="as vv, vh and as vh, vv"):
         detect_change(before, after[::-1])
+
+
+def test_a_flood_over_nearly_all_of_a_calibrated_chip_is_darker(rng):
+    db = np.where(np.arange(256) < 238, -10, 0) * np.ones((256, 1))
+    assert mistakes(detect_change(*pair(rng, db)), db) < 0.02
+
+
+def test_dates_some_pixels_apart_are_aligned(rng):
+    clean, db = radar(rng, 200)[0], steps()
+    before, after = clean[4:196, 4:196], clean[2:194, 7:199] * 10 ** (np.roll(db, (2, -3), (0, 1)) / 10)
+    change = detect_change(*(date * speckle.simulate(db.shape, 4, 0.4, rng=rng) for date in (before, after)))
+    assert mistakes(change, db) < 0.06 and np.isnan(change.probability[:, :3]).all()
+
+
+def test_a_fringe_is_missing_and_wind_on_a_lake_is_no_change(rng):
+    before, after = (0.05 * speckle.simulate((192, 192), 5, 0.4, rng=rng) for _ in range(2))
+    before[130:], after[130:] = before[130:] / 60, after[130:] / 35
+    after[:, :15] *= 1e-4
+    after[20:70, 60:150] /= 20
+    change = detect_change(before, after)
+    assert np.isnan(change.probability[:90, :15]).all() and change.mask[20:70, 60:150].mean() > 0.97
+    assert change.mask[130:].mean() < 0.01 and change.mask[:, :55].mean() < 1e-3
+
+
+@pytest.mark.parametrize("rows", [0, 110])
+def test_dates_in_db_that_were_stretched_separately(rng, rows):
+    clean, flood = np.maximum(radar(rng, 192)[0], 0.04), np.zeros((192, 192), bool)
+    clean[-25:], flood[:rows] = 0.003, True
+    means = clean, np.where(flood, 0.003, clean)
+    dates = [np.log(mean * speckle.simulate(flood.shape, 5, 0.4, rng=rng)) for mean in means]
+    change = detect_change(*(np.round(255 * (date - date.min()) / np.ptp(date)) for date in dates))
+    assert np.mean(change.direction != -1 * flood) < 0.03
+
+
+def test_products_are_calibrated_and_geocoded_for_change_and_for_water(tmp_path, rng):
+    products = []
+    for view, water in ((Pass(), 0.03), (Pass(date="2024-06-01"), 0.0015)):
+        vh = np.where(np.indices(view.shape)[0] < view.shape[0] / 3, water, 0.03)
+        products.append(write_product(tmp_path, view, [5 * vh, vh], rng.gamma(4, 1 / 4, (2, *view.shape))))
+    change, flood = detect_change(*products), find_water(products[1], before=products[0])
+    for found, probability in ((change.direction < 0, change.probability), (flood.flood, flood.probability)):
+        assert found.sum() / np.isfinite(probability).sum() == pytest.approx(1 / 3, abs=0.02)

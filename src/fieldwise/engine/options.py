@@ -71,6 +71,14 @@ class FileOptions(Options, WriteOptions, total=False):
     pass
 
 
+class ProductOptions(Options, TerrainOptions, total=False):
+    pass
+
+
+class ProductFileOptions(FileOptions, TerrainOptions, total=False):
+    pass
+
+
 def with_options(function: Function) -> Function:
     """Spell out a function's `**options: Unpack[...]`, as if each were its own keyword.
 

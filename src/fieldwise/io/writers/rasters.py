@@ -1,6 +1,6 @@
 """Raster outputs, and the table of their formats."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from importlib import import_module
@@ -89,6 +89,13 @@ def write_tile(sinks: Sequence[Sink | None], window: Window, results: Sequence[A
     for sink, values in zip(sinks, results, strict=True):
         if sink is not None:
             sink.write(window, values)
+
+
+def read_tiles(result: Any) -> Iterator[tuple[Window, Any]]:
+    """A result in any kind of array, as `(band, row, col)` tiles in reading order."""
+    with open_scene(result) as scene:
+        for window in Window.covering(scene.shape).tiles(tile_side(scene.shape)):
+            yield window, scene.read(window)
 
 
 def copy_rasters(results: Sequence[Any], sinks: Sequence[Sink | None], channel_axis: int | None = None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import PathLike
-from fieldwise.engine.options import FileOptions, Options, with_options
+from fieldwise.engine.options import ProductFileOptions, ProductOptions, with_options
 from fieldwise.engine.previews import preview
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
@@ -15,7 +15,7 @@ from fieldwise.tasks.change.task import ChangeTask
 
 
 @with_options
-def detect_change(before: Image, after: Image, **options: Unpack[Options]) -> Change:
+def detect_change(before: Image, after: Image, **options: Unpack[ProductOptions]) -> Change:
     """Find what changed between two images of one place, and whether it grew darker or brighter.
 
     Radar is compared by its log-ratio d, and other images by their difference after a gain; an offset common to the
@@ -26,7 +26,8 @@ def detect_change(before: Image, after: Image, **options: Unpack[Options]) -> Ch
     Parameters
     ----------
     before, after : array, DataArray, path, or list of paths
-        The two dates, as `(row, col)` or `(band, row, col)`, with the same grid and bands.
+        The two dates, as `(row, col)` or `(band, row, col)`, with the same bands. Sentinel-1 GRD products are
+        calibrated and geocoded.
     **options
 
     Returns
@@ -65,14 +66,15 @@ def detect_change_file(
     output: PathLike,
     *,
     probability: PathLike | None = None,
-    **options: Unpack[FileOptions],
+    **options: Unpack[ProductFileOptions],
 ) -> ChangeSummary:
     """Map change tile by tile into a file, in memory that does not grow with the scene.
 
     Parameters
     ----------
     before, after : array, DataArray, path, or list of paths
-        The two dates, as `(row, col)` or `(band, row, col)`, with the same grid and bands.
+        The two dates, as `(row, col)` or `(band, row, col)`, with the same bands. Sentinel-1 GRD products are
+        calibrated and geocoded.
     output : path
         A raster (`.tif`, `.cog.tif`, `.zarr`, `.nc`) holds 1 for unchanged, 2 for darker, 3 for brighter and 0 for
         missing. A vector file (`.gpkg`, `.geojson`, `.fgb`, `.shp`) holds a polygon for each changed patch.

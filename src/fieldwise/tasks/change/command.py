@@ -10,7 +10,7 @@ from fieldwise.console.options import Writes
 from fieldwise.console.verb import Findings, verb
 
 
-@verb(options.noise, options.reading, options.writing)
+@verb(options.noise, options.terrain, options.reading, options.writing)
 def change(
     voice: Messages,
     before: Annotated[str, Argument(metavar="BEFORE", help="The earlier raster.")],

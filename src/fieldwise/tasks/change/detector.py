@@ -1,4 +1,4 @@
-"""The change task: the sizes of change are found once on a sample, and their outlines tile by tile."""
+"""One model of change: a mixture, fitted once on a sample, and its posterior under a Potts prior, tile by tile."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,88 +10,110 @@ from fieldwise.models.gibbs import potts
 from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import at_windows, joint_level
-from fieldwise.tasks.change.background import averaged
-from fieldwise.tasks.change.bimodality import Bimodality
-from fieldwise.tasks.change.comparison import PRESMOOTHING, Comparison, comparable
+from fieldwise.noise.models import noise_model
+from fieldwise.tasks.change.background import WIDTH, Picked, averaged, picker, usable
+from fieldwise.tasks.change.mixture import Mixture
+from fieldwise.tasks.change.registration import MAX_SHIFT, aligned, whole_shift
 from fieldwise.tasks.change.result import BRIGHTER, DARKER, UNCHANGED
-from fieldwise.tasks.change.sizes import RARE, SCALES, WIDEST, Sizes, unchanged_ground
+from fieldwise.tasks.change.scales import PRESMOOTHING, Linear, Logarithmic
+from fieldwise.tasks.change.signals import Difference
+from fieldwise.tasks.change.stretch import Crossing, stretched_scale
 
 # Well above the strength at which a Potts field orders, so that no label spreads on prior alone.
 STRENGTH = 2.5
 # Of belief propagation. Its evidence is already smoothed, so more change next to nothing.
-ROUNDS = 2
+ROUNDS = 3
 # Belief propagation counts evidence again around loops. Temperature scaling divides its log odds by this.
 TEMPERATURE = 2.0
-# Just outside an edge, the average of this width about a pixel is more than this many times the pixel.
-LEAKAGE_WIDTH, LEAKAGE = 1.2, 1.3
+# Calibration and soil moisture move radar by about 1 dB, and no drift by 6 dB. These are in the log of amplitude.
+RATIOS = 0.115, 0.69
+# Under speckle, noise grows as the first power of the level, but saturation and texture lower that. The dates are
+# compared by their ratio above this power or, if speckle was identified, above that one.
+MULTIPLICATIVE, CREDIBLE = 0.8, 0.25
+# So many windows of the sample put the dates on one scale. The rest serve to find rare classes.
+MATCHED_WINDOWS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class ChangeDetector:
     """Its tiles hold the bands of the first date, and then those of the second."""
 
-    comparison: Comparison
+    scale: Logarithmic | Linear
+    shift: tuple[int, int]
+    difference: Difference | Crossing
     level: CoarseMap
     """The noise of the difference, over its usual level."""
-    centre: float
-    spread: float
-    """That of a pixel's signal on unchanged ground."""
-    sizes: Sizes
-    brightness_spread: float
-    halo: int = potts.HALO + 16
+    mixture: Mixture
+    halo: int = potts.HALO + 16 + MAX_SHIFT
     alignment: int = 1
 
     @classmethod
     def fit(cls, sample: Array, corners: Array, noises: tuple[Noise, Noise], stated: bool = False) -> Self:
         """`sample` is `(band, window, row, col)`, and its windows start at these `corners`."""
-        pair = sample.reshape(2, -1, *sample.shape[1:])
-        usable, level = comparable(pair), joint_level(*noises)
-        local = at_windows(level, corners, sample)
-        comparison = Comparison.fit(pair, usable, noises, stated)
-        signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
-        widths = [scale.width for scale in (*SCALES[1:], WIDEST)]
-        if bimodal := Bimodality.find(brightness, widths, comparison.same_level):
-            comparison = comparison.centred(pair, usable & ~bimodal.changed)
-            signal, brightness = (np.where(usable, image, np.nan) for image in comparison.signals(pair))
-        ground = (np.where(bimodal.changed, np.nan, signal) if bimodal else signal) / local
-        # Wide averages blur thin change into the unchanged ground, and narrow ones faint change. The purest is best.
-        fits = [(unchanged_ground(averaged(ground, scale.width)), scale.width) for scale in SCALES]
-        centre = min((spread * width, centre) for (centre, spread), width in fits)[1]
-        spread = unchanged_ground(ground)[1]
+        pair, level = sample.reshape(2, -1, *sample.shape[1:]), joint_level(*noises)
+        ground = usable(pair)
+        few = np.flatnonzero(ground.any(axis=(1, 2)))[:MATCHED_WINDOWS]
+        scale, stretched = _scale(pair[:, :, few], picker(ground[few]), noises, stated)
+        shift = whole_shift(scale.levels(pair[:, :, few]).mean(axis=1))
+        levels, radar = scale.levels(aligned(pair, shift)), isinstance(scale, Logarithmic)
+        ground &= np.isfinite(levels[0, 0])
+        if isinstance(scale, Logarithmic) and (land := ground & scale.above_floor(levels))[few].any():
+            ground = land
+        matched = levels[:, :, few], picker(ground[few])
+        if stretched:
+            crossing = Crossing.fit(*matched)
+            return cls(scale, shift, crossing, joint_level(Noise()), crossing.mixture(*matched))
+        difference = Difference.fit(*matched, radar)
+        signal = np.where(ground, difference.signals(levels)[0], np.nan)
+        signal /= np.maximum(at_windows(level, corners, sample), 1)
         # The signal of several bands is a length, and only a large one is a change.
-        signs = (1, -1) if len(sample) == 2 else (1,)
-        sizes = Sizes.fit(_without_leakage(signal - centre * local, spread * local), local, signs, bimodal)
-        return cls(comparison, level, centre, spread, sizes, unchanged_ground(brightness)[1])
+        signs, bounds = ((1, -1), RATIOS * radar) if len(sample) == 2 else ((1,), ())
+        return cls(scale, shift, difference, level, Mixture.fit(signal, signs, *bounds))
 
     @property
     def least_db(self) -> float | None:
         """For one band of radar, the threshold of the weakest class of change."""
-        if self.comparison.registration or not self.comparison.units or len(self.comparison.centre) > 1:
-            return None
-        return 2 * speckle.DB_PER_NEPER * min(map(abs, self.sizes.thresholds))
+        single = isinstance(self.scale, Logarithmic) and self.scale.offsets.size == 2
+        return 2 * speckle.DB_PER_NEPER * min(map(abs, self.mixture.thresholds)) if single else None
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array, Array]:
         """Labels, the probability of change, and that times the direction of change."""
-        signal, brightness = self.comparison.signals(tile.reshape(2, -1, *tile.shape[1:]))
-        level = self.level.at(origin, signal.shape)[0]
-        signal = _without_leakage(averaged(signal, PRESMOOTHING) - self.centre * level, self.spread * level)
-        beliefs = potts.marginals(self.sizes.log_likelihoods(signal, level), STRENGTH, rounds=ROUNDS)
+        levels = self.scale.levels(aligned(tile.reshape(2, -1, *tile.shape[1:]), self.shift))
+        signal, brightness = self.difference.signals(levels)
+        signal = averaged(signal, PRESMOOTHING) / np.maximum(self.level.at(origin, signal.shape)[0], 1)
+        beliefs = potts.marginals(self.mixture.log_likelihoods(signal), STRENGTH, rounds=ROUNDS)
         changed, same = (belief ** (1 / TEMPERATURE) for belief in (beliefs[1:].sum(axis=0), beliefs[0]))
         probability = changed / (changed + same)
         mask = probability > 0.5
-        brighter = self._brighter(beliefs, brightness, mask)
+        if len(levels[0]) == 1:
+            brighter = np.tensordot(np.sign(self.mixture.thresholds), beliefs[1:], 1) > 0
+        else:
+            brighter = averaged(np.where(mask, brightness, np.nan), 2 * WIDTH) > 0
         labels = np.where(mask, np.where(brighter, BRIGHTER, DARKER), UNCHANGED * np.isfinite(probability))
         signed = np.where(brighter, probability, -probability) * mask
         return labels.astype(np.uint8)[None], probability[None], signed[None]
 
-    def _brighter(self, beliefs: Array, brightness: Array, mask: Array) -> Array:
-        if min(self.sizes.thresholds) < 0 or not mask.any():
-            return np.asarray(np.tensordot(np.sign(self.sizes.thresholds), beliefs[1:], 1) > 0)
-        # A change of colour alone would be mottled, were its direction not given the prior too.
-        votes = np.where(mask, np.clip(brightness / self.brightness_spread, -2, 2), 0) / 2
-        return np.asarray(potts.marginals(np.stack([votes, -votes]), STRENGTH, rounds=ROUNDS)[0] > 0.5)
+
+def _scale(pair: Array, picked: Picked, noises: tuple[Noise, Noise], stated: bool) -> tuple[Logarithmic | Linear, bool]:
+    """The scale, and whether each date was stretched. Unless the kind of noise was `stated`, the pair has a say."""
+    pixels, bands = picked(pair), pair.shape[1]
+    units, poisson = [noise.units for noise in noises if noise.units], all(noise.kind == "poisson" for noise in noises)
+    in_bytes = bands == 1 and not np.any(pixels % 1) and all((np.nanmin(d), np.nanmax(d)) == (0, 255) for d in pair)
+    # Texture, a filter or eight bits can hide speckle from one date, or feign it.
+    if not stated and bands <= 2 and pixels.min() >= 0 and (in_bytes or not (units or poisson)):
+        units = ["amplitude"] if _growth(pair, picked) > (CREDIBLE if set(units) - {"db"} else MULTIPLICATIVE) else []
+    if units:
+        return Logarithmic.fit(pair, picked, noises, units), False
+    if in_bytes and not stated:
+        return stretched_scale(pair, picked), True
+    return Linear.fit(pair, picked, noise_model(noises[0].for_bands(bands) if poisson else Noise(), pixels[0])), False
 
 
-def _without_leakage(signal: Array, spread: Array) -> Array:
-    """Averaging spills a strong change over its edge, where it would pass for a rim of weak change."""
-    return np.where(np.abs(averaged(signal, LEAKAGE_WIDTH)) > LEAKAGE * np.abs(signal) + spread * RARE / 2, 0, signal)
+def _growth(pair: Array, picked: Picked) -> float:
+    """The power of the level by which detail grows, from the darkest quarter of each date to the brightest."""
+    smooth = averaged(scaled := pair[:, 0] / (np.nanmax(pair[:, 0]) or 1), WIDTH)
+    growth = np.zeros(2)
+    for level, detail in zip(picked(smooth), np.abs(picked(scaled - smooth)), strict=True):
+        for sign, ground in ((-1, level <= np.quantile(level, 0.25)), (1, level >= np.quantile(level, 0.75))):
+            growth += sign * np.log(np.abs(np.mean([detail[ground], level[ground]], axis=1)) + 1e-9)
+    return float(growth[0] / (growth[1] + 1e-9))

@@ -1,18 +1,40 @@
 """Two dates are never quite aligned, nor equally sharp, and so differ along every edge that they share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import fft, ndimage
 
 from fieldwise.core.types import Array
-from fieldwise.tasks.change.background import centre_and_spread
+from fieldwise.tasks.change.background import WIDTH, Picked, averaged, centre_and_spread
 
 # What is left of the shift, in pixels, once its mean is taken out: relief and resampling differ from place to place.
 JITTER, MAX_JITTER = 0.15, 1.0
 # Rounds of reweighting that take the changed pixels out of the fit.
 ROUNDS = 8
+# Shifts of up to this many whole pixels are found, if they match the edges better by this many standard deviations.
+MAX_SHIFT, SIGNIFICANCE = 8, 6
+
+
+def whole_shift(levels: Array) -> tuple[int, int]:
+    """How far the second date lies down and to the right of the first, in a `(date, window, row, col)` sample."""
+    detail = np.nan_to_num(averaged(levels, 1) - averaged(levels, 2 * WIDTH))
+    spectra = fft.rfft2(detail / (detail.std(axis=(2, 3), keepdims=True) + 1e-9))
+    matches, lags = fft.irfft2(np.sum(spectra[1] * spectra[0].conj(), axis=0)), np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
+    overlap = levels.shape[-1] - np.abs(lags)
+    best = np.argmax(matches[lags[:, None], lags] / np.outer(overlap, overlap))
+    row, col = lags[list(divmod(best, len(lags)))].tolist()
+    clear = matches[row, col] - matches[0, 0] > SIGNIFICANCE * 1.48 * np.median(np.abs(matches))
+    return (row, col) if clear else (0, 0)
+
+
+def aligned(pair: Array, shift: tuple[int, int]) -> Array:
+    """With the second date moved back by the shift, and missing where it then has no pixels."""
+    if not any(shift):
+        return pair
+    steps = (0,) * (pair.ndim - 3) + (-shift[0], -shift[1])
+    return np.stack([pair[0], ndimage.shift(pair[1], steps, order=0, cval=np.nan)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +45,7 @@ class Registration:
     """Those of each band's difference on unchanged ground."""
 
     @classmethod
-    def fit(cls, difference: Array, levels: Array, picked: Callable[[Array], Array]) -> Self:
+    def fit(cls, difference: Array, levels: Array, picked: Picked) -> Self:
         """By least absolute deviations, on the pixels that are `picked` from `(band, window, row, col)` images."""
         seen, terms = picked(difference).astype(float), np.array([picked(term) for term in _terms(levels)], float)
         design, weights = terms.reshape(len(terms), -1), np.zeros(len(terms))

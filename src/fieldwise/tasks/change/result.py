@@ -8,13 +8,11 @@ import numpy as np
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
-from fieldwise.core.window import Window, tile_side
 from fieldwise.engine.options import SaveOptions, with_options
-from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.protocol import Output
-from fieldwise.io.writers.rasters import Raster, write_tile
+from fieldwise.io.writers.rasters import Raster, read_tiles, write_tile
 from fieldwise.io.writers.tables import Patches
 from fieldwise.noise.description import Noise
 
@@ -84,23 +82,19 @@ class Change:
             Where to write the probability of change.
         **options
         """
-        paths = {"output": path, "probability": probability}
-        # One array holds all of the result, so that a lazy one is computed once.
-        with (
-            open_scene(self.probability + 2 * self.direction) as packed,
-            open_outputs(change_outputs(packed.shape, self.header), paths, **options) as sinks,
-        ):
-            for window in Window.covering(packed.shape).tiles(tile_side(packed.shape)):
-                values = packed.read(window)
+        outputs = change_outputs(self.mask.shape, self.header)
+        with open_outputs(outputs, {"output": path, "probability": probability}, **options) as sinks:
+            # One array holds all of the result, so that a lazy one is computed once.
+            for window, values in read_tiles(self.probability + 2 * self.direction):
                 direction = (values > 1).astype(np.int8) - (values < 0)
                 labels = np.array([UNCHANGED, BRIGHTER, DARKER], np.uint8)[direction] * np.isfinite(values)
                 chance = values - 2 * direction
                 write_tile(sinks, window, (labels, chance, np.nan_to_num(chance * direction)))
 
 
-def change_outputs(shape: tuple[int, int, int], header: Header) -> list[Output]:
+def change_outputs(shape: tuple[int, ...], header: Header) -> list[Output]:
     """The labels, the probability, and the signed probability, of which polygons are made."""
-    plane = 1, shape[1], shape[2]
+    plane = 1, shape[-2], shape[-1]
     return [
         Raster("output", plane, replace(header.for_result("change"), classes=LEGEND), np.uint8),
         Raster("probability", plane, header.for_result("probability")),

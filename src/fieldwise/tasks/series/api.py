@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 from fieldwise.core.types import Method, PathLike
-from fieldwise.engine.options import FileOptions, Options, TerrainOptions, with_options
+from fieldwise.engine.options import ProductFileOptions, ProductOptions, with_options
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
@@ -12,17 +12,9 @@ from fieldwise.tasks.denoising.result import Restoration
 from fieldwise.tasks.series.task import series_task
 
 
-class SeriesOptions(Options, TerrainOptions, total=False):
-    pass
-
-
-class SeriesFileOptions(FileOptions, TerrainOptions, total=False):
-    pass
-
-
 @with_options
 def denoise_series(
-    stack: Image, times: Any = None, fill: bool = False, *, method: Method = "auto", **options: Unpack[SeriesOptions]
+    stack: Image, times: Any = None, fill: bool = False, *, method: Method = "auto", **options: Unpack[ProductOptions]
 ) -> Restoration:
     """Denoise the dates of a series together, and maybe fill its gaps.
 
@@ -73,7 +65,7 @@ def denoise_series_file(
     method: Method = "auto",
     std: PathLike | None = None,
     dated: Callable[[str], None] | None = None,
-    **options: Unpack[SeriesFileOptions],
+    **options: Unpack[ProductFileOptions],
 ) -> Noise:
     """Denoise a series tile by tile into a file, in memory that does not grow with the scene.
 

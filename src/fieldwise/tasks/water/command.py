@@ -10,7 +10,7 @@ from fieldwise.console.options import Inputs, Units, Writes
 from fieldwise.console.verb import Findings, verb
 
 
-@verb(options.reading, options.writing)
+@verb(options.terrain, options.reading, options.writing)
 def water(
     voice: Messages,
     inputs: Inputs,

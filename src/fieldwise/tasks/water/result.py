@@ -10,14 +10,13 @@ import numpy as np
 from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array, PathLike
-from fieldwise.core.window import Window, tile_side
+from fieldwise.core.window import Window
 from fieldwise.engine.options import SaveOptions, with_options
 from fieldwise.io.areas import AreaCounter, ClassAreas
-from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.protocol import Output
-from fieldwise.io.writers.rasters import Raster, write_tile
+from fieldwise.io.writers.rasters import Raster, read_tiles, write_tile
 from fieldwise.io.writers.tables import Patches
 from fieldwise.tasks.water.model import FLOOD, LAND, WATER, unpacked
 
@@ -139,9 +138,7 @@ class Water:
 
     def _tiles(self) -> Iterator[tuple[Window, Array]]:
         """One array holds all of the result, so that a lazy one is computed once."""
-        with open_scene(self.probability + 2 * self.flood) as packed:
-            for window in Window.covering(packed.shape).tiles(tile_side(packed.shape)):
-                yield window, packed.read(window)
+        return read_tiles(self.probability + 2 * self.flood)
 
 
 def water_outputs(shape: tuple[int, ...], header: Header) -> list[Output]:

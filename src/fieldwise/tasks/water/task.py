@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fieldwise.core.errors import InputError
 from fieldwise.core.stacked import Stacked
 from fieldwise.core.types import Units
-from fieldwise.engine.options import Keyword, RunOptions, WriteOptions
+from fieldwise.engine.options import Keyword, RunOptions, TerrainOptions, WriteOptions
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_sample
 from fieldwise.engine.task import Task, Tiles
@@ -21,7 +21,7 @@ from fieldwise.tasks.water.model import CO_POLARISED, CROSS_POLARISED, Band, Wat
 from fieldwise.tasks.water.result import LEGEND, water_outputs
 
 
-class WaterOptions(RunOptions, total=False):
+class WaterOptions(RunOptions, TerrainOptions, total=False):
     before: Annotated[Image | None, Keyword("An earlier date. Water that was land on it is a flood.")]
     polarisation: Annotated[
         str | None, Keyword("The band to use, or what a single band holds: VH, HV, VV or HH. By default the first.")

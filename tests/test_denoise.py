@@ -104,11 +104,11 @@ def test_lake_at_the_noise_floor_is_smooth_and_keeps_its_mean_and_its_ship(rng, 
 def test_minus_infinity_in_db_stays_missing_and_counts_as_no_power(rng):
     noisy = radar(rng, 384)[1]
     noisy[100:250, 100:250] = np.maximum(0.004 * speckle.simulate((150, 150), 4, 0.4, rng=rng) - 0.0025, 0)
-    noisy[:, :3] = 0
+    noisy[:, :3], known = 0, Noise(looks=4, floor=0.0025, correlation=0.4)
     with np.errstate(divide="ignore"):
-        result = denoise(db(noisy)).image
+        result = denoise(db(noisy), noise=known).image
     np.testing.assert_array_equal(np.isnan(result), noisy == 0)
-    assert rms(result - db(np.maximum(denoise(noisy).image, 1e-9))) < 0.05
+    assert rms(result - db(np.maximum(denoise(noisy, noise=known).image, 1e-9))) < 0.05
 
 
 def test_a_filled_hole_is_left_as_it_is(rng):

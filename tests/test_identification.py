@@ -1,11 +1,14 @@
 """Simulate noise, and recover it."""
 
+import io
+
 import numpy as np
 import pytest
 from helpers import FROM_INTENSITY, picture, radar
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from fieldwise import Noise, estimate_noise
+from fieldwise import Noise, denoise_series, estimate_noise
 from fieldwise.core.errors import InputError
 from fieldwise.noise import speckle
 
@@ -15,7 +18,7 @@ from fieldwise.noise import speckle
 def test_speckle(rng, units, looks, correlation):
     noisy = radar(rng, 384, looks, correlation)[1]
     found = estimate_noise(FROM_INTENSITY[units](noisy * 10 ** rng.uniform(-3, 4)))
-    assert (found.kind, found.units, found.sigma) == ("speckle", units, None)
+    assert (found.kind, found.units, found.sigma, found.floor, found.level) == ("speckle", units, None, 0, None)
     assert found.looks == pytest.approx(looks, rel=0.08)
     assert found.correlation == pytest.approx((correlation,) * 2, abs=0.05)
 
@@ -182,7 +185,7 @@ def test_texture_on_bright_ground_is_not_noise_that_grows():
         texture = ndimage.gaussian_filter(rng.standard_normal((256, 256)), 0.8)
         texture *= np.kron(rng.lognormal(0, 0.3, (16, 16)), np.ones((16, 16)))
         kinds.append(estimate_noise(level + level**2 / 125 * texture + rng.normal(0, 25, texture.shape)).kind)
-    assert kinds.count("gaussian") >= 3
+    assert kinds == ["gaussian"] * 6
 
 
 def test_fine_texture_over_white_noise_is_not_correlated_noise():
@@ -191,4 +194,154 @@ def test_fine_texture_over_white_noise_is_not_correlated_noise():
         texture = ndimage.gaussian_filter(rng.standard_normal((256, 256)), 0.7)
         texture *= np.kron(rng.uniform(0.5, 1.5, (16, 16)), np.ones((16, 16)))
         sigmas.append(estimate_noise(3 * texture + rng.standard_normal(texture.shape)).sigma)
-    assert np.median(sigmas) == pytest.approx(1, abs=0.2)
+    assert sigmas == pytest.approx([1] * 5, abs=0.2)
+
+
+def grain(rng, shape, width):
+    """Correlated noise of unit variance, and its correlation at lag 1."""
+    noise = ndimage.gaussian_filter(rng.normal(size=shape), width, axes=(-2, -1))
+    return noise / noise.std(), np.mean(noise[..., 1:] * noise[..., :-1]) / noise.var()
+
+
+def colour_picture(rng):
+    return 0.8 * picture(rng) + np.array([0.2, 0, -0.1])[:, None, None] * picture(rng) + 30
+
+
+@pytest.mark.parametrize("units", FROM_INTENSITY)
+def test_the_noise_floor_is_found_in_each_band(rng, units):
+    ground, floors = np.stack([radar(rng, 384)[0] / 4] * 2), np.array([0.003, 0.0015])[:, None, None]
+    ground[:, :, :130] = 0.002
+    noisy = (ground + floors) * [speckle.simulate((384, 384), 5, 0.5, rng=rng) for _ in range(2)] - floors
+    found = estimate_noise(FROM_INTENSITY[units](np.maximum(noisy, 1e-5)))
+    assert found.units == units
+    assert found.floor == pytest.approx(floors.ravel(), rel=0.2)
+    assert found.looks == pytest.approx(5, rel=0.1)
+    assert found.level is None and "noise floor 0.00" in str(found)
+
+
+def test_the_noise_floor_of_open_water_shows_in_its_skewness(rng):
+    found = estimate_noise(0.006 * speckle.simulate((384, 384), 5, 0.4, rng=rng) - 0.003)
+    assert (found.units, found.floor) == ("intensity", pytest.approx(0.003, rel=0.3))
+
+
+def test_a_given_floor_or_offset_is_used(rng):
+    clean = radar(rng)[0]
+    found = estimate_noise((clean + 0.3) * rng.gamma(4, 1 / 4, clean.shape) - 0.3, noise=Noise(floor=0.3))
+    assert (found.floor, found.looks) == (0.3, pytest.approx(4, rel=0.05))
+    found = estimate_noise(1000 + 2.5 * rng.poisson(80, clean.shape), noise=Noise(offset=1000))
+    assert (found.offset, found.gain) == (1000, pytest.approx(2.5, rel=0.05))
+
+
+@pytest.mark.parametrize("gain", [64])
+def test_few_photons_times_a_gain(rng, gain):
+    found = estimate_noise(gain * rng.poisson(0.3 + 6 * radar(rng)[0]))
+    assert (found.kind, found.gain, found.offset, found.correlation) == ("poisson", gain, 0, (0, 0))
+
+
+def test_a_cameras_grain_and_blotches_of_colour_are_told_apart(rng):
+    (fine, fine_rho), (wide, wide_rho) = grain(rng, (256, 256), 0.7), grain(rng, (3, 256, 256), 2)
+    noise = 6 * fine + 5 * (wide - wide.mean(axis=0))
+    found = estimate_noise(colour_picture(rng) + noise)
+    assert found.sigma == pytest.approx(noise.std(axis=(1, 2)), rel=0.2)
+    np.testing.assert_allclose(found.band_correlation, np.corrcoef(noise.reshape(3, -1)), atol=0.2)
+    mixing, correlation = found.components.mixing, found.components.correlation
+    np.testing.assert_allclose(mixing @ mixing.T, found.band_correlation, atol=1e-9)
+    assert correlation[:, 0] == pytest.approx([fine_rho, wide_rho, wide_rho], abs=0.1)
+    assert "shared between bands" in str(found)
+
+
+@pytest.mark.parametrize("quality", [75, 92])
+def test_noise_is_found_after_jpeg(rng, quality):
+    clean, file = colour_picture(rng), io.BytesIO()
+    noisy = np.moveaxis(clean + rng.normal(0, 15, clean.shape), 0, -1).clip(0, 255).astype(np.uint8)
+    Image.fromarray(noisy).save(file, "JPEG", quality=quality)
+    saved = np.moveaxis(np.array(Image.open(file)), -1, 0)
+    assert estimate_noise(saved).sigma == pytest.approx((saved - clean).std(axis=(1, 2)), rel=0.15)
+
+
+def test_colours_with_noise_of_their_own_share_none(rng):
+    found = estimate_noise(colour_picture(rng) + rng.normal(0, np.array([4, 6, 8])[:, None, None], (3, 256, 256)))
+    assert found.sigma == pytest.approx([4, 6, 8], rel=0.08) and found.components is None
+    np.testing.assert_array_equal(found.band_correlation, np.eye(3))
+
+
+def text(rng):
+    page = Image.new("L", (256, 256), 230)
+    for row in range(0, 256, 12):
+        ImageDraw.Draw(page).text((0, row), "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz  "), 70)), fill=30)
+    return np.array(page, float)
+
+
+def grating(rng):
+    rows, cols = np.indices((256, 256))
+    return 128 + 80 * np.sin(rng.uniform(0.5, 2) * rows + rng.uniform(0.5, 2) * cols)
+
+
+@pytest.mark.parametrize("pattern", [text, grating])
+def test_patterns_that_fill_the_frame_are_not_noise(rng, pattern):
+    for _ in range(3):
+        clean = pattern(rng)
+        assert estimate_noise(clean + rng.normal(0, 5, clean.shape)).sigma < 6
+        assert estimate_noise(clean).sigma < 0.03 * clean.std()
+
+
+def test_a_drawing_has_no_noise(rng):
+    assert str(estimate_noise(np.kron(rng.integers(0, 200, (12, 12)), np.ones((21, 21))))) == "no measurable noise"
+
+
+def test_level_and_correlation_differ_between_bands(rng):
+    noise, rho = grain(rng, (256, 256), 0.8)
+    found = estimate_noise(picture(rng) + np.stack([20 * noise, rng.normal(0, 10, noise.shape)]))
+    assert found.sigma == pytest.approx([20, 10], rel=0.06)
+    np.testing.assert_allclose(found.correlation, [[rho, rho], [0, 0]], atol=0.05)
+
+
+def test_texture_that_many_bands_share_is_not_noise(rng):
+    materials, sigmas = 20 * rng.normal(size=(3, 128, 128)), rng.uniform(1, 2, 30)
+    cube = np.tensordot(rng.random((30, 3)), materials, 1) + rng.normal(0, sigmas[:, None, None], (30, 128, 128))
+    assert estimate_noise(cube).sigma == pytest.approx(sigmas, rel=0.1)
+
+
+def test_bands_that_were_computed_from_others_share_their_noise(rng):
+    first, second = picture(rng) + rng.normal(0, 12, (2, 256, 256))
+    found = estimate_noise([first, second, first, first + second])
+    assert found.sigma == pytest.approx([12, 12, 12, 12 * 2**0.5], rel=0.06)
+    assert found.band_correlation[0] == pytest.approx([1, 0, 1, 0.5**0.5], abs=0.03)
+
+
+def test_bands_without_noise_do_not_choose_the_kind(rng):
+    rows, cols = np.indices((256, 256))
+    found = estimate_noise(
+        [radar(rng)[1], 30 + cols / 50 + (rows / 300) ** 2, 200 + 50 * np.sin(rows / 30 + cols / 50)]
+    )
+    assert (found.units, found.noisy.tolist()) == ("intensity", [True, False, False])
+
+
+def test_a_small_stack_is_measured_between_dates(rng):
+    # On one date, this texture is just like more speckle.
+    ground = 0.1 * speckle.simulate((32, 32), 4, 0.5, rng=rng)
+    stack = [[ground * speckle.simulate((32, 32), looks, 0.5, rng=rng) for looks in (3, 6)] for _ in range(30)]
+    found = denoise_series(10 * np.log10(stack), method="fast").noise
+    assert found.units == "db"
+    assert found.looks == pytest.approx([3, 6] * 30, rel=0.08)
+    np.testing.assert_allclose(found.correlation, 0.5, atol=0.05)
+
+
+def test_the_margin_says_how_sure_the_kind_is(rng):
+    noisy = radar(rng)[1]
+    assert estimate_noise(noisy).margin > 4
+    assert estimate_noise(noisy, noise=Noise(units="intensity")).margin is None
+    # On level ground, speckle of many looks is nearly Gaussian.
+    assert np.mean([estimate_noise(rng.gamma(60, 1, (32, 32))).margin for _ in range(5)]) < 3
+
+
+def test_a_given_correlation_says_that_grain_is_noise(rng):
+    noise, rho = grain(rng, (256, 256), 1)
+    assert estimate_noise(picture(rng) + 9 * noise, noise=Noise(correlation=rho)).sigma == pytest.approx(9, rel=0.08)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_units_of_measure_do_not_matter(rng, scale):
+    noisy, speckled = picture(rng) + rng.normal(0, 9, (256, 256)), radar(rng)[1]
+    assert estimate_noise(scale * noisy).sigma == pytest.approx(scale * estimate_noise(noisy).sigma, rel=1e-4)
+    assert estimate_noise(scale * speckled).looks == pytest.approx(estimate_noise(speckled).looks, rel=1e-4)

@@ -39,11 +39,22 @@ def test_regions_are_found_on_the_quiet_side_and_not_invented_on_the_noisy_one(r
     assert segment(clean + (4 + 26 * ACROSS) * rng.standard_normal(clean.shape)).labels.max() == 3
 
 
-def test_texture_that_grows_across_a_scene_is_not_noise(rng):
-    patchy = np.kron(rng.lognormal(0, 1, (24, 24)), np.ones((16, 16)))
-    assert estimate_noise((1 + 10 * ACROSS) * patchy * rng.standard_normal(ACROSS.shape)).level is None
+def test_a_scene_whose_contrast_grows_across_it_has_steady_noise(rng):
+    patches = np.kron(rng.normal(0, 1, (64, 64)), np.ones((6, 6)))
+    assert estimate_noise(30 * ACROSS * patches + rng.standard_normal(ACROSS.shape)).level is None
 
 
 def test_even_texture_that_grows_under_steady_noise_is_not_followed(rng):
     texture = ndimage.gaussian_filter(rng.standard_normal(ACROSS.shape), 0.7)
     assert estimate_noise(5 * ACROSS * texture + rng.standard_normal(ACROSS.shape)).level is None
+
+
+def test_a_step_between_subswaths_is_followed(rng):
+    sigma = np.where(ACROSS.T < 0.5, 4, 16)
+    found = estimate_noise(picture(rng, 384) + sigma * rng.standard_normal(sigma.shape))
+    local, away = found.sigma * found.level.at((0, 0), sigma.shape)[0], abs(ACROSS.T - 0.5) > 0.1
+    np.testing.assert_allclose(local[away], sigma[away], rtol=0.2)
+
+
+def test_a_slight_change_is_ignored(rng):
+    assert estimate_noise((10 + 1.5 * ACROSS) * rng.standard_normal(ACROSS.shape)).level is None

@@ -55,6 +55,7 @@ Units = Annotated[
     Literal["intensity", "amplitude", "db"] | None, Option(case_sensitive=False, help="What a radar image holds.")
 ]
 Looks = Annotated[str | None, Option(metavar="L[,L...]", help="Looks of the speckle, for all bands or for each.")]
+Floor = Annotated[str | None, Option(metavar="N[,N...]", help="The thermal noise that was subtracted, likewise.")]
 Sigma = Annotated[str | None, Option(metavar="S[,S...]", help="Standard deviation of Gaussian noise, likewise.")]
 Gain = Annotated[str | None, Option(metavar="G[,G...]", help="The value of one Poisson count, likewise.")]
 Offset = Annotated[str | None, Option(metavar="O[,O...]", help="The value of no Poisson counts, likewise.")]
@@ -79,6 +80,7 @@ def noise(
     kind: Kind = None,
     units: Units = None,
     looks: Looks = None,
+    floor: Floor = None,
     sigma: Sigma = None,
     gain: Gain = None,
     offset: Offset = None,
@@ -87,7 +89,7 @@ def noise(
     """What the user knows of the noise."""
     from fieldwise.noise.description import Noise
 
-    texts = {"looks": looks, "sigma": sigma, "gain": gain, "offset": offset, "correlation": correlation}
+    texts = {"looks": looks, "floor": floor, "sigma": sigma, "gain": gain, "offset": offset, "correlation": correlation}
     levels: dict[str, Any] = {name: numbers(name, text) for name, text in texts.items() if text}
     return {"noise": Noise(kind=kind, units=units, **levels)}
 

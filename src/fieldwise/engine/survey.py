@@ -10,12 +10,13 @@ from fieldwise.core.header import Header
 from fieldwise.core.protocols import Source
 from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import Array
-from fieldwise.engine.sample import MAX_WINDOWS, draw_windows
+from fieldwise.engine.sample import MAX_WINDOWS, SIDE, draw_windows
 from fieldwise.io.readers.opening import Scene, may_hold_fill, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.noise.description import Noise
 from fieldwise.noise.estimation.noise import identify
-from fieldwise.noise.swath import across_swath
+from fieldwise.noise.estimation.swath import Swath
+from fieldwise.noise.speckle import MAX_DB
 
 # No radar has fewer looks than this, so a label that leads to it does not describe the pixels as they now are.
 MIN_DECLARED_LOOKS = 0.5
@@ -38,33 +39,38 @@ class Survey:
         return self.noise.band(0) if self.noise.noisy.size == 1 else self.noise
 
 
-def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS) -> Survey:
+def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS, series: Array | None = None) -> Survey:
+    """For a series, `series` says which band of the sensor each layer is."""
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample, corners = draw_windows(scene, windows)
     source = without_untagged_fill(scene, sample)
     if may_hold_fill(sample):
         sample, corners = draw_windows(source, windows)
-    # A map belongs to the scene that it was measured on.
-    asked = replace(given or Noise(), level=None)
+    asked = given or Noise()
     if scene.header.complex and asked.units not in (None, "intensity"):
         raise InputError("Complex samples are read as intensity: leave out the units, and convert the result.")
     given = _with_declared(asked, scene.declared, sample)
-    with serial_blas():
-        noise = identify(sample, given)
-        if not asked.kind and noise.looks is not None and np.median(noise.looks) < MIN_DECLARED_LOOKS:
-            given, noise = asked, identify(sample, asked)
-        if noise.kind == "speckle" and (inner := without_zero_border(source)) is not source:
-            source, whole, (sample, corners) = inner, sample, draw_windows(inner, windows)
-            if not np.array_equal(sample, whole, equal_nan=True):
-                noise = identify(sample, replace(given, kind="speckle"))
-        noise = across_swath(sample, corners, scene.shape[1:], given, noise)
+    if scene.header.complex and given.floor is None and given.kind == "speckle":
+        given = replace(given, floor=0)
+
+    def identified(given: Noise) -> Noise:
+        with serial_blas():
+            return identify(sample, given, Swath(corners + SIDE / 2, scene.shape[1:]), series)
+
+    noise = identified(given)
+    if not asked.kind and noise.looks is not None and np.median(noise.looks) < MIN_DECLARED_LOOKS:
+        given, noise = asked, identified(asked)
+    if noise.kind == "speckle" and (inner := without_zero_border(source)) is not source:
+        source, whole, (sample, corners) = inner, sample, draw_windows(inner, windows)
+        if not np.array_equal(sample, whole, equal_nan=True):
+            noise = identified(replace(given, kind="speckle"))
     return Survey(source, sample, noise, replace(scene.header, needs_double=_needs_double(sample, noise)))
 
 
 def _with_declared(given: Noise, declared: Noise, sample: Array) -> Noise:
     """The user's word comes first, then the metadata's, unless the pixels show that they were converted to dB since."""
-    if not declared.kind or given.kind not in (None, declared.kind):
+    if not declared.kind or given.kind not in (None, declared.kind) or typical(sample).max() < -MAX_DB:
         return given
     negative = sample[(sample < 0) & (sample > DB_NEGATIVES[0])]
     in_db = negative.size > 0.01 * np.isfinite(sample).sum() and np.median(negative) < DB_NEGATIVES[1]

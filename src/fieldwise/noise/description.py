@@ -26,6 +26,7 @@ RANGES = {
     "correlation": (0, 0.95),
     "falloff": (0.5, 10),
 }
+WORDS = {"sigma": "sigma {}", "looks": "{} looks", "floor": "noise floor {}", "gain": "gain {}", "offset": "offset {}"}
 PER_AXIS = ("correlation", "falloff")
 # Beyond this many looks, speckle is lost in the rounding of single precision.
 MAX_LOOKS = 1e6
@@ -49,6 +50,20 @@ class CoarseMap:
             for start, size, whole, n in zip(origin, shape, self.shape, self.values.shape[1:], strict=True)
         )
         return np.asarray(down.astype(self.values.dtype) @ self.values @ across.T.astype(self.values.dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Noise that bands share, as a mixture of independent fields of unit variance, each with its own spectrum.
+
+    A camera's noise is such: fine grain in brightness, and wide blotches of colour.
+    """
+
+    mixing: Array
+    """`(band, component)`. Its product with its transpose is the correlation between bands."""
+    correlation: Array
+    """`(component, 2)`, as is the next."""
+    falloff: Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +97,10 @@ class Noise:
     """Along each axis, the correlation at lag k is correlation^(k^falloff)."""
     band_correlation: Array | None = field(default=None, repr=False)
     """The `(band, band)` correlation of the noise between bands."""
+    components: Components | None = field(default=None, repr=False, compare=False)
+    """If two to four bands share their noise: its independent parts."""
+    margin: float | None = field(default=None, repr=False, compare=False)
+    """The natural log of the odds of this kind and units against the next likeliest. None if there was no choice."""
     level: CoarseMap | None = field(default=None, repr=False)
     """If it changes across the scene: the noise's standard deviation (of the log, for speckle) over the stated one."""
 
@@ -128,13 +147,15 @@ class Noise:
             name: tuple(value[index].tolist()) if name in PER_AXIS else float(value[index])
             for name, value in self.numbers.items()
         }
-        return replace(self, band_correlation=None, level=self._level_of([index]), **numbers)
+        return replace(self, band_correlation=None, components=None, level=self._level_of([index]), **numbers)
 
     def bands(self, chosen: Array) -> Self:
         """The noise of the bands that an array of booleans or of numbers chooses."""
         numbers = {name: value[chosen] for name, value in self.numbers.items()}
         if self.band_correlation is not None:
             numbers["band_correlation"] = np.asarray(self.band_correlation)[np.ix_(chosen, chosen)]
+        if self.components:
+            numbers["components"] = replace(self.components, mixing=self.components.mixing[chosen])
         return replace(self, level=self._level_of(chosen), **numbers)
 
     def _level_of(self, bands: Any) -> CoarseMap | None:
@@ -152,7 +173,7 @@ class Noise:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values. Infinite looks become `None`."""
-        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "components"}
         values["level"] = self.level and self.level.values.round(3)
         return {
             name: value
@@ -174,6 +195,12 @@ class Noise:
         level = self.gain if self.sigma is None else self.sigma
         return np.asarray(level is None or np.greater(level, 0))
 
+    @property
+    def odds(self) -> str:
+        """The `margin` in words."""
+        ratio = np.exp(self.margin or 0)
+        return "over 100 times" if ratio > 100 else f"{ratio:.{int(ratio < 10)}f} times"
+
     def __str__(self) -> str:
         noisy = self.noisy
         if not noisy.any():
@@ -182,13 +209,15 @@ class Noise:
             return f"{self.for_bands(len(noisy)).bands(noisy)}; none in {np.sum(~noisy)} of {len(noisy)} bands"
         names = {None: "noise", "gaussian": "Gaussian noise", "poisson": "Poisson noise", "speckle": "speckle"}
         parts = [names[self.kind] + (f" in {self.units.replace('db', 'dB')}" if self.units else "")]
-        for name, words in (("sigma", "sigma {}"), ("looks", "{} looks"), ("gain", "gain {}"), ("offset", "offset {}")):
+        for name, words in WORDS.items():
             if (value := getattr(self, name)) is not None and np.any(value):
                 parts.append(words.format(_span(value, ".3g")))
         if self.correlation is not None:
             rows, cols = (_span(axis, ".2f") for axis in (self.correlation * np.ones(2)).T)
             correlated = f"correlation {rows} between rows and {cols} between columns"
             parts.append(correlated if np.any(self.correlation) else "uncorrelated")
+        if self.components:
+            parts.append("shared between bands")
         if self.level and np.ptp(self.level.values):
             parts.append(f"{_span(self.level.values, '.2f')} times as strong across the scene")
         return ", ".join(parts).replace(", 1 looks", ", 1 look")

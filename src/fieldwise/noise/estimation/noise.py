@@ -1,168 +1,143 @@
-"""Identify an image's noise from a sample of its pixels."""
+"""Identify an image's noise from a sample of its pixels: first its variance curve, then its spectrum."""
 
-import math
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
 
-from fieldwise.core.types import Array
+from fieldwise.core.types import Array, Kind, Units
 from fieldwise.noise import speckle
-from fieldwise.noise.description import RANGES, Noise
-from fieldwise.noise.estimation.between_bands import COPIES, FineDetail
-from fieldwise.noise.estimation.blocks import EVIDENT, Blocks, floor_share
-from fieldwise.noise.estimation.law import Evidence, has_floor_under_texture, has_gaussian_floor, poisson_offset
-from fieldwise.noise.estimation.level import Level, measure
+from fieldwise.noise.description import RANGES, Components, Noise
+from fieldwise.noise.estimation import between_bands, curve
+from fieldwise.noise.estimation.blocks import Blocks
+from fieldwise.noise.estimation.swath import Swath
 
-# Bands that vote on the law, and on whether the noise of many is white. More change no verdict.
-VOTING_BANDS = 8
-# An image with no more distinct values than this is a mask, a dither or a map, unless it holds photon counts.
-FEW_VALUES = 12
-# The scene alone correlates the fine detail of speckled bands by less than this.
-MIN_BAND_CORRELATION = 0.2
-# Fine detail is scene, not noise, where other bands leave less than this share of it unexplained.
-OWN_SHARE = 0.6
-# Where this many bands leave less than this share, as in a hyperspectral cube, what they leave is the noise.
-MANY_BANDS, TIGHT_SHARE = 16, 0.2
-# Anything additive that is smoother than this, such as gentle terrain, is scene.
-MAX_ADDITIVE_CORRELATION = 0.8
-# Where a noise floor shows, at least this share of what other bands leave is noise, however the scene's term fits.
-NOISE_SHARE = 0.8
-# A fitted gain this close to 1 means that integer pixels are plain counts.
-UNIT_GAIN = 0.15
-LOG_INTENSITY_PER_UNIT = {"intensity": 1.0, "amplitude": 2.0, "db": 1 / speckle.DB_PER_NEPER}
+# Bands that vote on the kind, and the blocks that each is read on. More change no verdict.
+VOTING_BANDS, VOTING_BLOCKS = 7, 384
+# A date with fewer pixels in the sample shows its noise less well than its difference from the next does.
+MIN_DATE_PIXELS = 4096
+# Estimates within this of white noise's correlation, or of plain counts' gain, are taken to be exactly that.
+PRECISION = 0.07
 
 
-def identify(sample: Array, given: Noise) -> Noise:
+def identify(sample: Array, given: Noise, swath: Swath | None = None, series: Array | None = None) -> Noise:
     """Fill in the unset fields of `given` from a `(band, window, row, col)` sample, NaN where missing.
 
-    The numbers of the result are arrays over the bands, even for one band.
+    If the bands are the layers of a series, `series` says which band of the sensor each one is. The numbers of the
+    result are arrays over the bands, even for one band.
     """
     given = given.for_bands(len(sample))
-    bands = [Blocks.measurable(windows) for windows in sample]
-    detail = FineDetail.of(sample)
-    own_shares = detail.own_shares()
-    textured = bool(np.median(own_shares) < OWN_SHARE)
-    given, counts = _law(sample, bands, given, textured)
-    if given.kind == "gaussian" and _few_values(sample):
-        bands = [None] * len(bands)
-
-    if given.kind == "speckle":
-        found = [_speckle(blocks, given.band(n)) for n, blocks in enumerate(bands)]
-        if given.units != "db" and len(sample) > 1:
-            detail = FineDetail.of(np.log(np.where(sample > 0, sample, np.nan)))
-    elif given.kind == "poisson":
-        found = [_poisson(blocks, given.band(n), counts) for n, blocks in enumerate(bands)]
+    dates = 1 if series is None else int(np.bincount(series).min())
+    if series is not None and dates > 2 and np.isfinite(sample).sum(axis=(1, 2, 3)).max() <= MIN_DATE_PIXELS:
+        pooled = np.array([np.concatenate(sample[series == band][:dates]) for band in range(series.max() + 1)])
+        found = _measured(pooled, Noise(kind=given.kind, units=given.units), None, dates).bands(series)
+        found = replace(found, band_correlation=np.eye(len(sample)), components=None)
     else:
-        shared = textured | (own_shares < OWN_SHARE)
-        found = _gaussian_bands(bands, given, own_shares * detail.covariance.diagonal(), shared, own_shares)
-
-    fields: dict[str, Any] = {
-        name: np.array([getattr(band, name) for band in found])
-        for name in RANGES
-        if getattr(found[0], name) is not None
-    }
-    # Additive noise is taken to be each band's own, for what optical bands share is scene.
-    fields["band_correlation"] = detail.correlation(MIN_BAND_CORRELATION if given.kind == "speckle" else COPIES)
-    return replace(given, **{name: value for name, value in fields.items() if getattr(given, name) is None})
+        found = _measured(sample, given, swath)
+    if given.correlation is not None or given.band_correlation is not None:
+        found = replace(found, components=given.components)
+    kept: dict[str, Any] = given.numbers
+    if given.band_correlation is not None:
+        kept["band_correlation"] = given.band_correlation
+    return replace(found, **kept)
 
 
-def _law(sample: Array, bands: list[Blocks | None], given: Noise, textured: bool) -> tuple[Noise, bool]:
-    """`given` with its kind and units filled in, and whether the pixels are plain counts."""
-    if given.kind == "gaussian" or given.units:
-        return given, False
-    measurable = [blocks for blocks in bands if blocks]
-    if not measurable:
-        if given.kind == "speckle":
-            return replace(given, units="db" if np.nanmedian(sample) < 0 else "intensity"), False
-        return replace(given, kind=given.kind or "gaussian"), False
-    evidence = Evidence.pooled([Evidence.of(blocks) for blocks in measurable[:: -(-len(measurable) // VOTING_BANDS)]])
-    kind = given.kind or evidence.kind(textured)
-    if not given.kind and not evidence.counts and _few_values(sample):
-        kind = "gaussian"
-    return replace(given, kind=kind, units=evidence.units() if kind == "speckle" else None), evidence.counts
-
-
-def _few_values(sample: Array) -> bool:
-    some = sample[0, 0]
-    return len(np.unique(some)) <= FEW_VALUES and all(len(np.unique(band)) <= FEW_VALUES for band in sample)
-
-
-def _gaussian_bands(
-    bands: list[Blocks | None], given: Noise, bounds: Array, shared: Array, own_shares: Array
-) -> list[Noise]:
-    """Correlation comes from how a product was made, so in only a few of its bands it is texture."""
-    tight = (len(bands) >= MANY_BANDS) & (own_shares < TIGHT_SHARE)
-
-    def measured(n: int, *, white: bool = False, textured: bool = False) -> Noise:
-        return _gaussian(bands[n], given.band(n), bounds[n], shared[n] or textured, tight[n], white)
-
-    every = range(len(bands))
-    if len(bands) > MANY_BANDS and not any(_is_correlated(measured(n)) for n in _voters(len(bands))):
-        return [measured(n, white=True) for n in every]
-    found = [measured(n) for n in every]
-    if sum(map(_is_correlated, found)) >= len(bands) / 3:
-        return found
-    return [measured(n, textured=True) if _is_correlated(noise) else noise for n, noise in enumerate(found)]
-
-
-def _is_correlated(noise: Noise) -> bool:
-    return bool(np.any(np.asarray(noise.correlation)))
-
-
-def _voters(bands: int) -> list[int]:
-    """Bands spread over a stack. The step is prime to their number, or it could meet one band on every date."""
-    step = next(step for step in count(bands // VOTING_BANDS) if math.gcd(step, bands) == 1)
-    return [n * step % bands for n in range(VOTING_BANDS)]
-
-
-def _gaussian(blocks: Blocks | None, given: Noise, bound: float, shared: bool, tight: bool, white: bool) -> Noise:
-    """Other bands predict all of this one's fine detail but `bound`: much of it if `shared`, nearly all if `tight`."""
-    level = Level(0)
-    if blocks and tight and bound > 0 and given.correlation is None:
-        level = Level(bound)
-    elif blocks:
-        blocks = blocks.unclipped()
-        may_be_correlated = not (shared or white) and has_gaussian_floor(blocks)
-        wary = may_be_correlated and has_floor_under_texture(blocks)
-        level = measure(blocks, given.correlation, may_be_correlated=may_be_correlated, wary=wary)
-        if given.correlation is None and max(level.correlation) > MAX_ADDITIVE_CORRELATION:
-            level = measure(blocks, None, may_be_correlated=False)
-        if bound > 0 and not any(level.correlation) and (tight or bound < level.variance):
-            level = Level(bound)
-        elif not shared and not any(level.correlation) and floor_share(blocks.roughness) > EVIDENT:
-            level = Level(max(level.variance, NOISE_SHARE * bound))
-    return Noise(sigma=np.sqrt(level.variance), correlation=level.correlation, falloff=level.falloff)
-
-
-def _poisson(blocks: Blocks | None, given: Noise, counts: bool) -> Noise:
-    level, offset = Level(0), float(given.offset or 0)
-    if blocks:
-        if not counts:
-            blocks = blocks.unclipped()
-            offset = poisson_offset(blocks)[0] if given.offset is None else offset
-        level = measure(blocks.standardised(offset), given.correlation, may_be_correlated=False)
-    gain = 1 if counts and abs(level.variance - 1) < UNIT_GAIN else level.variance
-    return Noise(gain=gain, offset=offset, correlation=level.correlation, falloff=level.falloff)
-
-
-def _speckle(blocks: Blocks | None, given: Noise) -> Noise:
-    """Measure the log of the speckle, and carry its variance and correlation over to intensity."""
-    assert given.units
-    level = Level(0)
-    if blocks and (given.units == "db" or np.any(blocks.means > 0)):
-        logs = blocks if given.units == "db" else blocks.logarithm()
-        level = measure(logs, given.correlation, may_be_correlated=floor_share(logs.roughness) > 0.6 * EVIDENT)
-    variance = level.variance * LOG_INTENSITY_PER_UNIT[given.units] ** 2
-    if variance < 1e-10:
-        return Noise(looks=np.inf, correlation=level.correlation, falloff=level.falloff)
-    looks = max(speckle.looks_from_log_variance(variance), RANGES["looks"][0])
-    log_near = np.array(level.correlation)
-    near, far = (
-        speckle.intensity_correlation(looks, rho) for rho in (log_near, log_near**2 ** np.array(level.falloff))
+def _measured(sample: Array, given: Noise, swath: Swath | None, dates: int = 1) -> Noise:
+    """With several `dates`, the windows are those of one date after another."""
+    bands = Blocks.cut(sample)
+    kind, units, margin, shifted = _hypothesis(bands, given)
+    linear = [b.holding(speckle.bounded_intensity(b.pixels, units)) for b in bands] if units else bands
+    shifts = _shifts(linear, kind, given, shifted)
+    additive = [_additive(blocks, kind, shift) for blocks, shift in zip(linear, shifts, strict=True)]
+    if dates > 1:
+        additive = [blocks.between(sample.shape[1] // dates) for blocks in additive]
+    sources = between_bands.measure(additive, kind, given.correlation)
+    # A level that is given holds everywhere, and that of counts follows from their mean.
+    steady = kind == "poisson" or given.sigma is not None or given.looks is not None
+    level = None if steady or not swath else swath.level(additive, kind, _shape(sources.band_lags)[0])
+    if swath and level:
+        sources = between_bands.measure(swath.steadied(additive, level), kind, given.correlation)
+    variances, lags, fields = sources.variances, sources.band_lags, {}
+    if kind == "speckle":
+        looks = np.array([speckle.looks_from_log_variance(v) if v > 1e-10 else np.inf for v in variances])
+        fields = {"looks": np.maximum(looks, RANGES["looks"][0]), "floor": shifts}
+        for n in np.flatnonzero(np.isfinite(looks) & (lags[:, 0].max(axis=1) > PRECISION / 2)):
+            lags[n] = speckle.intensity_correlation(fields["looks"][n], lags[n])
+    elif kind == "poisson":
+        steps = np.array([blocks.step for blocks in bands])
+        counted = (shifts == 0) & (np.abs(variances - steps) < 2 * PRECISION * steps)
+        fields = {"gain": np.where(counted, steps, variances), "offset": 0 - shifts}
+    else:
+        fields = {"sigma": np.sqrt(variances)}
+    shared = Components(sources.unit_mixing, *_shape(sources.lags)) if sources.shared else None
+    correlation, falloff = _shape(lags)
+    return Noise(
+        units=units,
+        correlation=correlation,
+        falloff=falloff,
+        band_correlation=sources.band_correlation,
+        components=shared,
+        margin=margin,
+        level=level if variances.any() else None,
+        **fields,
     )
-    inside = (far > 1e-12) & (near > 0)
-    falloff = np.log2(np.log(np.where(inside, far, 1 / 16)) / np.log(np.where(inside, near, 1 / 2)))
-    correlation = np.minimum(near, RANGES["correlation"][1])
-    return Noise(looks=looks, correlation=correlation, falloff=np.clip(falloff, *RANGES["falloff"]))
+
+
+def _hypothesis(bands: list[Blocks], given: Noise) -> tuple[Kind, Units | None, float | None, bool]:
+    """The likeliest kind and units among those that `given` allows, their margin, and whether the curve is shifted."""
+    allowed = [n for n, (kind, units) in enumerate(curve.HYPOTHESES) if given.kind in (None, kind)]
+    allowed = [n for n in allowed if given.units in (None, curve.HYPOTHESES[n][1])]
+    median = np.median(np.concatenate([blocks.means[blocks.counts > 0] for blocks in bands]))
+    possible = {None: True, "intensity": median >= 0, "amplitude": median >= 0, "db": abs(median) < speckle.MAX_DB}
+    allowed = [n for n in allowed if possible[curve.HYPOTHESES[n][1]]] or allowed
+    measurable = [blocks for blocks in bands if blocks.measurable]
+    if not measurable or given.kind == "gaussian":
+        kind, units = curve.HYPOTHESES[allowed[0]]
+        return kind, units, None, False
+    voters = _voters(measurable)
+    votes = [
+        curve.evidence(*pair) for pair in zip(voters, between_bands.SharedDetail.of(voters).own_shares(), strict=True)
+    ]
+    # A band without noise, such as a height or an angle, has little say.
+    scores = np.log(sum(vote.noise_share * vote.probabilities[allowed] for vote in votes) + 1e-30)
+    margin = float(np.ptp(np.sort(scores)[-2:])) if len(allowed) > 1 else None
+    kind, units = curve.HYPOTHESES[allowed[np.argmax(scores)]]
+    return kind, units, margin, any(vote.shifted for vote in votes)
+
+
+def _voters(bands: list[Blocks]) -> list[Blocks]:
+    """Some of the bands, at golden-ratio steps since even ones could meet the same band on every date."""
+    spread = dict.fromkeys((np.arange(4 * VOTING_BANDS) * 0.618034 % 1 * len(bands)).astype(int).tolist())
+    voters = [bands[n] for n in list(spread)[:VOTING_BANDS]]
+    if len(usable := np.flatnonzero(np.any([blocks.usable for blocks in voters], axis=0))) <= VOTING_BLOCKS:
+        return voters
+    # An even stride would keep to the same columns of every window.
+    thinned = (blocks.only(usable[:: -(-len(usable) // VOTING_BLOCKS) | 1]) for blocks in voters)
+    return [blocks for blocks in thinned if blocks.measurable] or voters
+
+
+def _shifts(bands: list[Blocks], kind: Kind, given: Noise, shifted: bool) -> Array:
+    """For each band, what must be added to it for its variance to be zero at zero."""
+    if given.floor is not None or given.offset is not None:
+        return np.asarray(given.floor) if given.offset is None else -np.asarray(given.offset)
+    if kind == "gaussian" or not shifted:
+        return np.zeros(len(bands))
+    power = 1 if kind == "poisson" else 2
+    shifts = np.array([curve.evidence(blocks).shift(power) if blocks.measurable else 0 for blocks in bands])
+    return shifts if kind == "poisson" else np.maximum(shifts, 0)
+
+
+def _additive(blocks: Blocks, kind: Kind, shift: float) -> Blocks:
+    if kind == "speckle":
+        return blocks.logarithm(shift)
+    return blocks.over_root_of_mean(shift) if kind == "poisson" else blocks
+
+
+def _shape(lags: Array) -> tuple[Array, Array]:
+    """The correlation and falloff that give these `(band, lag, axis)` correlations."""
+    near = np.clip(lags[:, 0], 1e-3, RANGES["correlation"][1])
+    falloff = np.log2(np.log(np.clip(lags[:, 1], 1e-12, near**1.5)) / np.log(near))
+    # A falloff over 2 is a covariance only where the correlation is low.
+    falloff = np.minimum(falloff, np.interp(near, (0.5, 0.65), (3.5, 2)))
+    white = near < PRECISION
+    return np.where(white, 0, near), np.where(white, 2, falloff)

@@ -14,8 +14,8 @@ from fieldwise.noise.description import Noise
 def estimate_noise(image: Image, **options: Unpack[NoiseOptions]) -> Noise:
     """Identify the kind, level and correlation of an image's noise, band by band.
 
-    The kind follows from how the variance of flat blocks grows with their mean, and from their skew. The level and
-    correlation come from fitting a noise spectrum plus a scene term to the flattest blocks.
+    The model is a variance curve, a + b m + c m^2 at the mean m, and a spectrum. Two small networks, trained on
+    simulations, score the hypotheses and weigh the image's blocks by how purely they show the noise.
 
     Parameters
     ----------

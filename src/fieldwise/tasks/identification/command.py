@@ -28,6 +28,8 @@ def info(
     voice.show(f"Identified {noise}.")
     for band, name in enumerate(names if bands > 1 else ()):
         voice.show(f"  band {band + 1}{f' {name!r}' if name else ''}: {noise.band(band)}")
+    if noise.margin is not None:
+        voice.show(f"That kind is {noise.odds} as likely as the next.")
     scene = {"bands": bands, "rows": rows, "columns": cols, "band_names": names, "georeferencing": place}
     return scene | {"complex": header.complex, "noise": noise}
 

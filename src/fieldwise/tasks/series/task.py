@@ -37,7 +37,7 @@ def series_task(
     scene.header = layers.described(scene.header)
     if isinstance(noise, Noise) and layers.bands.any():
         noise = noise.for_layers(layers.bands)
-    found = survey(scene, noise)
+    found = survey(scene, noise, series=layers.bands)
     found = replace(found, noise=pooled(found.noise, found.sample, layers.bands))
     if dated:
         dated(str(layers))

@@ -13,7 +13,7 @@ from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
 from fieldwise.core.protocols import Sink
 from fieldwise.core.window import Window, tile_side
-from fieldwise.io.readers.opening import open_result
+from fieldwise.io.readers.opening import open_result, open_scene
 from fieldwise.io.writers.provenance import Provenance
 
 Writer = Callable[[Path, tuple[int, int, int], Header, str], AbstractContextManager[Sink]]

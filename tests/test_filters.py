@@ -9,7 +9,7 @@ from scipy import ndimage, special, stats
 from fieldwise.core import separable
 from fieldwise.models.patch_prior import load_prior, patch_basis
 from fieldwise.models.spectrum import Spectrum, correlation_kernel
-from fieldwise.tasks.denoising.filters import patch_filter, patch_kernels
+from fieldwise.tasks.denoising.filters import patch_filter, patch_kernels, similar_patches
 from fieldwise.transforms import wavelet
 
 sides = st.integers(1, 40)
@@ -86,3 +86,24 @@ def test_patch_filter_agrees_with_dense_algebra(rng, correlation, monkeypatch):
     # The kernel's exponential is approximate, which shifts the shares of unlikely components.
     np.testing.assert_allclose(found_noise, total / weight, atol=0.02)
     np.testing.assert_allclose(found_variance, variance / weight, rtol=0.05)
+
+
+@pytest.mark.parametrize("contrast", [0, 3, 1e4])
+def test_group_filter_agrees_with_a_dense_solve(rng, contrast):
+    clean, noisy = contrast * rng.normal(size=(18, 4)) @ rng.normal(size=(4, 64)), rng.normal(size=(18, 64))
+    covariance, variance = clean @ clean.T / 64, similar_patches.NOISE_VARIANCE
+    expected = variance * np.linalg.solve(covariance + np.diag(variance + 1e-5 * covariance.diagonal()), noisy)
+    found = noisy.astype(np.float32)
+    similar_patches._keep_noise((clean @ clean.T).astype(np.float32), found)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@given(st.integers(0, 12), st.integers(0, 27))
+def test_groups_are_the_most_similar_patches_within_reach(row, col):
+    pilot = np.random.default_rng(row).normal(size=(2, 15, 30)).astype(np.float32)
+    patches = np.lib.stride_tricks.sliding_window_view(pilot, (3, 3), axis=(1, 2))
+    distances = np.square(patches - patches[:, row, col, None, None]).sum(axis=(0, 3, 4))
+    distances[np.abs(np.indices(distances.shape).T - (row, col)).T.max(axis=0) > 10] = np.inf
+    members = np.empty((64, 2), np.uint64)
+    similar_patches._most_similar(pilot, row, col, members)
+    np.testing.assert_allclose(np.sort(distances[*members.T]), np.sort(distances, axis=None)[:64], rtol=1e-5)

@@ -1,17 +1,17 @@
 """The U-Nets, applied to the minimum noise fraction (MNF) components of the bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fieldwise.core.bands import per_band, stack
 from fieldwise.core.types import Array
-from fieldwise.models.spectrum import axis_correlation
 from fieldwise.nn.denoising import DenoisingNetwork, Name
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
+from fieldwise.tasks.denoising.filters import similar_patches
 from fieldwise.tasks.denoising.filters.shared_detail import GUIDES, shared_detail
-from fieldwise.tasks.denoising.filters.unit_filter import component_shares
+from fieldwise.tasks.denoising.filters.unit_filter import component_correlations, shares
 from fieldwise.transforms import wavelet
 from fieldwise.transforms.mnf import BandRotation, mix
 
@@ -24,6 +24,7 @@ COARSE_SCALE = 4
 MIN_TWO_SCALE_BANDS, COARSE_WEIGHT = 4, 0.5
 # The noise's correlation is followed this far: to lag 2 at half the resolution, and the wavelet's reach beyond.
 LAGS = np.arange(13)
+MAX_WHITE_CORRELATION = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,19 @@ class Networks:
     def fit(self, sample: Array, noise: Noise) -> "NetworkFilter":
         two_scales = self.guided and len(sample) >= MIN_TWO_SCALE_BANDS
         rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), 1 if two_scales else COARSE_SCALE)
-        rho, falloff = (np.asarray(values)[..., None] for values in (noise.correlation, noise.falloff))
-        correlations = np.tensordot(component_shares(rotation), axis_correlation(rho, falloff, LAGS), 1)
+        correlations = component_correlations(rotation, noise, LAGS)
         if noise.looks is not None:
             log_std = speckle.log_variance(np.asarray(noise.looks).item()) ** 0.5
             return NetworkFilter(rotation, correlations, self.speckle, None, log_std)
+        non_local = bool(self.guided) and len(correlations) > 1 and correlations[..., 1].max() < MAX_WHITE_CORRELATION
+        fine = NetworkFilter(rotation, correlations, self.additive, self.guided, non_local=non_local)
         if not two_scales:
-            return NetworkFilter(rotation, correlations, self.additive, self.guided)
+            return fine
         std, halved = _halved_noise(correlations)
         means = mix(rotation.forward, sample) / std[..., None]
         turn = BandRotation.fit(means, np.eye(len(std)), COARSE_SCALE)
-        coarse = NetworkFilter(turn, np.tensordot(component_shares(turn), halved, 1), self.additive, self.guided)
-        return NetworkFilter(rotation, correlations, self.additive, self.guided, coarse=(coarse, std))
+        coarse = NetworkFilter(turn, np.tensordot(shares(turn.forward), halved, 1), self.additive, self.guided)
+        return replace(fine, coarse=(coarse, std))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,8 @@ class NetworkFilter:
     plain: Name
     guided: Name | None
     log_std: float = 0
+    non_local: bool = False
+    """Whether to end with a step on groups of similar patches, which needs white noise."""
     coarse: "tuple[NetworkFilter, Array] | None" = None
     """The filter of the components at half the resolution, and the standard deviation of their noise there."""
 
@@ -76,6 +80,8 @@ class NetworkFilter:
         noise, variance = self._filtered(components, seen, origin, guide)
         if len(components) > 1:
             noise -= shared_detail(components[:GUIDES] - noise[:GUIDES], noise)
+        if self.non_local and guide is None:
+            similar_patches.refine(components, noise, origin)
         if self.coarse:
             coarse, std = self.coarse
             halved = stack([wavelet.reduce(image) for image in components]) / std

@@ -15,7 +15,7 @@ from fieldwise.models.spectrum import Spectrum, correlation_kernel, response
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.filters.shared_detail import GUIDES, shared_detail
-from fieldwise.tasks.denoising.filters.unit_filter import component_shares
+from fieldwise.tasks.denoising.filters.unit_filter import component_correlations
 from fieldwise.transforms import wavelet
 from fieldwise.transforms.mnf import BandRotation, mix
 
@@ -98,7 +98,7 @@ class Pyramid:
             # Bands agree less in fine detail than in coarse.
             rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), 2**level)
             shape = replace(usual, level=level, has_coarser=pyramid is not None)
-            correlations = _correlations(rotation, np.asarray(noise.correlation))
+            correlations = _correlations(rotation, noise)
             filters = tuple(design(replace(shape, correlation=tuple(each)), self.level) for each in correlations)
             pyramid = PyramidFilter(rotation, filters, pyramid)
         assert pyramid
@@ -109,10 +109,10 @@ def _hand_over(coarse: Array, shape: tuple[int, ...]) -> Array:
     return wavelet.expand(smooth(coarse, (HANDOVER, HANDOVER)), shape)
 
 
-def _correlations(rotation: BandRotation, of_bands: Array) -> Array:
+def _correlations(rotation: BandRotation, noise: Noise) -> Array:
     """The spatial correlation of each component's noise, in steps from the bands' mean."""
-    usual = of_bands.mean(axis=0)
-    steps = np.round((component_shares(rotation) @ of_bands - usual) / CORRELATION_STEP)
+    usual = noise.mean_shape[0]
+    steps = np.round((component_correlations(rotation, noise, np.ones(1))[..., 0] - usual) / CORRELATION_STEP)
     return np.asarray(np.clip(usual + CORRELATION_STEP * steps, 0, 0.95).round(3))
 
 

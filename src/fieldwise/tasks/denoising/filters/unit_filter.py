@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from fieldwise.core.types import Array
+from fieldwise.models.spectrum import axis_correlation
 from fieldwise.noise.description import Noise
 from fieldwise.transforms.mnf import BandRotation
 
@@ -28,7 +29,15 @@ class Design(Protocol):
         """`sample` is `(band, window, row, col)`, in units of the noise. For speckle it is the log."""
 
 
-def component_shares(rotation: BandRotation) -> Array:
-    """`(component, band)` weights with which the bands' spatial correlations mix in each component's noise."""
-    shares = np.square(rotation.forward, dtype=float)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+def shares(weights: Array) -> Array:
+    """For sums of independent fields of unit variance, one a row: each field's share of the variance."""
+    squares = np.square(weights, dtype=float)
+    return np.asarray(squares / squares.sum(axis=1, keepdims=True))
+
+
+def component_correlations(rotation: BandRotation, noise: Noise, lags: Array) -> Array:
+    """The spatial correlation of each component's noise, as `(component, axis, lag)`."""
+    fields = noise.components or noise
+    weights = rotation.forward @ noise.components.mixing if noise.components else rotation.forward
+    rho, falloff = (np.asarray(values)[..., None] for values in (fields.correlation, fields.falloff))
+    return np.tensordot(shares(weights), axis_correlation(rho, falloff, lags), 1)

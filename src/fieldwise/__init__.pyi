@@ -82,5 +82,6 @@ from .tasks.water.result import Water as Water
 from .tasks.water.result import WaterSummary as WaterSummary
 from .tasks.zonal.api import zonal_statistics as zonal_statistics
 from .tasks.zonal.api import zonal_statistics_file as zonal_statistics_file
+from .transforms.shearlets import ShearletTransform as ShearletTransform
 
 __version__: str

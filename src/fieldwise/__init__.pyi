@@ -46,6 +46,9 @@ from .tasks.deblurring.api import deblur_file as deblur_file
 from .tasks.denoising.api import denoise as denoise
 from .tasks.denoising.api import denoise_file as denoise_file
 from .tasks.denoising.result import Restoration as Restoration
+from .tasks.fibres.api import measure_fibres as measure_fibres
+from .tasks.fibres.api import measure_fibres_file as measure_fibres_file
+from .tasks.fibres.result import Fibres as Fibres
 from .tasks.fields.api import simulate as simulate
 from .tasks.fields.autoregressive import AutoregressiveField as AutoregressiveField
 from .tasks.fields.autoregressive import FittedField as FittedField
@@ -59,6 +62,15 @@ from .tasks.insar.api import unwrap as unwrap
 from .tasks.insar.api import unwrap_file as unwrap_file
 from .tasks.insar.result import Height as Height
 from .tasks.insar.result import Unwrapped as Unwrapped
+from .tasks.lighting.api import correct_lighting as correct_lighting
+from .tasks.lighting.api import correct_lighting_file as correct_lighting_file
+from .tasks.lighting.result import Lighting as Lighting
+from .tasks.lines.api import find_edges as find_edges
+from .tasks.lines.api import find_edges_file as find_edges_file
+from .tasks.lines.api import find_ridges as find_ridges
+from .tasks.lines.api import find_ridges_file as find_ridges_file
+from .tasks.lines.result import Lines as Lines
+from .tasks.lines.result import LineSummary as LineSummary
 from .tasks.objects.api import find_objects as find_objects
 from .tasks.objects.api import find_objects_file as find_objects_file
 from .tasks.objects.result import ObjectCount as ObjectCount

@@ -57,6 +57,17 @@ def draw_windows(source: Source, most: int = MAX_WINDOWS) -> tuple[Array, Array]
     return _within_range(sample), np.array([(window.top, window.left) for window, _ in windows])
 
 
+def draw_tiles(source: Source, side: int, most: int) -> list[Placed]:
+    """For filters that reach beyond a window: up to `most` larger tiles with data, or the scene if it is no larger."""
+    scene = Window.covering(source.shape)
+    if math.prod(scene.shape) <= most * side**2:
+        return [(scene, source.read(scene))]
+    corners = np.minimum(draw_windows(source)[1] // side * side, np.maximum(np.subtract(scene.shape, side), 0))
+    distinct = list(dict.fromkeys(map(tuple, corners.tolist())))[:most]
+    tiles = [Window(top, left, min(top + side, scene.bottom), min(left + side, scene.right)) for top, left in distinct]
+    return [(tile, source.read(tile)) for tile in tiles]
+
+
 def _within_range(sample: Array) -> Array:
     largest, excess = 0.0, 0
     for band in sample:  # One at a time stays in the cache.

@@ -51,6 +51,16 @@ def on_map(outlines: list[Any], header: Header) -> tuple[list[Any], Any]:
     )
 
 
+def lines_on_map(lines: Array, header: Header) -> tuple[Any, Any]:
+    """Likewise for lines, which have no neighbours to keep in step with."""
+    crs, height, makers = _bending(header)
+    if header.transform is not None or not makers:
+        return on_map(list(lines), header)
+    with makers[0]() as transformer:
+        pieces = shapely.segmentize(lines, LONGEST_PIECE)
+        return shapely.transform(pieces, lambda points: np.transpose(_placed(transformer, height, points))), crs
+
+
 def in_pixels(shapes: Array, crs: Any, header: Header, title: str) -> Array:
     """Shapes without a coordinate system are in the scene's own, and those on a plain picture in its pixels."""
     import pyproj

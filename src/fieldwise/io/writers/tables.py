@@ -87,6 +87,24 @@ class Patches(Features):
 
 
 @dataclass(frozen=True)
+class Curves(Features):
+    """The curves of a mask one pixel wide, as lines between their ends and junctions. The sink takes tiles in order.
+
+    The fields are a line's number, its length in pixels, and the mean along it of each band that follows the mask.
+    """
+
+    geometry: str = "LineString"
+    shape: tuple[int, int, int] = field(kw_only=True)
+
+    @contextmanager
+    def open(self, path: Path, cog: bool) -> Iterator[Sink]:
+        from fieldwise.io.writers.curves import CurveSink
+
+        with super().open(path, cog) as file:
+            yield CurveSink(file, self.fields, self.header, Window.covering(self.shape))
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows in a CSV file. The sink is a function of some more rows, as a dictionary of columns."""
 

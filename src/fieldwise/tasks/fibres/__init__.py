@@ -1,0 +1,1 @@
+"""The diameter, direction and porosity of a mat of fibres."""

@@ -1,0 +1,1 @@
+"""Uneven light, found and divided out."""

@@ -1,0 +1,1 @@
+"""Edges and ridges: where they run, which way, and how wide."""

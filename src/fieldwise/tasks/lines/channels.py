@@ -1,0 +1,95 @@
+"""An image as a few channels whose noise adds to the scene, and has a known spectrum."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldwise.core import checks
+from fieldwise.core.bands import typical
+from fieldwise.core.gaps import fill
+from fieldwise.core.separable import gaussian, smooth
+from fieldwise.core.types import Array
+from fieldwise.noise.description import CoarseMap, Noise
+from fieldwise.noise.level_map import joint_level
+from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
+from fieldwise.transforms.oriented import GRID
+
+# Speckle is averaged this far before its log is taken: the log of a single look has 1.6 times the variance.
+MULTILOOK = 0.8
+# A principal component with less than this share of the first one's variance is rounding, or fringes of colour.
+MIN_VARIANCE = 0.02
+# The lag of the steps from which the components are found, in pixels.
+LAG = 4
+# In units of the usual step. Anything beyond it is a fault, whose square would overflow.
+LARGEST = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """The leading principal components of the stabilised bands. Each rises with their mean."""
+
+    model: NoiseModel
+    centre: Array
+    mixing: Array
+    spectra: Array
+    """Each channel's noise variance, shared out over the frequencies of an `Atom`'s transfer function."""
+    level: CoarseMap
+
+    @classmethod
+    def fit(cls, sample: Array, noise: Noise, most: int) -> Self:
+        model = noise_model(noise, sample)
+        bands = _stabilised(model, sample)
+        if not np.isfinite(bands).all(axis=0).any():
+            raise checks.no_valid_pixel()
+        steps = np.hstack([(bands - np.roll(bands, LAG, axis))[..., LAG:, LAG:] for axis in (2, 3)])
+        steps = steps.reshape(len(bands), -1)
+        steps = steps[:, np.isfinite(steps).all(axis=0)]
+        # So that a few wild values, or a band in other units, do not choose the components.
+        sizes = np.array([np.quantile(abs(row[row != 0]), 0.9) if row.any() else 1 for row in steps])
+        steps = np.clip(steps / sizes[:, None], -5, 5)
+        variances, axes = (part[..., ::-1][..., :most] for part in np.linalg.eigh(steps @ steps.T))
+        axes = (axes * np.where(axes.sum(axis=0) < 0, -1, 1)).T[variances >= MIN_VARIANCE * variances[0]]
+        mixing = axes / sizes
+        return cls(model, typical(bands), mixing, _spectra(model, mixing), joint_level(noise))
+
+    @property
+    def blur(self) -> float:
+        """The deviation of the Gaussian by which the channels are smoother than the image."""
+        return MULTILOOK if isinstance(self.model, SpeckleModel) else 0
+
+    def __call__(self, tile: Array) -> tuple[Array, Array]:
+        """The channels with their gaps filled, and where every band is known."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            bands = _stabilised(self.model, tile) - self.centre.astype(tile.dtype)
+            known = np.isfinite(bands).all(axis=0)
+            mixed = np.nan_to_num(np.tensordot(self.mixing.astype(bands.dtype), bands, 1), copy=False)
+        channels = np.clip(mixed, -LARGEST, LARGEST).astype(np.float32, copy=False)
+        return fill(channels, np.broadcast_to(known, channels.shape)), known
+
+
+def _stabilised(model: NoiseModel, bands: Array) -> Array:
+    known = np.isfinite(bands)
+    if not isinstance(model, SpeckleModel):
+        return model.stabilise(bands if known.all() else np.where(known, bands, np.nan))
+    intensity = np.clip(model.intensity(bands), 0, 1 / model.darkest**2)
+    mean = smooth(np.where(known, intensity, 0), gaussian(MULTILOOK))
+    if not known.all():
+        mean /= np.where(known, smooth(known, gaussian(MULTILOOK)), np.nan)
+    return np.asarray(np.log(np.maximum(mean, np.float32(model.darkest))))
+
+
+def _spectra(model: NoiseModel, mixing: Array) -> Array:
+    noise, speckled = model.noise, isinstance(model, SpeckleModel)
+    if not noise.noisy.any():
+        return np.zeros((len(mixing), GRID, GRID // 2 + 1))
+    lags, frequencies = abs(np.fft.fftfreq(GRID, 1 / GRID)), 2 * np.pi * np.fft.fftfreq(GRID)
+    down, across = (
+        np.maximum(np.fft.fft(rho ** (lags**falloff)).real, 0) * np.exp(-speckled * (MULTILOOK * frequencies) ** 2)
+        for rho, falloff in zip(*noise.mean_shape, strict=True)
+    )
+    power = np.outer(down, across[: GRID // 2 + 1]) / GRID**2
+    power[:, 1:-1] *= 2  # These stand for their mirror images too.
+    weights = mixing * np.sqrt(1 / np.asarray(noise.looks) if speckled else model.variance)
+    shared = np.eye(mixing.shape[1]) if noise.band_correlation is None else noise.band_correlation
+    return np.asarray(np.sum(weights @ shared * weights, axis=1).clip(0)[:, None, None] * power)

@@ -1,4 +1,4 @@
-"""Linear brightness with its noise. An edge lies halfway up its step only on a linear scale."""
+"""Brightness with its noise. It is not stabilised, since that would move each edge towards its darker side."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,7 @@ from fieldwise.core.gaps import fill
 from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
 from fieldwise.noise.description import Noise
-from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
+from fieldwise.noise.models import noise_model
 
 # In units of the sample's range. Anything beyond it is a fault, whose square would overflow.
 LARGEST = 1e4
@@ -20,7 +20,8 @@ LEVELS = np.linspace(0, 1, 65)
 class Brightness:
     """The mean of the bands, about zero and of a range near one."""
 
-    model: NoiseModel
+    noise_shape: tuple[Array, Array]
+    """The noise's correlation and its falloff, along each axis."""
     centre: float
     scale: float
     levels: Array
@@ -31,23 +32,18 @@ class Brightness:
     def fit(cls, sample: Array, noise: Noise) -> Self:
         model = noise_model(noise, sample)
         values = sample.reshape(len(sample), -1)[:, :: 1 + sample.size // 2**16]
-        bands = np.array(
-            [np.quantile(v[np.isfinite(v)], LEVELS) if np.isfinite(v).any() else 0 * LEVELS for v in values]
-        )
-        if isinstance(model, SpeckleModel):
-            bands = model.intensity(bands)
-            deviations = bands.clip(0) / np.sqrt(np.asarray(noise.looks))[:, None]
-        else:
-            deviations = model.invert(model.stabilise(bands), np.sqrt(model.variance)[:, None] + 0 * bands)[1]
+        known = [band[np.isfinite(band)] for band in values]
+        bands = np.array([np.quantile(band if len(band) else 0.0, LEVELS) for band in known])
+        deviations = model.invert(model.stabilise(bands), np.sqrt(model.variance)[:, None] + 0 * bands)[1]
         levels = bands.mean(axis=0)
         centre, scale = np.median(levels), levels[-2] - levels[1] or np.ptp(levels) or 1
-        return cls(model, float(centre), float(scale), (levels - centre) / scale, deviations.mean(axis=0) / scale)
+        levels, deviations = (levels - centre) / scale, deviations.mean(axis=0) / scale
+        return cls(noise.mean_shape, float(centre), float(scale), levels, deviations)
 
     def __call__(self, tile: Array) -> tuple[Array, Array]:
         """With gaps filled, and where it is known."""
         with np.errstate(over="ignore", invalid="ignore"):
-            bands = self.model.intensity(tile) if isinstance(self.model, SpeckleModel) else tile
-            grey = (bands.mean(axis=0, keepdims=True) - self.centre) / self.scale
+            grey = (tile.mean(axis=0, keepdims=True) - self.centre) / self.scale
         known = np.isfinite(grey)
         return fill(np.nan_to_num(grey).clip(-LARGEST, LARGEST).astype(np.float32), known)[0], known[0]
 
@@ -57,8 +53,6 @@ class Brightness:
             return np.zeros_like(grey)
         lags = abs(np.arange(-64, 65))
         overlap = np.exp(-np.square(lags / (2 * width * step)))
-        power = np.prod(
-            [rho ** (lags**falloff) @ overlap for rho, falloff in zip(*self.model.noise.mean_shape, strict=True)]
-        )
+        power = np.prod([rho ** (lags**falloff) @ overlap for rho, falloff in zip(*self.noise_shape, strict=True)])
         deviations = self.deviations * np.sqrt(power) / step
-        return np.interp(smooth(grey, gaussian(1.5)), self.levels, deviations).astype(np.float32)
+        return np.asarray(np.interp(smooth(grey, gaussian(1.5)), self.levels, deviations), np.float32)

@@ -24,7 +24,7 @@ TRIAL_STEPS, MIN_GAIN, MIN_SIDE = (1, 4, 16), 1.5, 128
 MAX_DIAMETER = 32
 # Errors come from the scatter between blocks: of this many diameters, and at least this many pixels.
 BLOCK_DIAMETERS, MIN_BLOCK = 6, 48
-# A pore's outline is placed by its contrast, which shading moves less than it does a gradient: by this share of a shift.
+# Shading moves a pore's outline too, by this share of what it adds to a chord.
 PORE_SHIFT = 0.22
 DIAMETER_BINS, DIRECTION_BINS = np.geomspace(1, 128, 7 * 12 + 1), np.linspace(0, 180, 37)
 

@@ -98,7 +98,7 @@ class Fibres:
         """
         from fieldwise.tasks.fibres.figure import draw_fibres
 
-        return draw_fibres(self)
+        return draw_fibres(str(self), self.unit, self.diameters, self.directions)
 
     @with_options
     def save(self, path: PathLike, *, distributions: PathLike | None = None, **options: Unpack[SaveOptions]) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core import checks
-from fieldwise.core.errors import InputError
 from fieldwise.core.preview import Preview
 from fieldwise.core.protocols import Source
 from fieldwise.core.reduced import Reduced
@@ -35,9 +34,7 @@ class FibreTask(Task[Meter]):
         self, found: Survey, polarity: Polarity = "auto", pixel_size: float | None = None, within: Preview | None = None
     ) -> None:
         sign, self._found = SIGNS[checks.choice("polarity", polarity, tuple(SIGNS))], found
-        if found.header.frame_axes:
-            raise InputError("This stack has several frames, and a mat is one image: save each frame as a file.")
-        self._sizes = found.header.microscopy and found.header.microscopy.pixel_size
+        self._sizes = found.header.pixel_size
         if pixel_size is not None:
             self._sizes = (size := checks.positive("pixel_size", pixel_size)), size
         meter = Meter.fit(found.source, Brightness.fit(found.sample, found.noise), sign)

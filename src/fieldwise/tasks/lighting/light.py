@@ -41,9 +41,7 @@ class Light:
         blocks = Reduced(source, step)
         means = blocks.read(Window.covering(blocks.shape)).astype(float)
         if np.sum(means < 0) > MAX_NEGATIVE_SHARE * np.isfinite(means).sum():
-            raise InputError(
-                "Light multiplies, and this image is negative in parts or seems to be in dB: give intensity."
-            )
+            raise InputError("The image is often negative, or seems to be in dB: give one whose zero is black.")
         logs = np.log(np.where(means > 0, means, np.nan))
         edges = [np.append(np.arange(0, length, step), length) for length in source.shape[1:]]
         centres = [(each[1:] + each[:-1]) / 2 for each in edges]

@@ -9,7 +9,7 @@ from fieldwise.core.header import Header
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import PathLike
 from fieldwise.engine.options import SaveOptions, with_options
-from fieldwise.io.readers.opening import open_scene
+from fieldwise.io.readers.opening import open_result
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.rasters import Raster, copy_rasters
@@ -63,10 +63,10 @@ class Lighting:
             Where to write the illumination.
         **options
         """
-        with open_scene(self.image, series=True) as scene:
+        with open_result(self.image, self.header.channel_axis) as scene:
             outputs = lighting_outputs(scene.shape, self.header)
         with open_outputs(outputs, {"output": path, "illumination": illumination}, **options) as sinks:
-            copy_rasters([self.image, self.illumination], sinks)
+            copy_rasters([self.image, self.illumination], sinks, self.header.channel_axis)
 
 
 def lighting_outputs(shape: tuple[int, int, int], header: Header, dtype: Any = np.float32) -> list[Raster]:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from fieldwise.core.header import is_date
 from fieldwise.core.types import Array
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import MIN_WINDOWS, draw_sample
 from fieldwise.engine.task import Task
 from fieldwise.io.readers.opening import Scene, paths_of, without_untagged_fill
-from fieldwise.io.times.calendar import TIME_NAMES, calendar
+from fieldwise.io.times.calendar import calendar
 from fieldwise.io.types import Image
 from fieldwise.tasks.lighting.light import Light, with_one_brightness
 from fieldwise.tasks.lighting.result import lighting_outputs
@@ -15,17 +16,17 @@ from fieldwise.tasks.lighting.result import lighting_outputs
 
 class LightingTask(Task[Light]):
     def __init__(self, run: Runner, image: Image, series: bool) -> None:
-        self.scene = scene = run.open(image, series=series)
+        self.scene = scene = run.open(image, series=series, frames="together")
         self.source = without_untagged_fill(scene, draw_sample(scene, MIN_WINDOWS))
         self.outputs = lighting_outputs(scene.shape, scene.header, scene.dtype)
-        self._frames, self._bands = _layers(scene, paths_of(image), series)
+        self._frames, self._bands = _layers(scene, series)
 
     def fit(self) -> Light:
         light = Light.fit(self.source, self._frames)
         return with_one_brightness([light], self._bands)[0] if self._frames.any() else light
 
 
-def _layers(scene: Scene, paths: list[str], series: bool) -> tuple[Array, Array]:
+def _layers(scene: Scene, series: bool) -> tuple[Array, Array]:
     """The frame and the band of each layer."""
     header, layers = scene.header, np.arange(scene.shape[0])
     if header.frame_axes:
@@ -33,7 +34,7 @@ def _layers(scene: Scene, paths: list[str], series: bool) -> tuple[Array, Array]
         framed = np.array([axis in header.frame_axes for axis in header.axes])[:, None]
         frames, bands = (np.unique(places * kept, axis=1, return_inverse=True)[1].ravel() for kept in (framed, ~framed))
         return frames, bands
-    if series or any(axis.name in TIME_NAMES for axis in header.axes):
-        found = calendar(scene, paths, None)
+    if series or any(is_date(axis.values[0]) or axis.name == "time" for axis in header.axes):
+        found = calendar(header, None)
         return found.frames, found.bands
     return 0 * layers, layers

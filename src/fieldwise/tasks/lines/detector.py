@@ -46,14 +46,14 @@ class LineDetector:
             strengths.append(strength.calibrated(responses[-1], knowns))
         detector, marked = cls(kind, channels, tuple(strengths)), 0
         for (window, _), known, *each in zip(tiles, knowns, *responses, strict=True):
-            marked += np.count_nonzero(curves(*detector._crests(each, known, window.box[:2]), TRIAL_THRESHOLD))
+            marked += curves(*detector._crests(each, known, window.box[:2]), TRIAL_THRESHOLD).sum()
         rarity = -np.log(marked / sum(map(np.count_nonzero, knowns)) / DENSE + 0.01)
         least, slope, most = kind.thresholds
         return replace(detector, threshold=float(np.clip(least + slope * rarity, least, most)))
 
     @property
     def halo(self) -> int:
-        reach = max(atom.reach for atom in self.kind.atoms) + 2 ** (self.kind.clutter_levels + 1)
+        reach = max(atom.reach for atom in self.kind.atoms) + (2 << self.kind.clutter_levels)
         return reach + LONG + MAX_GAP
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:

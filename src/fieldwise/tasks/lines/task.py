@@ -71,9 +71,9 @@ class LineFileTask(LineTask):
 
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
         for window, (maps,) in tiles:
-            self._pixels += np.count_nonzero(maps[0] > 0)
+            self._pixels += int(np.sum(maps[0] > 0))
             write_maps(sinks, window, maps)
 
     @property
     def summary(self) -> LineSummary:
-        return LineSummary(int(self._pixels), self.polarity, self.fitted.threshold, self._found.reported)
+        return LineSummary(self._pixels, self.polarity, self.fitted.threshold, self._found.reported)

@@ -13,9 +13,9 @@ from fieldwise.models.autoregressive import filters
 
 # Correlation interval, noise variance, the optimal error at multiplicities 1 to 3, and the cascade's loss at 1 and 2.
 REFERENCE = [
-    (5, 10, (0.4852, 0.3715, 0.3332), (1.04, 1.03)),
-    (15, 1, (0.0869, 0.0287, 0.0186), (1.31, 1.18)),
-    (50, 1, (0.0337, 0.0058, 0.0032), (1.57, 1.36)),
+    (5, 10, (0.4852, 0.3715, 0.3332), (1.015, 1.01)),
+    (15, 1, (0.0869, 0.0287, 0.0186), (1.029, 1.018)),
+    (50, 1, (0.0337, 0.0058, 0.0032), (1.086, 1.053)),
 ]
 
 

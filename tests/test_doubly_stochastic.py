@@ -79,3 +79,37 @@ def test_denoise_methods_take_speckle_and_bands_in_any_tiles(rng, method, share)
     grey = picture(rng, 128)
     bands = grey + rng.normal(0, 25, (3, 128, 128))
     assert rms(denoise(bands, method).image - grey) < 0.85 * rms(denoise(bands[0], method).image - grey)
+
+
+def test_constant_parameters_give_the_stationary_stack(rng):
+    roots, multiplicity = (0.8, 0.3, 0.7, 0.4), (2, 1, 1, 2)
+    fixed = FieldParameters(np.reshape(roots, (4, 1, 1)), 1, 0)
+    stack = DoublyStochasticField(multiplicity=multiplicity).sample((3, 2, 200, 200), parameters=fixed, rng=rng)
+    for lags in np.ndindex(3, 2, 2, 2):
+        found = np.mean(stack[0, 0, :-1, :-1] * stack[lags[0], lags[1], lags[2] :, lags[3] :][:199, :199])
+        assert found == pytest.approx(AutoregressiveField(roots, multiplicity).covariance(*lags), abs=0.06)
+
+
+def test_constant_parameters_filter_a_stack_nearly_as_the_exact_smoother_does(rng):
+    exact, fixed = AutoregressiveField((0.9, 0.6, 0.8)), FieldParameters(np.reshape((0.9, 0.6, 0.8), (3, 1, 1)), 1, 0)
+    clean = exact.sample((8, 64, 64), rng=rng)
+    noisy = clean + rng.normal(0, 0.5, clean.shape)
+    found = DoublyStochasticField().smooth(noisy, 0.25, parameters=fixed)
+    assert rms(found.image - clean) < 1.02 * rms(exact.smooth(noisy, 0.25).image - clean)
+
+
+@pytest.mark.parametrize("shape", [(8, 96, 96), (4, 3, 80, 80)])
+def test_a_stack_is_tracked_and_gains_on_its_layers_alone(rng, shape):
+    model = DoublyStochasticField(rho=(0.5, 0.99), interval=48)
+    true = model.sample_parameters(shape, rng=rng)
+    clean = model.sample(shape, parameters=true, rng=rng)
+    noisy = clean + rng.normal(0, 0.5, shape)
+    first = (0,) * (len(shape) - 2)
+    for method in ("window", "gradient"):
+        tracked = model.track(noisy, 0.25, method)
+        result = model.smooth(noisy, 0.25, parameters=tracked)
+        assert rms(tracked.rho - true.rho) < 0.05
+        assert rms(result.std) == pytest.approx(rms(result.image - clean), rel=0.1)
+    assert rms((result.image - clean)[first]) < 0.96 * rms(model.smooth(noisy[first], 0.25).image - clean[first])
+    noisy[first][20:50, 20:50] = np.nan
+    assert rms((model.smooth(noisy, 0.25).image - clean)[first][20:50, 20:50]) < 0.8

@@ -89,13 +89,9 @@ def solve_linear(
     >>> round(found.scale, 2), bool(np.std(found.parameters - truth) < 0.1)
     (0.01, True)
     """
-    checks.choice("method", method, ("tikhonov", "truncated"))
-    if not (0 <= strength < np.inf if isinstance(strength, Real) else str(strength) in ("evidence", "gcv")):
-        raise InputError(f'strength must be "evidence", "gcv" or a number of 0 or more, not {strength!r}.')
-    if not isinstance(strength, str):
-        checks.workable("strength", strength)
+    refuse_odd_choices(method, strength, ("evidence", "gcv"))
     seen = Observations.of(data, sigma)
-    matrix = _checked(matrix, seen.data)
+    matrix = checked_matrix(matrix, seen.data)
     white, target = seen.whitened(matrix), seen.whitened(seen.data)
     basis, free, unpenalised = _standard_form(white, _penalty(penalty, matrix.shape[1]))
     start = free @ target
@@ -121,7 +117,16 @@ def solve_linear(
     return LinearSolution(parameters, covariance, residuals, float(scale), freedom, chosen, resolved, values)
 
 
-def _checked(matrix: Any, data: Array) -> Array:
+def refuse_odd_choices(method: str, strength: Any, rules: tuple[str, ...]) -> None:
+    checks.choice("method", method, ("tikhonov", "truncated"))
+    if not (0 <= float(strength) < np.inf if isinstance(strength, Real) else str(strength) in rules):
+        named = ", ".join(f'"{rule}"' for rule in rules)
+        raise InputError(f"strength must be {named} or a number of 0 or more, not {strength!r}.")
+    if not isinstance(strength, str):
+        checks.workable("strength", strength)
+
+
+def checked_matrix(matrix: Any, data: Array) -> Array:
     shape = matrix.shape if hasattr(matrix, "shape") else numbers(matrix, "matrix").shape
     if len(shape) != 2 or data.shape != shape[:1] or not shape[1]:
         raise InputError(f"A matrix of shape {shape} does not fit data of shape {data.shape}: give it a row for each.")

@@ -73,12 +73,18 @@ def wiener(roots: Roots, values: Array, noise: float) -> tuple[Array, Array]:
 
 
 def cascade(roots: Roots, values: Array, noise: float) -> tuple[Array, Array]:
-    """A Kalman smoother along each axis in turn, the last first, each told the noise that makes the whole best."""
+    """Kalman smoothers along each axis in turn, the last first. With two along each, it sums two separable filters."""
     _refuse_gaps(values)
-    assumed, error = theory.best_cascade(roots, noise)
-    for axis in reversed(range(len(roots))):
-        values = _smooth_lines(roots[axis], values, axis, assumed[axis])
-    return values, np.full_like(values, error)
+    assumed, weights, error = theory.best_cascade(roots, noise)
+    last = np.array([_smooth_lines(roots[-1], values, len(roots) - 1, each) for each in assumed[-1]])
+
+    def summed(mix: Array, axis: int) -> Array:
+        if mix.ndim == 1:
+            return np.tensordot(mix.astype(last.dtype), last, 1)
+        parts = zip(mix, assumed[axis], strict=True)
+        return np.asarray(sum(_smooth_lines(roots[axis], summed(part, axis + 1), axis, each) for part, each in parts))
+
+    return summed(weights, 0), np.full_like(values, error)
 
 
 def _smooth_lines(root: Root, values: Array, axis: int, noise: float) -> Array:

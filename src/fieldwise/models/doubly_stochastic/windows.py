@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from fieldwise.core.types import Array
 from fieldwise.models.autoregressive.root import Root
@@ -75,3 +76,16 @@ class Windows:
         for place in range(self.side):
             total[place :: self.step][: len(pieces)] += pieces[:, place]
         return total[self.margins[axis][0] :][: self.shape[axis]]
+
+
+def stack_coefficients(windows: Windows, stack: Array) -> Array:
+    """`(window row, window column, cosine)` for windows that span all of any axes before the rows and columns."""
+    layers = fft.dctn(stack, axes=range(stack.ndim - 2), norm="ortho").reshape(-1, *stack.shape[-2:])
+    return np.concatenate([windows.coefficients(layer) for layer in layers], axis=-1)
+
+
+def stack_blended(windows: Windows, coefficients: Array, shape: tuple[int, ...]) -> Array:
+    """The inverse, with all windows weighed alike."""
+    even, layers = np.ones(coefficients.shape[:2], np.float32), coefficients.shape[2] // windows.side**2
+    stack = np.reshape([windows.blended(layer, even) for layer in np.split(coefficients, layers, axis=-1)], shape)
+    return np.asarray(fft.idctn(stack, axes=range(stack.ndim - 2), norm="ortho"))

@@ -238,7 +238,7 @@ class AutoregressiveField:
         return self._restored(filters.wiener, image, noise_variance)
 
     def cascade(self, image: Any, noise_variance: float) -> Restoration:
-        """A Kalman smoother along the rows, then along the columns, tuned as a pair.
+        """Kalman smoothers along the rows, then along the columns, summed so as to lose under 10% on the optimum.
 
         Parameters
         ----------
@@ -272,7 +272,7 @@ class AutoregressiveField:
         """
         noise = checks.noise_share(noise_variance, self.variance)
         if checks.choice("method", method, ("smooth", "filter", "wiener", "cascade")) == "cascade":
-            return self.variance * theory.best_cascade(self._roots, noise)[1]
+            return self.variance * theory.best_cascade(self._roots, noise).error
         error = theory.causal_error if method == "filter" else theory.smoothing_error
         return self.variance * error(self._roots, noise)
 

@@ -1,7 +1,6 @@
 """The doubly stochastic field."""
 
 from dataclasses import dataclass
-from math import comb
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,8 @@ from fieldwise.core import checks, masks
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array, Seed
 from fieldwise.models.doubly_stochastic import tracking
-from fieldwise.models.doubly_stochastic.windows import Windows
+from fieldwise.models.doubly_stochastic.sampling import coloured
+from fieldwise.models.doubly_stochastic.windows import Windows, stack_blended, stack_coefficients
 from fieldwise.tasks.denoising.result import Restoration
 from fieldwise.tasks.fields.autoregressive import AutoregressiveField
 from fieldwise.tasks.fields.result import restoration_of
@@ -24,6 +24,8 @@ MIN_SIDE, MAX_SIDE = 8, 32
 FILLING_ROUNDS = 12
 # Windows work in single precision, which holds the squares of this many deviations of the noise.
 MAX_DEVIATIONS = 1e12
+# A window spans the whole of each axis before the rows.
+MAX_AXES, MAX_LAYERS = 4, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class FieldParameters:
 
     Attributes
     ----------
-    rho : array of shape (2, row, col)
-        The root between rows, then between columns.
+    rho : array of shape (axis, row, col)
+        The root along each axis. The last two are between rows, then between columns.
     variance : array of shape (row, col)
         Above zero.
     mean : array of shape (row, col)
@@ -46,13 +48,16 @@ class FieldParameters:
 
 @dataclass(frozen=True)
 class DoublyStochasticField:
-    """A plane autoregressive field whose roots, variance and mean are themselves smooth autoregressive fields.
+    """An autoregressive field whose roots, variance and mean are themselves smooth autoregressive fields.
+
+    It is a plane, or a stack of three or four dimensions such as `(time, band, row, col)`. A stack has a root along
+    each further axis too, which wanders over the plane as the others do. All its layers share the parameters.
 
     Parameters
     ----------
     rho : (float, float)
         The range over which each root wanders evenly.
-    multiplicity : int or (int, int)
+    multiplicity : int or tuple of int
         That of the root along each axis.
     interval : float
         The pixels over which each parameter's correlation falls to 1/e.
@@ -78,30 +83,30 @@ class DoublyStochasticField:
     """
 
     rho: tuple[float, float] = (0.5, 0.99)
-    multiplicity: int | tuple[int, int] = 1
+    multiplicity: int | tuple[int, ...] = 1
     interval: float = 64.0
     variance: float = 1.0
     variance_spread: float = 0.0
     mean_spread: float = 0.0
 
     def __post_init__(self) -> None:
-        if checks.finite("rho", self.rho).shape != (2,) or self._ends.rho[0] > self._ends.rho[1]:
+        if checks.finite("rho", self.rho).shape != (2,) or np.diff(AutoregressiveField(self.rho).rho) < 0:
             raise InputError(f"rho must be the least root and the greatest, such as (0.5, 0.99), not {self.rho!r}.")
+        self._multiplicity(max(np.size(self.multiplicity), 2))
         AutoregressiveField.from_interval(checks.positive("interval", self.interval))
         checks.number("variance_spread", self.variance_spread, 0, 5)
         checks.number("mean_spread", self.mean_spread, 0, checks.LARGEST)
 
-    @property
-    def _ends(self) -> AutoregressiveField:
-        return AutoregressiveField(self.rho, self.multiplicity, self.variance)
+    def _multiplicity(self, ndim: int) -> tuple[int, ...]:
+        return AutoregressiveField([self.rho[0]] * ndim, self.multiplicity, self.variance).multiplicity
 
-    def sample_parameters(self, shape: tuple[int, int], *, rng: Seed = None) -> FieldParameters:
+    def sample_parameters(self, shape: tuple[int, ...], *, rng: Seed = None) -> FieldParameters:
         """Draw the fields of roots, variance and mean.
 
         Parameters
         ----------
-        shape : (int, int)
-            Rows and columns.
+        shape : tuple of int
+            Rows and columns, after any axes such as time and band.
         rng : int or numpy.random.Generator, optional
             The same seed gives the same result.
 
@@ -110,18 +115,19 @@ class DoublyStochasticField:
         FieldParameters
         """
         rng, slow = np.random.default_rng(rng), AutoregressiveField.from_interval([self.interval] * 2, 2)
-        normal = np.array([slow.sample(shape, rng=rng) for _ in range(4)])
-        return self._parameters(special.ndtr(normal[:3]), self.mean_spread * normal[3])
+        shape = _checked_shape(shape)
+        normal = np.array([slow.sample(shape[-2:], rng=rng) for _ in range(len(shape) + 2)])
+        return self._parameters(special.ndtr(normal[:-1]), self.mean_spread * normal[-1])
 
     def sample(
-        self, shape: tuple[int, int], *, parameters: FieldParameters | None = None, rng: Seed = None
+        self, shape: tuple[int, ...], *, parameters: FieldParameters | None = None, rng: Seed = None
     ) -> NDArray[np.float64]:
         """Draw an image, each of whose pixels has exactly the mean and variance of its parameters.
 
         Parameters
         ----------
-        shape : (int, int)
-            Rows and columns.
+        shape : tuple of int
+            Rows and columns, after any axes such as time and band.
         parameters : FieldParameters, optional
             By default, new ones are drawn.
         rng : int or numpy.random.Generator, optional
@@ -131,11 +137,13 @@ class DoublyStochasticField:
         -------
         array of that shape
         """
-        rng, shape = np.random.default_rng(rng), checks.checked_shape(shape, 2)  # type: ignore[assignment]
+        rng, shape = np.random.default_rng(rng), _checked_shape(shape)
         given = self.sample_parameters(shape, rng=rng) if parameters is None else _checked(parameters, shape)
-        down, across = self._ends.multiplicity
-        field = _coloured(rng.standard_normal((shape[0] + down - 1, shape[1] + across - 1)), given.rho[0], down)
-        return np.asarray(given.mean + np.sqrt(given.variance) * _coloured(field.T, given.rho[1].T, across).T)
+        multiplicity = self._multiplicity(len(shape))
+        field = rng.standard_normal(np.add(shape, multiplicity) - 1)
+        for axis, (rho, count) in enumerate(zip(given.rho, multiplicity, strict=True)):
+            field = coloured(field, np.broadcast_to(rho, shape), count, axis)
+        return np.asarray(given.mean + np.sqrt(given.variance) * field)
 
     def track(
         self, image: Any, noise_variance: float, method: Literal["window", "gradient"] = "window"
@@ -144,7 +152,7 @@ class DoublyStochasticField:
 
         Parameters
         ----------
-        image : array of shape (row, col)
+        image : array of shape (..., row, col)
             The field in white noise. NaN or a mask marks missing pixels.
         noise_variance : float
             That of the white noise in the image.
@@ -156,13 +164,15 @@ class DoublyStochasticField:
         FieldParameters
         """
         checks.choice("method", method, ("window", "gradient"))
-        values, unit = checks.observed(image, 2), _noise_unit(noise_variance, self.variance)
+        values, unit = _observed(image), _noise_unit(noise_variance, self.variance)
         windows, known = self._windows(values.shape), np.isfinite(values)
-        mean = _local_mean(values, self.interval / 3) * (self.mean_spread > 0)
+        mean = _local_mean(values, self.interval / 3).reshape(-1, *values.shape[-2:]).mean(axis=0) * (
+            self.mean_spread > 0
+        )
         # Fill values with noise of their own keep the edges of gaps from passing for detail.
         fill_values = _local_mean(values, 1) + unit * np.random.default_rng(0).standard_normal(values.shape)
-        power = np.square(windows.coefficients(_in_units(np.where(known, values, fill_values) - mean, unit)))
-        family, width = self._family(windows.side, unit**2), POOLING_SHARE * self.interval / windows.step
+        power = np.square(stack_coefficients(windows, _in_units(np.where(known, values, fill_values) - mean, unit)))
+        family, width = self._family(_sides(windows, values), unit**2), POOLING_SHARE * self.interval / windows.step
         if method == "window":
             quantiles = tracking.by_window(family, power, width, (windows.side / windows.step) ** 2)
         else:
@@ -176,7 +186,7 @@ class DoublyStochasticField:
 
         Parameters
         ----------
-        image : array of shape (row, col)
+        image : array of shape (..., row, col)
             The field in white noise. NaN or a mask marks missing pixels.
         noise_variance : float
             That of the white noise in the image.
@@ -188,40 +198,41 @@ class DoublyStochasticField:
         Restoration
             The estimate as `.image`, and the standard deviation of its error as `.std`.
         """
-        values, noise_variance = checks.observed(image, 2), checks.positive("noise_variance", noise_variance)
+        values, noise_variance = _observed(image), checks.positive("noise_variance", noise_variance)
         given = self.track(values, noise_variance) if parameters is None else _checked(parameters, values.shape)
         unit = _noise_unit(noise_variance, given.variance.max())
         windows, known = self._windows(values.shape, wider=2), np.isfinite(values)
         centres = np.ix_(
-            *(np.clip(c, 0, n - 1).astype(int) for c, n in zip(windows.centres, values.shape, strict=True))
+            *(np.clip(c, 0, n - 1).astype(int) for c, n in zip(windows.centres, windows.shape, strict=True))
         )
         rhos = np.linspace(given.rho.min(), given.rho.max(), tracking.TABLE_POINTS)
-        down, across = given.rho[:, centres[0], centres[1]]
-        family = tracking.Family.of(rhos, self._ends.multiplicity, np.ones(len(rhos)), windows.side)
-        quantiles = (np.stack([down, across, down], axis=-1) - rhos[0]) / max(np.ptp(rhos), 1e-12)
+        roots, multiplicity = given.rho[:, centres[0], centres[1]], self._multiplicity(values.ndim)
+        family = tracking.Family.of(rhos, multiplicity, np.ones(len(rhos)), _sides(windows, values))
+        quantiles = (np.stack([*roots, roots[0]], axis=-1) - rhos[0]) / max(np.ptp(rhos), 1e-12)
         signal = family.powers(quantiles) * (given.variance[centres] / unit**2).astype(np.float32)[..., None]
         gain = signal / (signal + 1)
         even = np.ones(gain.shape[:2], np.float32)
         detail = estimate = _in_units(np.where(known, values, _local_mean(values, 1)) - given.mean, unit)
         for _ in range(1 if known.all() else FILLING_ROUNDS):
-            estimate = windows.blended(gain * windows.coefficients(np.where(known, detail, estimate)), even)
-        variance = unit**2 * windows.blended_levels(gain.mean(axis=-1), even).astype(float)
+            filled = np.where(known, detail, estimate)
+            estimate = stack_blended(windows, gain * stack_coefficients(windows, filled), values.shape)
+        variance = unit**2 * windows.blended_levels(gain.mean(axis=-1), even) * np.ones(values.shape)
         if not known.all():
-            variance = variance + _unexplained(known, given, self._ends.multiplicity)
+            variance = variance + _unexplained(known, given, multiplicity)
         estimate = given.mean + unit * estimate.astype(float)
         return restoration_of(image, values, estimate, np.sqrt(variance), noise_variance)
 
     def _windows(self, shape: tuple[int, ...], wider: int = 1) -> Windows:
         side = wider * 4 * round(float(np.clip(WINDOW_SHARE * self.interval, MIN_SIDE, MAX_SIDE / wider)) / 4)
-        return Windows(side, side // 4, shape)
+        return Windows(side, side // 4, shape[-2:])
 
-    def _family(self, side: int, noise_variance: float) -> tracking.Family:
+    def _family(self, sides: tuple[int, ...], noise_variance: float) -> tracking.Family:
         table = self._parameters(np.tile(np.linspace(0, 1, tracking.TABLE_POINTS), (3, 1)), np.zeros(()))
-        return tracking.Family.of(table.rho[0], self._ends.multiplicity, table.variance / noise_variance, side)
+        return tracking.Family.of(table.rho[0], self._multiplicity(len(sides)), table.variance / noise_variance, sides)
 
     def _parameters(self, quantiles: Array, mean: Array) -> FieldParameters:
-        logs = self.variance_spread * special.ndtri(np.clip(quantiles[2], 1e-3, 1 - 1e-3))
-        return FieldParameters(np.interp(quantiles[:2], (0, 1), self.rho), self.variance * np.exp(logs), mean)
+        logs = self.variance_spread * special.ndtri(np.clip(quantiles[-1], 1e-3, 1 - 1e-3))
+        return FieldParameters(np.interp(quantiles[:-1], (0, 1), self.rho), self.variance * np.exp(logs), mean)
 
 
 def _checked(given: FieldParameters, shape: tuple[int, ...]) -> FieldParameters:
@@ -230,12 +241,18 @@ def _checked(given: FieldParameters, shape: tuple[int, ...]) -> FieldParameters:
     rho, mean = checks.finite("rho", given.rho), checks.finite("mean", given.mean)
     variance = checks.finite("variance", given.variance, checks.LARGEST_VARIANCE)
     try:
-        rho, variance, mean = map(np.broadcast_to, (rho, variance, mean), ((2, *shape), shape, shape))
+        rho, variance, mean = map(
+            np.broadcast_to, (rho, variance, mean), ((len(shape), *shape[-2:]), shape[-2:], shape[-2:])
+        )
     except ValueError:
         raise InputError(f"The parameters do not have the image's shape {shape}.") from None
     if not (np.all((rho >= 0) & (rho < 1)) and np.all(variance > 0)):
         raise InputError("The parameters need roots from 0 to under 1, and variances above zero.")
     return FieldParameters(rho, variance, mean)
+
+
+def _sides(windows: Windows, values: Array) -> tuple[int, ...]:
+    return *values.shape[:-2], windows.side, windows.side
 
 
 def _noise_unit(noise_variance: float, variance: float) -> float:
@@ -248,20 +265,21 @@ def _in_units(deviations: Array, unit: float) -> Array:
     return np.asarray(np.divide(deviations, unit, dtype=float))
 
 
-def _coloured(noise: Array, rho: Array, multiplicity: int) -> Array:
-    """Filter down the columns by a Laguerre network, whose steps are rotations and so keep its state white.
+def _observed(image: Any) -> Array:
+    values = checks.observed(image)
+    _checked_shape(values.shape)
+    return values
 
-    The noise has a first `multiplicity` - 1 extra rows to start from, and may have extra columns on the left.
-    """
-    rho = np.pad(rho, ((0, 0), (noise.shape[1] - rho.shape[1], 0)), "edge")
-    weights = np.array([comb(multiplicity - 1, stage) * rho**stage for stage in range(multiplicity)])
-    weights /= np.linalg.norm(weights, axis=0)
-    state, out, leak = noise[:multiplicity].copy(), np.empty(rho.shape), np.sqrt(1 - rho**2)
-    for row, entering in enumerate(noise[multiplicity - 1 :]):
-        for stage in state if row else ():
-            stage[:], entering = rho[row] * stage + leak[row] * entering, leak[row] * stage - rho[row] * entering
-        out[row] = np.sum(weights[:, row] * state, axis=0)
-    return out
+
+def _checked_shape(shape: Any) -> tuple[int, ...]:
+    if not 2 <= (ndim := len(tuple(shape)) if np.iterable(shape) else 0) <= MAX_AXES:
+        raise InputError(
+            f"The field has rows and columns, after at most two axes such as time and band, not {shape!r}."
+        )
+    sides = checks.checked_shape(shape, ndim)
+    if max(sides[:-2], default=0) > MAX_LAYERS:
+        raise InputError(f"An axis before the rows may be {MAX_LAYERS} long: take a longer one in parts.")
+    return sides
 
 
 def _local_mean(values: Array, width: float) -> Array:
@@ -269,7 +287,7 @@ def _local_mean(values: Array, width: float) -> Array:
     known = np.isfinite(values)
     if not known.any():
         return np.zeros(values.shape)
-    return np.asarray(ndimage.gaussian_filter(masks.from_nearest(values, known), width))
+    return np.asarray(ndimage.gaussian_filter(masks.from_nearest(values, known), width, axes=(-2, -1)))
 
 
 def _unexplained(known: Array, given: FieldParameters, multiplicity: tuple[int, ...]) -> Array:

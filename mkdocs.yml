@@ -37,6 +37,8 @@ nav:
       - polarimetry.md
       - unwrapping.md
       - height.md
+      - lines.md
+      - tissue.md
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, speed.md, benchmarks.md, architecture.md]

@@ -11,6 +11,7 @@ from .engine.batch import BatchReport as BatchReport
 from .engine.batch import batch as batch
 from .inverse import LinearSolution as LinearSolution
 from .inverse import Solution as Solution
+from .inverse import TensorSolution as TensorSolution
 from .io.areas import ClassAreas as ClassAreas
 from .models.densities import KernelDensity as KernelDensity
 from .models.frame_to_frame import FrameToFrameField as FrameToFrameField
@@ -46,6 +47,8 @@ from .tasks.deblurring.api import deblur_file as deblur_file
 from .tasks.denoising.api import denoise as denoise
 from .tasks.denoising.api import denoise_file as denoise_file
 from .tasks.denoising.result import Restoration as Restoration
+from .tasks.elastic.api import ElasticMap as ElasticMap
+from .tasks.elastic.result import ColourMap as ColourMap
 from .tasks.fibres.api import measure_fibres as measure_fibres
 from .tasks.fibres.api import measure_fibres_file as measure_fibres_file
 from .tasks.fibres.result import Fibres as Fibres
@@ -88,6 +91,9 @@ from .tasks.segmentation.result import Segmentation as Segmentation
 from .tasks.series.api import denoise_series as denoise_series
 from .tasks.series.api import denoise_series_file as denoise_series_file
 from .tasks.series.streaming import StreamingFilter as StreamingFilter
+from .tasks.tissue.api import analyze_tissue as analyze_tissue
+from .tasks.tissue.result import Measurement as Measurement
+from .tasks.tissue.result import Tissue as Tissue
 from .tasks.water.api import find_water as find_water
 from .tasks.water.api import find_water_file as find_water_file
 from .tasks.water.result import Water as Water

@@ -36,6 +36,7 @@ VERBS = {
     "ridges": "tasks.lines",
     "lighting": "tasks.lighting",
     "fibres": "tasks.fibres",
+    "tissue": "tasks.tissue",
     "info": "tasks.identification",
     "simulate": "tasks.fields",
     "demo": "tasks.analysis",

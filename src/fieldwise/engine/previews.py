@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.preview import Preview
-from fieldwise.core.protocols import Source
+from fieldwise.core.protocols import Sink, Source
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 
@@ -35,3 +35,19 @@ def preview(source: Source, results: Sequence[Any] = ()) -> Preview:
     step, chunked = preview_step(source.shape), source.lazy
     before = read_preview(source, step) if chunked is None else chunked[:, ::step, ::step]
     return Preview((before, *(result[:, ::step, ::step] for result in results)), step)
+
+
+class Thinned:
+    """A sink that keeps every `step`-th row and column, so that no side passes `side`, and hands all to another."""
+
+    def __init__(self, shape: tuple[int, ...], side: int, dtype: Any = np.float32, also: Sink | None = None) -> None:
+        self.step, self._also = -(-max(shape[1:]) // side), also
+        self.values = np.zeros((shape[0], *(-(-length // self.step) for length in shape[1:])), dtype)
+
+    def write(self, window: Window, values: Array) -> None:
+        place = Window(*(-(-edge // self.step) for edge in window.box))
+        self.values[place.index] = values[
+            :, -window.top % self.step :: self.step, -window.left % self.step :: self.step
+        ]
+        if self._also:
+            self._also.write(window, values)

@@ -11,6 +11,7 @@ from fieldwise.engine.runner import Runner
 from fieldwise.io.readers.opening import paths_of, refuse_frames
 from fieldwise.io.types import Image
 from fieldwise.io.writers.outputs import Document
+from fieldwise.report.page import MARK
 from fieldwise.tasks.analysis import FILES, page
 from fieldwise.tasks.analysis.result import Analysis
 from fieldwise.tasks.analysis.views import Drawing
@@ -54,7 +55,7 @@ def analyze(image: Image, folder: PathLike, method: Method = "auto", **options: 
         found = denoising.found
         refuse_frames(found.header, "The image")
         regions = SegmentationTask(run, found)
-        outputs: list[Any] = [*denoising.outputs, regions.outputs[0], Document("", found.header, page.MARK)]
+        outputs: list[Any] = [*denoising.outputs, regions.outputs[0], Document("", found.header, MARK)]
         run.make_folder(Path(folder))
         named = [replace(output, name=name) for output, name in zip(outputs, FILES, strict=True)]
         with run.sinks(named) as (denoised, std, polygons, report):

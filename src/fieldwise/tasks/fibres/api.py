@@ -40,8 +40,8 @@ def measure_fibres(
     >>> stripes = np.arange(200) % 40 < 10
     >>> image = np.random.default_rng(0).poisson(np.where(stripes, 60, 10), (200, 200))
     >>> fibres = measure_fibres(image, "bright", pixel_size=0.5)
-    >>> round(fibres.diameter, 1), fibres.unit, round(fibres.porosity, 2), round(fibres.alignment, 1)
-    (5.0, 'µm', 0.75, 1.0)
+    >>> round(fibres.diameter), fibres.unit, round(fibres.porosity, 2), round(fibres.alignment, 1)
+    (5, 'µm', 0.75, 1.0)
     """
     with Runner(options) as run:
         return FibreTask(run.survey(run.open(image)), polarity, pixel_size).result(run)

@@ -7,7 +7,7 @@ from fieldwise.core.types import Array
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import MIN_WINDOWS, draw_sample
 from fieldwise.engine.task import Task
-from fieldwise.io.readers.opening import Scene, paths_of, without_untagged_fill
+from fieldwise.io.readers.opening import Scene, without_untagged_fill
 from fieldwise.io.times.calendar import calendar
 from fieldwise.io.types import Image
 from fieldwise.tasks.lighting.light import Light, with_one_brightness

@@ -1,0 +1,1 @@
+"""Colour and texture as one picture, by an elastic map."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import rasterio
+from scipy import ndimage
 
 from fieldwise.core.window import Window
 from fieldwise.io.readers.opening import open_scene
@@ -21,6 +22,17 @@ def radar(rng, side=256, looks=4, correlation=0.4):
 def picture(rng, side=256):
     """A clean scene in grey levels from about 20 to 230."""
     return 250 + 10 * db(radar(rng, side)[0])
+
+
+def mat(rng, side, diameter, directions):
+    """Straight fibres in photon noise, each brighter than those that it hides, and where none lies."""
+    rows, cols = np.indices((side, side)) - side / 2
+    image, bare = np.full((side, side), 10.0), np.ones((side, side))
+    for level, angle in zip(np.linspace(30, 80, len(directions)), np.radians(directions), strict=True):
+        distance = rows * np.sin(angle) + cols * np.cos(angle) - rng.uniform(-0.55, 0.55) * side
+        cover = np.clip(diameter / 2 + 0.5 - abs(distance), 0, 1)
+        image, bare = image + cover * (level - image), bare * (1 - cover)
+    return rng.poisson(ndimage.gaussian_filter(image, 0.8)).astype(float), bare
 
 
 def db(intensity):

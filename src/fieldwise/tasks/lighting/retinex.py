@@ -14,7 +14,9 @@ from fieldwise.core.masks import from_nearest
 from fieldwise.core.types import Array
 
 MAX_CELLS, SAMPLES_PER_CELL = 20, 4
-ITERATIONS = 30
+# Graduated non-convexity: at each step the light may bend more.
+CEILINGS = 10 ** (2 + 14 * np.linspace(0, 1, 30) ** 2)
+TRIAL_STEPS, LAG = 5, 3
 # The density's bandwidth, in deviations of the residuals. It starts wider, so that distant modes can still merge.
 BANDWIDTH, WIDENING = 0.06, 3
 BINS_PER_BANDWIDTH = 3
@@ -65,18 +67,33 @@ def fit_light(logs: Array, down: Array, across: Array) -> Array:
     gains, precisions = ratios / (ratios + texture), 1 / (ratios + texture).reshape(len(RATIOS), -1)[:, 1:]
     gains[:, 0, 0] = 1
     log_determinants = -np.log(precisions).sum(axis=1)
-    targets, observed = from_nearest(logs, known), logs[known]
-    for iteration in range(ITERATIONS + 1):
-        raw = down.T @ targets @ across
-        # The ratio of light to texture that has the greatest evidence.
-        misfits = precisions.shape[1] * np.log(precisions @ raw.ravel()[1:] ** 2 + 1e-300)
-        coefficients = gains[np.argmin(misfits + log_determinants)] * raw
-        targets = down @ coefficients @ across.T
-        light = targets[known]
-        widening = 1 + (WIDENING - 1) * max(1 - 2 * iteration / ITERATIONS, 0)
-        targets[known] = light + _newton_step(observed - light, widening * BANDWIDTH)
-    coefficients[0, 0] -= light.mean() / (down[0, 0] * across[0, 0])
-    return np.asarray(coefficients)
+    filled, observed = from_nearest(logs, known), logs[known]
+
+    def climbed(ceilings: Array) -> Array:
+        """With a step for each ceiling on the ratio of light to texture. Under that, the evidence chooses it."""
+        targets = filled
+        for step, ceiling in enumerate(ceilings):
+            raw = down.T @ targets @ across
+            misfits = precisions.shape[1] * np.log(precisions @ raw.ravel()[1:] ** 2 + 1e-300) + log_determinants
+            coefficients = gains[np.argmin(misfits[ceiling >= RATIOS])] * raw
+            targets = down @ coefficients @ across.T
+            light, widening = targets[known], 1 + (WIDENING - 1) * max(1 - 2 * step / len(ceilings), 0)
+            targets[known] = light + _newton_step(observed - light, widening * BANDWIDTH)
+        coefficients[0, 0] -= light.mean() / (down[0, 0] * across[0, 0])
+        return np.asarray(coefficients)
+
+    def slopes(coefficients: Array) -> float:
+        return _slopes(logs - down @ coefficients @ across.T)
+
+    # A stiff start cannot sink into large objects, but may take a deep shadow for one.
+    stiff, free = climbed(CEILINGS), np.full(len(CEILINGS), np.inf)
+    return stiff if slopes(stiff) <= slopes(climbed(free[:TRIAL_STEPS])) else min(stiff, climbed(free), key=slopes)
+
+
+def _slopes(reflectance: Array) -> float:
+    """The summed roots of its steps. Edges add little to that, and a slope of wrong light over flat ground adds much."""
+    steps = np.append(reflectance[LAG:] - reflectance[:-LAG], reflectance[:, LAG:] - reflectance[:, :-LAG])
+    return float(np.nansum(np.sqrt(abs(steps))))
 
 
 def _newton_step(residuals: Array, bandwidth: float) -> Array:

@@ -44,7 +44,7 @@ def find_edges(image: Image, **options: Unpack[Options]) -> Lines:
 
 @with_options
 def find_ridges(image: Image, polarity: Polarity = "auto", **options: Unpack[Options]) -> Lines:
-    """Find the centre lines and widths of fibres, vessels, cracks or channels, from 1 to about 20 pixels wide.
+    """Find the centre lines and widths of fibres, vessels, cracks or channels, from 1 to about 10 pixels wide.
 
     It works as `find_edges` does, with second derivatives. A width is that of the blurred box which best matches the
     profile across the ridge.

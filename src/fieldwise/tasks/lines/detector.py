@@ -21,7 +21,7 @@ CREST_FALL, CREST_DISTANCE = 0.05, 3
 # Lines are dense where this share of the pixels lies on curves at this threshold.
 DENSE, TRIAL_THRESHOLD = 0.04, 2.8
 # A ridge's sides differ by less than this many times its height. At two, one side is as high as the ridge.
-MAX_STEP = 2.0
+MAX_STEP = 1.6
 # Widths and directions are averaged along a curve, with this deviation in pixels.
 ALONG = gaussian(3)
 

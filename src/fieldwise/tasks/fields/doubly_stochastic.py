@@ -216,7 +216,7 @@ class DoublyStochasticField:
         for _ in range(1 if known.all() else FILLING_ROUNDS):
             filled = np.where(known, detail, estimate)
             estimate = stack_blended(windows, gain * stack_coefficients(windows, filled), values.shape)
-        variance = unit**2 * windows.blended_levels(gain.mean(axis=-1), even) * np.ones(values.shape)
+        variance = np.full(values.shape, unit**2) * windows.blended_levels(gain.mean(axis=-1), even)
         if not known.all():
             variance = variance + _unexplained(known, given, multiplicity)
         estimate = given.mean + unit * estimate.astype(float)

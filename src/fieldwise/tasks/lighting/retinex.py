@@ -91,7 +91,7 @@ def fit_light(logs: Array, down: Array, across: Array) -> Array:
 
 
 def _slopes(reflectance: Array) -> float:
-    """The summed roots of its steps. Edges add little to that, and a slope of wrong light over flat ground adds much."""
+    """The summed roots of its steps. Edges add little to that, and wrong light over flat ground adds much."""
     steps = np.append(reflectance[LAG:] - reflectance[:-LAG], reflectance[:, LAG:] - reflectance[:, :-LAG])
     return float(np.nansum(np.sqrt(abs(steps))))
 

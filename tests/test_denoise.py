@@ -245,3 +245,10 @@ def test_a_ratio_band_is_the_ratio_of_the_denoised_bands(rng, units):
     pair = denoise(np.stack([vv, vh]), noise=Noise(units="intensity", looks=4, correlation=0.4)).image
     assert rms(result.image / convert(np.stack([*pair, pair[0] / pair[1]])) - 1) < 0.02
     assert (result.std > 0).all()
+
+
+def test_water_under_the_noise_floor_stays_positive(rng):
+    clean = np.where(np.indices((160, 160))[1] % 40 < 20, 1e-4, 0.05)
+    noisy = (clean + 0.003) * speckle.simulate(clean.shape, 5, 0.5, rng=rng) - 0.003
+    result = denoise(noisy, noise=Noise(looks=5, units="intensity", floor=0.003))
+    assert result.image.min() > 0 and coverage(result, clean) > 0.9

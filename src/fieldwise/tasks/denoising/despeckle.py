@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from fieldwise.core import averages, gaps, masks
 from fieldwise.core.bands import per_band, stack
@@ -80,6 +81,8 @@ class SpeckleFilter:
         for band in zip(estimate, intensity, known, strict=True):
             _restore_mean(*band)
         std = estimate * np.sqrt(variance, out=variance)
+        if floor.any():
+            _keep_above(floor, estimate, std)
         image, std = self.model.from_intensity(estimate.astype(tile.dtype, copy=False), std)
         return (image, std) if known.all() else (np.where(known, image, tile), np.where(known, std, np.nan))
 
@@ -135,3 +138,10 @@ def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
     share = known * np.square(estimate) / (estimate + averages.blur(estimate * known, MEAN_LEVELS))
     lost = averages.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
     estimate += share * np.clip(lost, -0.5, 1)
+
+
+def _keep_above(floor: Array, estimate: Array, std: Array) -> None:
+    """Backscatter is positive. In place, the estimate becomes the mean of its Gaussian, truncated at the noise floor."""
+    near = (estimate < floor + 4 * std) & (floor > 0)
+    margin = (estimate - floor)[near] / std[near]
+    estimate[near] += std[near] * np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))

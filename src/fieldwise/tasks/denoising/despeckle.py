@@ -141,7 +141,7 @@ def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
 
 
 def _keep_above(floor: Array, estimate: Array, std: Array) -> None:
-    """Backscatter is positive. In place, the estimate becomes the mean of its Gaussian, truncated at the noise floor."""
+    """Backscatter is positive, so the estimate becomes, in place, the mean of its Gaussian truncated at the floor."""
     near = (estimate < floor + 4 * std) & (floor > 0)
     margin = (estimate - floor)[near] / std[near]
     estimate[near] += std[near] * np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))

@@ -16,7 +16,7 @@ from fieldwise.core.types import Array
 MAX_CELLS, SAMPLES_PER_CELL = 20, 4
 # Graduated non-convexity: at each step the light may bend more.
 CEILINGS = 10 ** (2 + 14 * np.linspace(0, 1, 30) ** 2)
-TRIAL_STEPS, LAG = 5, 3
+LAG = 3
 # The density's bandwidth, in deviations of the residuals. It starts wider, so that distant modes can still merge.
 BANDWIDTH, WIDENING = 0.06, 3
 BINS_PER_BANDWIDTH = 3
@@ -42,7 +42,7 @@ class SplineBasis:
         degree, cells = min(3, len(places) - 1), int(np.clip(len(places) // SAMPLES_PER_CELL, 1, MAX_CELLS))
         plain = cls(np.arange(-degree, cells + degree + 1) * length / cells, np.eye(cells + degree))
         # The lower differences only put the constant, the slope and the parabola in order.
-        differences = np.vstack([np.diff(plain.coefficients, n, axis=0) * 100.0**n for n in (1, 2, 3)])
+        differences = np.vstack([np.diff(plain.coefficients, n, axis=0) * 30.0**n for n in (1, 2, 3)])
         design = plain.at(places)
         return cls(plain.knots, eigh(differences.T @ differences, design.T @ design)[1])
 
@@ -67,6 +67,7 @@ def fit_light(logs: Array, down: Array, across: Array) -> Array:
     gains, precisions = ratios / (ratios + texture), 1 / (ratios + texture).reshape(len(RATIOS), -1)[:, 1:]
     gains[:, 0, 0] = 1
     log_determinants = -np.log(precisions).sum(axis=1)
+    logs = logs - logs[known].mean()
     filled, observed = from_nearest(logs, known), logs[known]
 
     def climbed(ceilings: Array) -> Array:
@@ -86,8 +87,7 @@ def fit_light(logs: Array, down: Array, across: Array) -> Array:
         return _slopes(logs - down @ coefficients @ across.T)
 
     # A stiff start cannot sink into large objects, but may take a deep shadow for one.
-    stiff, free = climbed(CEILINGS), np.full(len(CEILINGS), np.inf)
-    return stiff if slopes(stiff) <= slopes(climbed(free[:TRIAL_STEPS])) else min(stiff, climbed(free), key=slopes)
+    return min(climbed(CEILINGS), climbed(np.full(len(CEILINGS), np.inf)), key=slopes)
 
 
 def _slopes(reflectance: Array) -> float:

@@ -19,7 +19,7 @@ BLUR = 0.95
 # Shading within a fibre draws its edges' gradients inward or outward, by this many deviations for each unit of slope.
 SHIFT, MAX_SHADING = 3.5, 0.4
 # Edges give directions if they pass these: deviations of the noise, and a share of the strong contrast.
-SURE_EDGE, SURE_CONTRAST = 7, 0.25
+SURE_EDGE, SURE_CONTRAST = 5.5, 0.28
 # Filters see a mirror or a fill within this many pixels of the border or a gap.
 BORDER = 5
 # As a share of the range: so that the rounding of a blank image makes no edges.

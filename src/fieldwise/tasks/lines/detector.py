@@ -23,7 +23,7 @@ DENSE, TRIAL_THRESHOLD = 0.04, 2.8
 # A ridge's sides differ by less than this many times its height. At two, one side is as high as the ridge.
 MAX_STEP = 1.6
 # Widths and directions are averaged along a curve, with this deviation in pixels.
-ALONG = gaussian(3)
+ALONG = gaussian(4.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class LineDetector:
     @property
     def halo(self) -> int:
         reach = max(atom.reach for atom in self.kind.atoms) + (2 << self.kind.clutter_levels)
-        return reach + LONG + MAX_GAP
+        return reach + LONG + MAX_GAP + len(ALONG[0]) // 2
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
         """One raster of the mask, the strength, the direction and, for ridges, the width. NaN is missing."""

@@ -25,5 +25,5 @@ class LineKind:
         return self.atoms[0].order == 1
 
 
-EDGES = LineKind("edge", (Atom(1, 1.5, 4), Atom(1, 3, 7), Atom(1, 5.5, 10)), 0.46, 0.6, 4, 3, (2.8, 0.15, 3.4))
+EDGES = LineKind("edge", (Atom(1, 1.5, 4), Atom(1, 3, 7), Atom(1, 5.5, 10)), 0.46, 0.5, 4, 3, (2.65, 0.2, 3.4))
 RIDGES = LineKind("ridge", (Atom(2, 1.2, 4), Atom(2, 2.2, 6), Atom(2, 3.6, 10)), 0.65, 1.3, 3, 1, (2.2, 1.2, 3.4))

@@ -1,5 +1,6 @@
 """The elastic net of Gorban and Zinovyev: a square grid of nodes, bent through a cloud of points."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,9 @@ SIDE = 12
 # The net starts stiff, so that it does not fold, and is softened. Stretching costs this share of what bending does.
 BENDING, STRETCHING = (10, 1, 0.1), 0.01
 ITERATIONS = 10
-POINTS_AT_ONCE = 2**13
+# The variance of the Gaussian round each node, as a share of the residual.
+SOFTNESS = 0.4
+POINTS_AT_ONCE = 2**11
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,8 @@ class ElasticNet:
 
     nodes: Array
     """`(row, col, feature)`"""
+    residual: float = 0
+    """The mean squared distance from a point to its node."""
 
     @classmethod
     def fit(cls, points: Array) -> Self:
@@ -34,21 +39,26 @@ class ElasticNet:
             pulls = np.transpose([np.bincount(nearest, feature, SIDE**2) for feature in points.T]) / len(points)
             springs = stiffness * (STRETCHING * _energy(1) + _energy(2))
             net = cls(np.linalg.solve(np.diag(shares) + springs, pulls).reshape(net.nodes.shape))
-        return net
+        distances = np.sum((points - net.nodes.reshape(SIDE**2, -1)[net.nearest(points)]) ** 2, axis=1)
+        return cls(net.nodes, float(distances.mean()))
 
     def nearest(self, points: Array) -> Array:
-        nodes = self.nodes.reshape(SIDE**2, -1).astype(points.dtype)
-        halves, parts = np.sum(nodes**2, axis=1) / 2, np.array_split(points, 1 + len(points) // POINTS_AT_ONCE)
-        return np.concatenate([np.argmax(part @ nodes.T - halves, axis=1) for part in parts])
+        return np.concatenate([part.argmax(axis=1) for part in self._nearness(points)])
 
-    def project(self, points: Array) -> tuple[Array, Array]:
-        """Each point's place from 0 to 1 both ways, on the tangent plane of its node, and its squared distance."""
-        nearest, tangents = self.nearest(points), np.moveaxis(np.gradient(self.nodes, axis=(0, 1)), 0, -1)
-        tangents = tangents.reshape(SIDE**2, -1, 2).astype(points.dtype)
-        offsets = points - self.nodes.reshape(SIDE**2, -1).astype(points.dtype)[nearest]
-        steps = np.einsum("pif,pf->pi", np.linalg.pinv(tangents, 1e-4)[nearest], offsets).clip(-0.5, 0.5)
-        offsets -= np.einsum("pfi,pi->pf", tangents[nearest], steps)
-        return (np.transpose(np.divmod(nearest, SIDE)) + steps + 0.5) / SIDE, np.sum(offsets**2, axis=1)
+    def places(self, points: Array) -> Array:
+        """From 0 to 1 both ways. Each is a mean over the near nodes, so it does not jump where the net curls."""
+        grid, found = (np.indices((SIDE, SIDE)).reshape(2, -1).T / (SIDE - 1)).astype(points.dtype), []
+        for part in self._nearness(points):
+            part -= part.max(axis=1, keepdims=True)
+            weights = np.exp(np.maximum(part / max(SOFTNESS * self.residual, 1e-6), -30))
+            found.append(weights @ grid / weights.sum(axis=1, keepdims=True))
+        return np.concatenate(found)
+
+    def _nearness(self, points: Array) -> Iterator[Array]:
+        """Minus half the squared distance to each node, but for a constant."""
+        nodes = self.nodes.reshape(SIDE**2, -1).astype(points.dtype)
+        for part in np.array_split(points, 1 + len(points) // POINTS_AT_ONCE):
+            yield part @ nodes.T - np.sum(nodes**2, axis=1) / 2
 
 
 def _energy(order: int) -> Array:

@@ -31,7 +31,7 @@ class ElasticMap:
         `(12, 12, feature)`, in standardised features: the log of each band, the log energy at each of four shearlet
         scales, and the anisotropy.
     unexplained : float
-        The share of the features' variance that lies off the net.
+        The share of the features' variance that the nearest nodes leave.
 
     References
     ----------

@@ -96,13 +96,13 @@ class Colouring:
         mean, scale = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-3) * np.repeat(np.sqrt(groups), groups)
         points = (points - mean) / scale
         net = ElasticNet.fit(points)
-        return cls(features, mean, scale, net, float(net.project(points)[1].sum() / max(np.sum(points**2), 1e-9)))
+        return cls(features, mean, scale, net, net.residual / max(float(points.var(axis=0).sum()), 1e-9))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> list[Array]:
         """Red, green and blue from 0 to 255, and the place on the net."""
         values, known = self.features(tile)
         points = (values.reshape(len(values), -1).T - self.mean.astype(np.float32)) / self.scale.astype(np.float32)
-        place = np.where(known, self.net.project(points)[0].T.reshape(2, *known.shape), np.nan).astype(np.float32)
+        place = np.where(known, self.net.places(points).T.reshape(2, *known.shape), np.nan).astype(np.float32)
         return [colours_at(place), place]
 
 

@@ -13,6 +13,9 @@ Name = Literal["additive-auto", "additive-fast", "speckle-auto", "speckle-fast",
 STRIDE = 16
 # The range in which the variance was trained.
 LOG_VARIANCES = -9, 5
+# From this variance on, as at contrast beyond the training's, the estimate of the noise fades to zero.
+# The small networks understate their error there.
+FADE_VARIANCES = {"auto": 1.0, "fast": 0.8}
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,9 @@ class DenoisingNetwork:
         output = run(self.name, condition=np.array([[*self.correlations, self.log_std]], np.float32), **planes)
         noise, log_variance = output[0, :, margins[0][0] :, margins[1][0] :][:, : image.shape[0], : image.shape[1]]
         variance = np.exp(np.clip(log_variance, *LOG_VARIANCES))
-        if not self.log_std and variance.max() > 1:
-            # The pixel as it is errs by 1. Where the network expects to do worse, as at extreme contrast, it gives way.
-            return noise / np.square(np.maximum(variance, 1)), np.minimum(variance, 1)
-        return noise, variance
+        # The pixel as it is errs by 1. Where the network expects to do no better, it gives way.
+        fade = np.square(np.maximum(variance / FADE_VARIANCES[self.name.split("-")[1]], 1))
+        return noise / np.square(fade, out=fade), np.minimum(variance, 1, out=variance)
 
 
 def _padded(plane: Array, margins: list[tuple[int, int]], mode: Literal["symmetric", "constant"]) -> Array:

@@ -18,7 +18,7 @@ from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.models import SpeckleModel, speckle_model
 from fieldwise.tasks.denoising.filters.unit_filter import Design, UnitFilter
-from fieldwise.tasks.denoising.ratios import RatioFilter
+from fieldwise.tasks.denoising.ratios import RatioFilter, mean_intensity
 
 # Relative to a band's median, the range of intensity that single precision handles with room to spare.
 MIN_INTENSITY, MAX_INTENSITY = 1e-12, 1e12
@@ -118,9 +118,7 @@ class SpeckleFilter:
         standard = gaps.fill((logs - bias) / std, known)
         noise, variance = self.unit(standard, known, origin)
         standard -= noise
-        variance *= np.square(std)
-        # The networks estimate the mean amplitude, whose square is under the mean intensity by this much.
-        return standard * std + variance / 4, variance, standard
+        return mean_intensity(standard, variance, std, logs), variance * np.square(std), standard
 
 
 def _relative(moment: Callable[[float], float], looks: float, share: Array) -> Array:

@@ -91,11 +91,19 @@ class RatioFilter:
         for n, unit in enumerate(self.alone):
             noise, variance[n] = unit(standard[n, None], known[n, None], origin)
             standard[n] -= noise[0]
-        variance *= np.square(std)
-        return standard * std + variance / 4, variance * (1 - per_band(self.weights)).astype(np.float32)
+        others = 1 - per_band(self.weights).astype(np.float32)
+        return mean_intensity(standard, variance, std, logs), variance * np.square(std) * others
 
     def _centred(self, bands: Array) -> Array:
         return np.asarray(bands - np.tensordot(self.weights, bands, 1))
+
+
+def mean_intensity(estimate: Array, variance: Array, std: Array, observed: Array) -> Array:
+    """Its log, from a filter's estimate and variance, both in units of `std`, and from the log that was observed."""
+    # The networks estimate the mean amplitude, whose square is under the mean intensity by this much.
+    logs = (estimate + std * variance / 4) * std
+    # An estimate that rests on one pixel, such as a point target's, needs no correction for the bias of a mean of logs.
+    return np.asarray(np.minimum(logs, observed, out=logs, where=variance == 1))
 
 
 def _moments(looks: float) -> tuple[float, ...]:

@@ -10,6 +10,7 @@ from fieldwise.nn.denoising import DenoisingNetwork, Name
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.filters import similar_patches
+from fieldwise.tasks.denoising.filters.lone_pixels import widen_at_lone_pixels
 from fieldwise.tasks.denoising.filters.shared_detail import GUIDES, shared_detail
 from fieldwise.tasks.denoising.filters.unit_filter import component_correlations, shares
 from fieldwise.transforms import wavelet
@@ -99,10 +100,10 @@ class NetworkFilter:
             name = self._name(number, has_guide=guide is not None)
             network = DenoisingNetwork(name, tuple(self.correlations[number, :, 1:3].ravel()), self.log_std)
             noise, variance = network(image, known, origin, guide if name == self.guided else None)
+            widen_at_lone_pixels(estimate := image - noise, variance)
             noises.append(noise)
             variances.append(variance)
-            if guide is None and len(components) > 1:
-                guide = image - noise
+            guide = estimate if guide is None else guide
         return stack(noises), stack(variances)
 
     def _name(self, component: int, has_guide: bool) -> Name:

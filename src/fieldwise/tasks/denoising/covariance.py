@@ -72,7 +72,8 @@ class CovarianceFilter:
         guide *= looks**TIGHTENING / (TOLERANCE * math.sqrt(len(guide)))
         shapes, guide, present = (each.astype(np.float32, "C") for each in (np.nan_to_num(tile / span), guide, known))
         means, pixels = _guided_means(shapes, guide, present, REACH, WIDTH)
-        means /= np.maximum(np.tensordot(self.projection.mean(axis=0), means, 1), 1e-20)
+        # The despeckled span is restored, except to a pixel that is like no other: that one keeps its matrix.
+        means /= np.maximum(np.tensordot(self.projection.mean(axis=0), means, 1), 1e-20) ** (1 - 1 / pixels)
         image = np.where(known, means * span, np.nan)
 
         # Wishart's variances, for the looks that were averaged; and the error of the span.

@@ -27,7 +27,7 @@ HALO = 64
 MIN_PAIRS = 64
 # With no pairs at all, the mean square is taken to grow by this many radians squared a pixel.
 DEFAULT_GROWTH = 0.1
-# Some gaps hide far rougher ground than the rest. With this much more variance, two deviations hold about 93% of errors.
+# Some gaps hide far rougher ground than the rest. With this much more variance, two deviations hold 93% of errors.
 HEAVY_TAILS = 1.4
 
 

@@ -90,6 +90,11 @@ def test_times_are_read_from_names(names, times):
     assert [shot.time for shot in study.shots([f"{name}.tif" for name in names], None, [], Path("out"))] == times
 
 
+def test_given_days_order_the_images():
+    found = study.shots(["a.tif", "b.tif"], "14,3", [], Path("out"))
+    assert [(shot.name, shot.time) for shot in found] == [("b", "day 3"), ("a", "day 14")]
+
+
 def test_names_give_samples_and_the_owners_of_areas():
     paths = ["rat1_week1_tilt-30.tif", "rat1_week1_view2.tif", "rat2_week1.tif", "rat2_week10.tif"]
     shots = study.shots(paths, None, [], Path("out"))

@@ -81,6 +81,8 @@ def _names(paths: list[str]) -> list[str]:
 
 def _times(names: list[str], given: Any) -> list[tuple[str, float]]:
     """Each image's time, in words and in days."""
+    if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)?(, ?\d+(\.\d+)?)*", given) and not dates.is_dated(given):
+        given = [float(day) for day in given.split(",")]
     times = dates.from_names(names) if given is None else dates.as_times(given)
     if times is not None:
         if len(times) != len(names):

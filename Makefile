@@ -40,10 +40,12 @@ benchmark: $(VENV)/benchmark.installed
 	for script in $(BENCHMARKS); do $(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/test.installed: EXTRAS := [dev]
+$(VENV)/test.installed: PINNED := torch==2.13.0
 $(VENV)/manual.installed: EXTRAS := [manual]
-$(VENV)/benchmark.installed: EXTRAS := [peers]
+$(VENV)/benchmark.installed: EXTRAS := [peers,learn]
+$(VENV)/benchmark.installed: PINNED := torch==2.13.0
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PINNED) --editable ".$(EXTRAS)"
 	touch $@
 
 $(BIN)/python:

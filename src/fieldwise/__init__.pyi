@@ -74,6 +74,10 @@ from .tasks.lines.api import find_ridges as find_ridges
 from .tasks.lines.api import find_ridges_file as find_ridges_file
 from .tasks.lines.result import Lines as Lines
 from .tasks.lines.result import LineSummary as LineSummary
+from .tasks.learning.api import train_network as train_network
+from .tasks.learning.api import train_network_file as train_network_file
+from .tasks.learning.network import Network as Network
+from .tasks.learning.scores import Scores as Scores
 from .tasks.objects.api import find_objects as find_objects
 from .tasks.objects.api import find_objects_file as find_objects_file
 from .tasks.objects.result import ObjectCount as ObjectCount

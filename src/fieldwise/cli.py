@@ -26,6 +26,7 @@ VERBS = {
     "segment": "tasks.segmentation",
     "objects": "tasks.objects",
     "classify": "tasks.classification",
+    "train": "tasks.learning",
     "change": "tasks.change",
     "water": "tasks.water",
     "zonal": "tasks.zonal",

@@ -8,9 +8,11 @@ from fieldwise.engine.options import RunOptions, with_options
 from fieldwise.engine.runner import Runner
 from fieldwise.io.areas import AreaCounter, ClassAreas
 from fieldwise.io.types import Image
+from fieldwise.tasks.classification.by_network import NetworkTask
 from fieldwise.tasks.classification.classifier import Classifier
 from fieldwise.tasks.classification.result import Accuracy, Classification, class_polygons
 from fieldwise.tasks.classification.task import ClassFileOptions, ClassifyTask, ClassOptions, RegulariseTask
+from fieldwise.tasks.learning.network import Network, as_network
 
 
 @with_options
@@ -25,9 +27,9 @@ def classify(image: Image, training: Any = None, **options: Unpack[ClassOptions]
     ----------
     image : array, DataArray, path, or list of paths
         `(row, col)` or `(band, row, col)`, NaN where missing. Several paths are the bands of one scene.
-    training : array, path, GeoDataFrame or Classifier, optional
-        A label image (0 for unlabelled), a raster or vector file, or an earlier classifier. With none, the image is
-        clustered.
+    training : array, path, GeoDataFrame, Classifier or Network, optional
+        A label image (0 for unlabelled), a raster or vector file, or an earlier classifier or network. With none,
+        the image is clustered.
     **options
 
     Returns
@@ -50,8 +52,8 @@ def classify(image: Image, training: Any = None, **options: Unpack[ClassOptions]
     True
     """
     with Runner(options) as run:
-        task = ClassifyTask(run, image, training)
-        return task.result(run, task.classifier)
+        task = _task(run, image, training)
+        return task.result(run, task.classifier if isinstance(task, ClassifyTask) else None)
 
 
 @with_options
@@ -62,10 +64,10 @@ def classify_file(
     *,
     probability: PathLike | None = None,
     save_classifier: PathLike | None = None,
-    learned: Callable[[Classifier], None] | None = None,
+    learned: Callable[[Any], None] | None = None,
     measured: Callable[[ClassAreas], None] | None = None,
     **options: Unpack[ClassFileOptions],
-) -> tuple[Classifier, Accuracy | None]:
+) -> tuple[Classifier | Network, Accuracy | None]:
     """Map an image's classes tile by tile into a file, in memory that does not grow with the scene.
 
     Parameters
@@ -75,9 +77,9 @@ def classify_file(
     output : path
         The map, with its names and colours: `.tif`, `.cog.tif`, `.zarr` or `.nc`. A vector file (`.gpkg`,
         `.geojson`, `.fgb`, `.shp`) holds a polygon for each patch of one class.
-    training : array, path, GeoDataFrame or Classifier, optional
-        A label image (0 for unlabelled), a raster or vector file, or an earlier classifier. With none, the image is
-        clustered.
+    training : array, path, GeoDataFrame, Classifier or Network, optional
+        A label image (0 for unlabelled), a raster or vector file, or an earlier classifier or network. With none,
+        the image is clustered.
     probability : path, optional
         Where to write each class's probability.
     save_classifier : path, optional
@@ -90,7 +92,7 @@ def classify_file(
 
     Returns
     -------
-    classifier : Classifier
+    classifier : Classifier or Network
     accuracy : Accuracy or None
         Against the validation data, if there was any.
 
@@ -103,7 +105,7 @@ def classify_file(
     3
     """
     with Runner(options, output=output, probability=probability, classifier=save_classifier) as run:
-        task = ClassifyTask(run, image, training)
+        task = _task(run, image, training)
         polygons = class_polygons(task.scene.shape, task.header, task.legend)
         task.counter = AreaCounter(task.legend, task.scene.shape, task.header) if measured else None
         with run.sinks([task.classifier.output, *task.outputs, polygons]) as (document, *sinks):
@@ -154,3 +156,8 @@ def regularise(
     """
     with Runner(options) as run:
         return RegulariseTask(run, probability, image, classes, strength).result(run)
+
+
+def _task(run: Runner, image: Image, training: Any) -> ClassifyTask | NetworkTask:
+    network = as_network(training)
+    return NetworkTask(run, image, network) if network else ClassifyTask(run, image, training)

@@ -29,7 +29,7 @@ def classify(
     training: Annotated[str | None, _text("FILE", "Polygons, points or a label raster. Without it, cluster.")] = None,
     field: Annotated[str | None, _text("NAME", "The attribute that holds each class's name or number.")] = None,
     layer: Annotated[str | None, _text("NAME", "The layer of the training file, if it has several.")] = None,
-    classifier: Annotated[str | None, _text("FILE", "Apply a saved classifier, in place of training.")] = None,
+    classifier: Annotated[str | None, _text("FILE", "Apply a saved classifier, or a network (.onnx).")] = None,
     classes: Annotated[int | None, _text("N", "Clusters to find.  [default: by description length]")] = None,
     source: Annotated[list[str] | None, _text("FILE", "Another sensor on the same grid. May be repeated.")] = None,
     prior: Annotated[str | None, _text("FILE", "An earlier map, with any legend.")] = None,
@@ -44,17 +44,18 @@ def classify(
     """Map a raster's classes, from training areas or by clustering."""
     from fieldwise.tasks.classification.api import classify_file
     from fieldwise.tasks.classification.classifier import Classifier
+    from fieldwise.tasks.learning.network import Network, as_network
 
     if training and classifier:
         raise InputError("A saved classifier needs no training: leave out --training or --classifier.")
     keywords |= {"field": field, "layer": layer, "sources": source or (), "prior": prior, "classes": classes}
     keywords |= {"validation": validation, "validation_layer": validation_layer}
     keywords |= {"probability": probability, "save_classifier": save_classifier}
-    keywords["learned"] = lambda found: voice.say(_summary(found))
+    keywords["learned"] = lambda found: isinstance(found, Network) or voice.say(_summary(found))
     measured: list[ClassAreas] = []
     keywords["measured"] = measured.append
     fitted, accuracy = classify_file(
-        inputs, output, Classifier.load(classifier) if classifier else training, **keywords
+        inputs, output, as_network(classifier) or Classifier.load(classifier) if classifier else training, **keywords
     )
     (areas,) = measured
     voice.say(str(areas))
@@ -63,6 +64,8 @@ def classify(
     sizes = zip(fitted.legend, areas.pixels.tolist(), areas.area.tolist(), strict=True)
     legend = [entry._asdict() | {"pixels": pixels, "area": area} for entry, pixels, area in sizes]
     found = {"classes": legend, "area_unit": areas.unit}
+    if isinstance(fitted, Network):
+        return found | {"accuracy": accuracy}
     return found | {"weights": fitted.weights, "strength": fitted.strength, "accuracy": accuracy}
 
 

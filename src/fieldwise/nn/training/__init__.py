@@ -1,0 +1,1 @@
+"""Training segmentation networks with PyTorch, which only this package imports."""

@@ -1,0 +1,1 @@
+"""Learning to segment from a few labels."""

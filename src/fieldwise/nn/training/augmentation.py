@@ -53,7 +53,7 @@ class Views:
 
     def _drawn(self) -> tuple[Tensor, Tensor]:
         if not self._anchors:
-            return self.of(self._examples[self._rng.integers(len(self._examples))])
+            return self.of(self._examples[int(self._rng.integers(len(self._examples)))])
         anchor = self._rng.choice(self._anchors[self._rng.integers(len(self._anchors))])
         return self.of(self._examples[anchor[0]], anchor[1:])
 
@@ -61,7 +61,8 @@ class Views:
         """Where each pixel of the view lies in an image of this width and height, from -1 to 1."""
         rng, side = self._rng, self._side or CROP
         line = (np.arange(side) + 0.5) / side * 2 - 1
-        ripples = rng.uniform(0, WARP, (2, 1)) * np.sin(np.pi * rng.uniform(*WAVES, (2, 1)) * line + 7 * rng.random((2, 1)))
+        phases = np.pi * (rng.uniform(*WAVES, (2, 1)) * line + 2 * rng.random((2, 1)))
+        ripples = rng.uniform(0, WARP, (2, 1)) * np.sin(phases)
         points = (line + ripples[0, :, None]) * rng.choice([-1, 1]) + 1j * (line[:, None] + ripples[1])
         # A frame turns by about a right angle, so that little of it is lost.
         angle = np.pi / 2 * (rng.integers(4) + (rng.normal(0, 0.1) if self._side else rng.random()))

@@ -53,7 +53,9 @@ class Trainer:
 
     def fit(self, examples: Sequence[Example]) -> Array:
         """Return the confusion matrix of the held-out labels, with a row for each true class."""
-        rest = [each._replace(target=each.target * ~each.held_out) if each.held_out.any() else each for each in examples]
+        rest = [
+            each._replace(target=each.target * ~each.held_out) if each.held_out.any() else each for each in examples
+        ]
         if isinstance(self._network, Probe):
             self._encode(examples)
         groups: list[dict[str, Any]] = [{"params": [], "share": 1.0}, {"params": [], "share": ENCODER_SHARE}]

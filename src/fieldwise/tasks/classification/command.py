@@ -51,7 +51,7 @@ def classify(
     keywords |= {"field": field, "layer": layer, "sources": source or (), "prior": prior, "classes": classes}
     keywords |= {"validation": validation, "validation_layer": validation_layer}
     keywords |= {"probability": probability, "save_classifier": save_classifier}
-    keywords["learned"] = lambda found: isinstance(found, Network) or voice.say(_summary(found))
+    keywords["learned"] = lambda found: None if isinstance(found, Network) else voice.say(_summary(found))
     measured: list[ClassAreas] = []
     keywords["measured"] = measured.append
     fitted, accuracy = classify_file(

@@ -75,7 +75,7 @@ class Collection:
 
     def pieces(self) -> dict[int, Array]:
         """For each place in the legend that has labels, a row for each piece: its relative length, and its area."""
-        found = defaultdict(list)
+        found: dict[int, list[tuple[float, int]]] = defaultdict(list)
         for (image, number), pieces in self._pieces.items():
             found[self.entries[image].places[number]] += pieces
         return {place: np.array(pieces) for place, pieces in found.items()}

@@ -1,5 +1,6 @@
 """Examples for training: labels as probabilities, a teacher's markup where there are none, and what is held out."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -72,10 +73,10 @@ class ExampleReader:
             ranked += [blank[n] for n in rng.permutation(len(blank))]
         if self.side:
             ranked = list(dict.fromkeys((n, Window.covering(entries[n].shape)) for n, _ in ranked))
-        pixels = [self.side**2 or np.prod(np.add(window.shape, 2 * MARGIN)) for _, window in ranked]
+        pixels = [self.side**2 or math.prod(n + 2 * MARGIN for n in window.shape) for _, window in ranked]
         values = np.cumsum(pixels) * (entries[0].shape[0] + len(self.collection.legend))
         chosen = defaultdict(list)
-        for number, window in ranked[: max(np.searchsorted(values, MAX_VALUES), len(self.collection.legend))]:
+        for number, window in ranked[: max(int(np.searchsorted(values, MAX_VALUES)), len(self.collection.legend))]:
             chosen[number].append(window)
         return chosen
 
@@ -94,7 +95,7 @@ class ExampleReader:
                 for number, place in entry.places.items():
                     target[place][inner] += labels == number
                 target *= (valid := np.isfinite(values).all(axis=0))
-                known = target.any(axis=0)
+                known = np.asarray(target.any(axis=0))
                 if self.teacher and np.mean(labels > 0) < LABELLED_ENOUGH and self.budget.spent() < MARKUP_SHARE:
                     target[inner] += np.nan_to_num(markup()(window)) * (valid & ~known)[inner]
                 if scaling:

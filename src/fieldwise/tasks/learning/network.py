@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -167,9 +168,15 @@ def read_frame(source: Source, side: int, scaling: Scaling | None) -> Array:
 
 def as_network(given: Any) -> Network | None:
     """A network, or the path of one. Anything else gives None."""
-    if isinstance(given, str | Path) and Path(given).suffix.lower() == ENDING:
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ENDING:
         return Network.load(given)
     return given if isinstance(given, Network) else None
+
+
+def given_network(given: Network | PathLike) -> Network:
+    if not isinstance(given, Network | str | os.PathLike):
+        raise InputError("network must be one from train_network, or the path of its .onnx file.")
+    return given if isinstance(given, Network) else Network.load(given)
 
 
 def network_output(name: str, files: tuple[str, ...]) -> Document:

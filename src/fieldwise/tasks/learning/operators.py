@@ -63,7 +63,7 @@ class FrameOperator:
 
 def logits(graph: Graph, image: Array, flips: bool) -> Array:
     """With `flips`, the mean of those of the image and of the image upside down."""
-    found = graph(image=image[None])[0]
+    found: Array = graph(image=image[None])[0]
     return (found + graph(image=image[None, :, ::-1, ::-1].copy())[0, :, ::-1, ::-1]) / 2 if flips else found
 
 

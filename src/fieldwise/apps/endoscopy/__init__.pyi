@@ -1,0 +1,11 @@
+from .api import chromoendoscopy as chromoendoscopy
+from .api import chromoendoscopy_file as chromoendoscopy_file
+from .api import enhance as enhance
+from .api import enhance_file as enhance_file
+from .api import find_bleeding as find_bleeding
+from .api import find_bleeding_file as find_bleeding_file
+from .api import find_polyps as find_polyps
+from .api import find_polyps_file as find_polyps_file
+from .result import Finding as Finding
+from .result import Moment as Moment
+from .result import Review as Review

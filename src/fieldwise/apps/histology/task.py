@@ -1,0 +1,174 @@
+"""The two tasks on a slide of any size: its stains, and its nuclei."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Annotated, Any
+
+import numpy as np
+
+from fieldwise.apps.histology.finder import PIXEL_SIZE, Finder, StainEvidence
+from fieldwise.apps.histology.measuring import measure
+from fieldwise.apps.histology.outputs import nuclei_outputs, stain_outputs
+from fieldwise.apps.histology.stains import Unmixing
+from fieldwise.core import checks
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
+from fieldwise.core.protocols import Source
+from fieldwise.core.types import Array, PathLike
+from fieldwise.core.window import Window
+from fieldwise.engine.options import Keyword, RunOptions, SaveOptions
+from fieldwise.engine.runner import Runner
+from fieldwise.engine.task import Task, Tiles
+from fieldwise.io.readers.opening import Scene
+from fieldwise.io.types import Image
+from fieldwise.tasks.learning.network import Network, given_network
+from fieldwise.tasks.learning.operators import TileOperator
+from fieldwise.tasks.learning.scaling import textured_windows
+from fieldwise.tasks.objects.catalogue import Catalogue
+from fieldwise.tasks.objects.outputs import write_objects
+
+# A slide of up to this many pixels is its own sample. A larger one's windows are read with this margin.
+WHOLE_PIXELS, MARGIN, MAX_WINDOWS = 1024**2, 64, 48
+# Micrometres. In larger pixels than these, a nucleus is a dot.
+MIN_PIXEL_SIZE, MAX_PIXEL_SIZE = 0.05, 2.0
+# Words in the names of classes.
+RIM, NUCLEUS = r"rim|edge|border|boundary|membrane|outline", r"(?<!non.)(?<!not.)(nucle|cell)"
+
+
+class NucleiOptions(RunOptions, total=False):
+    pixel_size: Annotated[
+        float | None, Keyword("In micrometres. By default the file's own or, if it gives none, 0.25, as at 40 x.")
+    ]
+
+
+class NucleiFileOptions(NucleiOptions, SaveOptions, total=False):
+    pass
+
+
+class StainFileOptions(RunOptions, SaveOptions, total=False):
+    pass
+
+
+class StainTask(Task[Unmixing]):
+    source: Scene
+
+    def __init__(self, run: Runner, image: Image) -> None:
+        self.source = _opened(run, image)
+        self.outputs = stain_outputs(self.source.shape, self.source.header)
+
+    def fit(self) -> Unmixing:
+        return _unmixing(_sample(self.source), self.source.header)
+
+
+class NucleiTask(Task[tuple[Finder, float]]):
+    """What is fitted is the finder, and the size of a pixel in the table's units."""
+
+    source: Scene
+    pixel_bytes = 200
+
+    def __init__(self, run: Runner, image: Image, network: Network | PathLike | None) -> None:
+        self.source = scene = _opened(run, image)
+        self._network = None if network is None else given_network(network)
+        if self._network and (self._network.side or len(self._network.legend) > 3):
+            raise InputError(
+                "This network is not one for nuclei: train one on tiles (--tiles), "
+                "with the classes 1 background, 2 nucleus and perhaps 3 rim."
+            )
+        size = _declared_size(scene.header) if run.options["pixel_size"] is None else run.options["pixel_size"]
+        self.pixel_size = size if size is None else checks.number("pixel_size", size, MIN_PIXEL_SIZE, MAX_PIXEL_SIZE)
+        self.header = scene.header.for_result("nucleus")
+        if self._network:
+            self.header = replace(self.header, files=self.header.files + self._network.files)
+        self.outputs, self.count = nuclei_outputs(scene.shape, self.header), 0
+
+    @property
+    def halo(self) -> int:
+        return self.fitted[0].halo
+
+    def fit(self) -> tuple[Finder, float]:
+        unmixing = _unmixing(windows := _sample(self.source), self.source.header)
+        stain = StainEvidence.fit(windows, unmixing.white, PIXEL_SIZE / (self.pixel_size or PIXEL_SIZE))
+        operator = self._network.operator(self.source, self.source.header) if self._network else None
+        assert operator is None or isinstance(operator, TileOperator)
+        return Finder(stain, unmixing, operator, _roles(self._network)), self.pixel_size or 1.0
+
+    @staticmethod
+    def apply(fitted: tuple[Finder, float], source: Source, tile: Window) -> list[Catalogue]:
+        """A nucleus belongs to the tile that holds its centre."""
+        finder, size = fitted
+        outer = tile.grown(finder.halo, finder.alignment, Window.covering(source.shape))
+        values = source.read(outer)
+        found = measure(*finder.find(values), finder.unmixing.amounts(values), (outer.top, outer.left), size)
+        row, col = _anchors(found)
+        return [found.take((tile.top <= row) & (row < tile.bottom) & (tile.left <= col) & (col < tile.right))]
+
+    def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:
+        """With no sinks, the nuclei are kept as `catalogue`."""
+        if sinks:
+            write_objects(self._strips(tiles), sinks, self.source.shape, self.header)
+        else:
+            self.catalogue = Catalogue.joined([strip for strip, _ in self._strips(tiles)])
+
+    def _strips(self, tiles: Tiles) -> Iterator[tuple[Catalogue, int]]:
+        """The numbered nuclei of each row of tiles, and the row of pixels above which no later one reaches."""
+        for bottom, row in groupby(tiles, lambda tile: tile[0].bottom):
+            strip = Catalogue.joined([found for _, (found,) in row])
+            strip = strip.take(np.lexsort(_anchors(strip)[::-1]))
+            numbers = np.arange(self.count + 1, self.count + len(strip) + 1, dtype=np.int32)
+            self.count += len(strip)
+            settled = bottom if bottom == self.source.shape[1] else bottom - self.halo
+            yield Catalogue({"object": numbers} | strip.table, strip.runs), settled
+
+
+def _anchors(found: Catalogue) -> Array:
+    """The pixel of each centre. Symmetric nuclei have theirs on whole and half pixels, so the cut is at neither."""
+    return np.asarray(np.floor(np.add([found.table["row"], found.table["col"]], 1 / np.pi)))
+
+
+def _roles(network: Network | None) -> list[int]:
+    """The places in its legend of the background, the nucleus and any rim. Names may put them in any order."""
+    if network is None or network.own_numbers:
+        return list(range(len(network.legend) if network else 0))
+    rank = [2 if re.search(RIM, e.name, re.I) else 1 if re.search(NUCLEUS, e.name, re.I) else 0 for e in network.legend]
+    if sorted(rank) != list(range(len(rank))):
+        if all(entry.name.isdecimal() for entry in network.legend):
+            return list(range(len(rank)))
+        raise InputError("The network's classes do not say which is which: name them background, nucleus and rim.")
+    return [rank.index(role) for role in range(len(rank))]
+
+
+def _opened(run: Runner, image: Image) -> Scene:
+    if (scene := run.open(image)).shape[0] != 3:
+        raise InputError(
+            f"Stained tissue has red, green and blue, and this image has {scene.shape[0]} band(s): "
+            "for fluorescence, use find_objects (fieldwise objects)."
+        )
+    return scene
+
+
+def _sample(source: Source) -> list[Array]:
+    scene = Window.covering(source.shape)
+    if math.prod(scene.shape) <= WHOLE_PIXELS:
+        return [source.read(scene)]
+    return [source.read(window.grown(MARGIN, 1, scene)) for window in textured_windows(source)[1][:MAX_WINDOWS]]
+
+
+def _unmixing(windows: list[Array], header: Header) -> Unmixing:
+    """White is the top of the least number of bits that holds the values, from 8 on, or 1 for fractions."""
+    values = np.hstack([window[:, ::4, ::4].reshape(3, -1) for window in windows])
+    if not (values := values[:, np.isfinite(values).all(axis=0)]).size:
+        raise checks.no_valid_pixel()
+    top = float(values.max())
+    fractions = top <= 1.5 and not header.picture_dtype
+    return Unmixing.fit(values, 1.0 if fractions else 2.0 ** max(math.ceil(math.log2(max(top, 1))), 8) - 1)
+
+
+def _declared_size(header: Header) -> float | None:
+    """As OME-TIFF and ImageJ, or Aperio, give it. A plain TIFF's resolution is seldom more than a printer's."""
+    if header.pixel_size:
+        return math.sqrt(math.prod(header.pixel_size))
+    found = re.search(r"\|\s*MPP = (\d*\.?\d+)", header.tags.get("TIFFTAG_IMAGEDESCRIPTION", ""))
+    return float(found[1]) if found else None

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
-BENCHMARKS := everything denoise files segment fields series classify change height unwrap zonal polarimetry gibbs deblur objects structures
+BENCHMARKS := everything denoise files segment fields series classify change height unwrap zonal polarimetry gibbs deblur objects structures medical
 
 .PHONY: demo test floors lint manual benchmark
 

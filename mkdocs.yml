@@ -30,6 +30,7 @@ nav:
       - segmentation.md
       - objects.md
       - classification.md
+      - learning.md
       - change.md
       - water.md
       - backscatter.md
@@ -41,4 +42,4 @@ nav:
       - tissue.md
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
-  - Reference: [library.md, command-line.md, classifier-format.md, speed.md, benchmarks.md, architecture.md]
+  - Reference: [library.md, command-line.md, classifier-format.md, network-format.md, speed.md, benchmarks.md, architecture.md]

@@ -38,6 +38,8 @@ VERBS = {
     "lighting": "tasks.lighting",
     "fibres": "tasks.fibres",
     "tissue": "tasks.tissue",
+    "histology": "apps.histology",
+    "endoscopy": "apps.endoscopy",
     "info": "tasks.identification",
     "simulate": "tasks.fields",
     "demo": "tasks.analysis",

@@ -16,7 +16,7 @@ Pictures = Annotated[
 ]
 Film = Annotated[str, Argument(metavar="IN", help="A video, a folder of frames, or one frame.")]
 Moments = Annotated[str, Argument(metavar="OUT", help="The table of suspect moments, as .csv."), Writes(".csv")]
-Sheet = Annotated[str | None, Option(metavar="PATH", help="The contact sheet.  [default: OUT, ending in .png]")]
+Sheet = Annotated[str | None, Option(metavar="PATH", help="The contact sheet.  [default: OUT's name, with -sheet.png]")]
 Threshold = Annotated[float, Option(help="A frame is suspect if its score is over this.")]
 
 
@@ -75,7 +75,7 @@ def _one(inputs: list[str]) -> str:
 
 
 def _reviewed(voice: Messages, search: Any, source: str, output: str, sheet: str | None, **keywords: Any) -> Findings:
-    sheet = sheet or f"{output.removesuffix(Path(output).suffix)}.png"
+    sheet = sheet or f"{output.removesuffix(Path(output).suffix)}-sheet.png"
     review = search(source, output, sheet=sheet, progress=voice.progress, **keywords)
     voice.say(review)
     return {"sheet": sheet, **review.to_dict()}

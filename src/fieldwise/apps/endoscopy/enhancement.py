@@ -55,14 +55,14 @@ def enhanced(frame: Array) -> Array:
 def with_vessels(frame: Array) -> Array:
     planes, levels = denoised(frame, LINE_SHRINKAGE)
     around = (pyramid.expanded(pyramid.expanded(smooth(plane, LINE_SMOOTHING))) for plane in levels[2])
-    lines = _lines(*levels[0], *around, LINE_GAIN, MAX_DEPTH)
+    lines = _lines(tuple(levels[0]), tuple(around))
     return _cropped(pyramid.merge(*planes, _enlarged(_tone_gain(_brightest(levels[-1])), 3), lines, LINE_POWERS), frame)
 
 
 def denoised(frame: Array, shrinkage: float) -> tuple[Planes, list[Planes]]:
     """Also all three planes at a half of the size, a quarter, and so on. The frame is padded."""
     margins = [(0, 0), *((0, -length % ALIGNMENT) for length in frame.shape[1:])]
-    frame = np.pad(frame, margins, "reflect") if np.any(margins) else np.require(frame, requirements="CW")
+    frame = np.pad(frame, margins, "reflect") if np.any(margins) else np.require(frame, requirements=["C", "W"])
     fine = Planes(*pyramid.split(frame))
     slope = shrinkage * noise_slope(fine.brightness)
     levels = [fine._replace(brightness=pyramid.reduced(fine.brightness))]
@@ -118,10 +118,11 @@ def _tone_gain(level: Array) -> Array:
 
 
 @kernel
-def _lines(y: Array, u: Array, v: Array, wide_y: Array, wide_u: Array, wide_v: Array, gain: float, most: float) -> Array:
+def _lines(fine: tuple[Array, ...], wide: tuple[Array, ...]) -> Array:
     """Green's detail relative to its surroundings, less the shadows', amplified with a soft limit."""
+    (y, u, v), (wide_y, wide_u, wide_v) = fine, wide
     lines, dark, half, one = np.empty_like(y), np.float32(DARK), pyramid.HALF, pyramid.ONE
-    factor, limit = np.float32(gain), np.float32(1 / most)
+    factor, limit = np.float32(LINE_GAIN), np.float32(1 / MAX_DEPTH)
     for row in range(y.shape[0]):
         for col in range(y.shape[1]):
             red = (y[row, col] + u[row, col] + dark) / max(wide_y[row, col] + wide_u[row, col] + dark, dark)

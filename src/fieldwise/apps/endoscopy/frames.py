@@ -9,7 +9,6 @@ import numpy as np
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
-from fieldwise.core.names import file_name
 from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window
 from fieldwise.io.readers.folders import is_folder, is_scene, scenes_in
@@ -64,7 +63,7 @@ def is_still(path: PathLike) -> bool:
 def open_film(path: PathLike) -> Iterator[Film]:
     if (folder := is_folder(str(path))) or is_still(path):
         files = scenes_in(Path(path)) if folder else [Path(path)]
-        shots = (Shot(number, None, file_name(str(file)), file) for number, file in enumerate(files))
+        shots = (Shot(number, None, file.name, file) for number, file in enumerate(files))
         yield Film(shots, len(files), Header(files=tuple(str(file.absolute()) for file in files)))
         return
     from fieldwise.io.video import Video

@@ -1,4 +1,4 @@
-"""Kernels for a Laplacian pyramid at the speed of video. Every plane is float32, with an even number of rows and columns.
+"""Kernels for a Laplacian pyramid at the speed of video. Planes are float32, with even sides.
 
 A coarse pixel lies at the middle of its four fine ones. Each kernel works a row at a time, and so within the cache.
 """
@@ -37,7 +37,10 @@ def split(frame: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def reduced(plane: Array) -> Array:
-    coarse, line = np.empty((len(plane) // 2, plane.shape[1] // 2), np.float32), np.empty(plane.shape[1] + 2, np.float32)
+    coarse, line = (
+        np.empty((len(plane) // 2, plane.shape[1] // 2), np.float32),
+        np.empty(plane.shape[1] + 2, np.float32),
+    )
     for row in range(len(coarse)):
         _reduce_row(plane, row, line, coarse[row])
     return coarse

@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwise.core.header import Header
-from fieldwise.core.types import PathLike
+from fieldwise.core.masks import dilated
+from fieldwise.core.types import Array, PathLike
 from fieldwise.engine.options import SaveOptions, with_options
 from fieldwise.io.writers.outputs import open_outputs
 from fieldwise.io.writers.rasters import Raster, copy_rasters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# No tissue has this colour.
+OUTLINE = (0, 255, 255)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,6 @@ class Finding:
         """
         from matplotlib import pyplot
 
-        from fieldwise.apps.endoscopy.sheet import outlined
         from fieldwise.report.figures import show
 
         figure, (left, right) = pyplot.subplots(1, 2, figsize=(11, 5), layout="constrained")
@@ -65,7 +68,9 @@ class Finding:
             Its ending picks the format, as `.tif` does.
         **options
         """
-        output = Raster("output", (1, len(self.probability), self.frame.shape[2]), self.header.for_result("probability"))
+        output = Raster(
+            "output", (1, len(self.probability), self.frame.shape[2]), self.header.for_result("probability")
+        )
         with open_outputs([output], {"output": path}, **options) as sinks:
             copy_rasters([self.probability], sinks)
 
@@ -119,3 +124,9 @@ class Review:
 
     def __str__(self) -> str:
         return f"{len(self.moments):,} suspect moment(s) in {self.frames:,} frame(s)."
+
+
+def outlined(picture: Array, mask: Array) -> Array:
+    """`(row, col, band)`, with a line just outside the mask, so that the lesion itself stays in view."""
+    line = dilated(mask, 3 + 2 * (len(mask) // 400)) & ~mask
+    return np.where(line[..., None], np.array(OUTLINE, np.uint8), picture)

@@ -6,14 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from fieldwise.apps.endoscopy.result import Finding, Moment
-from fieldwise.core.masks import dilated
+from fieldwise.apps.endoscopy.result import Finding, Moment, outlined
 from fieldwise.core.types import Array
 
 MARK = "fieldwise contact sheet"
 MAX_PICTURES, COLUMNS, SIDE, CAPTION = 60, 6, 256, 22
-# No tissue has this colour.
-OUTLINE = (0, 255, 255)
 
 
 class Sheet:
@@ -44,11 +41,6 @@ class Sheet:
             pen.text((left + 4, top + len(picture) + 2), f"{number}.  {where}  score {moment.score:.2f}")
         (text := PngImagePlugin.PngInfo()).add_text("Software", MARK)
         sheet.save(path, "PNG", pnginfo=text)
-
-
-def outlined(picture: Array, mask: Array) -> Array:
-    """`(row, col, band)`, with a line just outside the mask, so that the lesion itself stays in view."""
-    return np.where((dilated(mask, 3 + 2 * (len(mask) // 400)) & ~mask)[..., None], np.array(OUTLINE, np.uint8), picture)
 
 
 def _clock(seconds: float) -> str:

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from fieldwise.apps.histology.stains import USUAL, Unmixing, optical_density
-from fieldwise.core.averages import local_mean
-from fieldwise.core.separable import gaussian, smooth, smooth_known
+from fieldwise.apps.histology.stains import GLASS, USUAL, Unmixing, optical_density
+from fieldwise.core.averages import local_mean, smooth_known
+from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
 from fieldwise.tasks.learning.operators import TileOperator
 from fieldwise.tasks.objects.max_tree import descending
@@ -20,22 +20,24 @@ PIXEL_SIZE = 0.25
 # No nucleus reaches further than this from its centre.
 REACH = 64
 # The usual stains serve better here than a slide's own, whose estimate is swayed by blood and pigment.
-HAEMATOXYLIN, VEIL = np.linalg.inv(USUAL)[:, 0].astype(np.float32), 0.16
+HAEMATOXYLIN, VEIL = np.linalg.inv(USUAL)[:, 0].astype(np.float32), 0.04
 # The contrast is the smoothed stain less this share of its background, an average over so many halvings of the grid.
-SMOOTHING, BACKGROUND_SHARE, BACKGROUND_LEVELS = 2.0, 0.5, 4.6
-# Outlines lie this far below Otsu's threshold, as a share of the gap between its two classes.
-SHIFT = 0.04
-# A smaller gap than this, in optical density, is noise or texture: the image has no nuclei.
-MIN_GAP = 0.12
-MIN_AREA, MAX_HOLE, OPENING = 65, 400, 2
+SMOOTHING, BACKGROUND_SHARE, BACKGROUND_LEVELS = 2.2, 0.5, 4
+# A smaller gap than this between Otsu's two classes, in optical density, is texture: there are no nuclei.
+MIN_GAP = 0.25
+MIN_AREA, MAX_HOLE, OPENING = 60, 400, 2
 # A clump is cut by a watershed on distance plus so much evidence, wherever that dips by `NECK`.
-EVIDENCE_WEIGHT, EVIDENCE_SMOOTHING, NECK = 2.0, 3.0, 0.7
-# A nucleus has at least this mean evidence.
-FAINT = 0.17
-# A network's log odds, over this, are averaged with the stain's evidence.
-LOG_ODDS, MAX_LOG_ODDS = 8.0, 6.0
+EVIDENCE_WEIGHT, EVIDENCE_SMOOTHING, NECK = 2.0, 3.0, 0.5
+# A nucleus has at least this mean evidence, or the stain's share of it.
+FAINT = 0.2
+# One unit of evidence is worth these log odds. A network's own count up to a limit, and for a share of the whole.
+LOG_ODDS, MAX_LOG_ODDS, NETWORK_SHARE = 8.0, 4.0, 0.4
+# Training shows a network nuclei more often than tissue does, which adds about this to its log odds.
+BIAS = 1.6
 # With a rim class, a nucleus has a core of this probability, and two are parted by a dip in it of this depth.
-CORE, MIN_CORE, DIP, CORE_SMOOTHING = 0.8, 5, 0.1, 1.0
+CORE, MIN_CORE, DIP, CORE_SMOOTHING = 0.8, 12, 0.1, 1.0
+# A thin one has no core, and needs this mean probability.
+SURE = 0.85
 # Heights are sorted as whole numbers of this part of a unit, from this far below 0.
 LEVELS, FLOOR = 100, 10
 
@@ -76,6 +78,8 @@ class Finder:
     stain: StainEvidence
     unmixing: Unmixing
     network: TileOperator | None
+    roles: list[int]
+    """Which of the network's classes are the background, the nucleus and any rim."""
 
     @property
     def alignment(self) -> int:
@@ -88,21 +92,25 @@ class Finder:
     def find(self, tile: Array) -> tuple[Array, Array]:
         """Labels with a border of zeros, not all of whose numbers are used, and each pixel's probability, likewise."""
         known = np.isfinite(tile).all(axis=0)
-        found = self.network.probability(tile) if self.network else ()
+        if not np.any(optical_density(tile[:, ::2, ::2], self.stain.white).sum(axis=0) > GLASS):
+            return np.zeros(np.add(known.shape, 2), np.int32), np.zeros(np.add(known.shape, 2), np.float32)
+        found = self.network.probability(tile)[self.roles] if self.network else np.zeros(0)
         if len(found) == 3:
-            return self._by_cores(np.pad(found[1], 1), np.pad((found[0] < 0.5) & known, 1)), np.pad(1 - found[0], 1)
-        evidence = self.stain(tile) + np.float32(SHIFT)
+            probability = np.pad((1 - found[0]) * known, 1)
+            return self._by_cores(np.pad(found[1], 1), probability), probability
+        evidence = self.stain(tile)
         if len(found):
             # Scribbles never show an edge, and the stain does.
             odds = np.clip(np.log(found[1] + 1e-6) - np.log(found[0] + 1e-6), -MAX_LOG_ODDS, MAX_LOG_ODDS)
-            evidence = (evidence + odds / LOG_ODDS) / 2
+            evidence = evidence + NETWORK_SHARE * ((odds - BIAS) / LOG_ODDS - evidence)
         evidence = np.pad(np.where(known, evidence, np.float32(-1)), 1, "edge")
         return self._by_shapes(evidence, np.pad(known, 1)), 1 / (1 + np.exp(-LOG_ODDS * np.maximum(evidence, -5)))
 
-    def _by_cores(self, inside: Array, mask: Array) -> Array:
+    def _by_cores(self, inside: Array, probability: Array) -> Array:
+        mask = probability > 0.5
         labels = _watershed(mask, FLOOR * smooth(inside, gaussian(CORE_SMOOTHING)), FLOOR * DIP)
-        cores = np.bincount(labels[mask], inside[mask] > CORE, 1)
-        return self._kept(labels, mask, cores >= MIN_CORE * self.stain.scale**2)
+        cores = np.bincount(labels[mask], inside[mask] > CORE, 1) >= MIN_CORE * self.stain.scale**2
+        return self._kept(labels, mask, cores | (np.bincount(labels[mask], probability[mask] - SURE, 1) > 0))
 
     def _by_shapes(self, evidence: Array, known: Array) -> Array:
         scale, mask = self.stain.scale, (evidence > 0) & known
@@ -111,8 +119,8 @@ class Finder:
         mask = ndimage.binary_opening(mask, iterations=max(round(OPENING * scale), 1))
         height = smooth(chamfer_distances(mask.astype(np.int32)), gaussian(max(scale, 0.5))) / (STRAIGHT * scale)
         height += EVIDENCE_WEIGHT * smooth(evidence, gaussian(EVIDENCE_SMOOTHING * scale))
-        labels = _watershed(mask, height, NECK)
-        return self._kept(labels, mask, np.bincount(labels[mask], evidence[mask] - FAINT, 1) >= 0)
+        labels, faint = _watershed(mask, height, NECK), FAINT * (1 - NETWORK_SHARE * bool(self.network))
+        return self._kept(labels, mask, np.bincount(labels[mask], evidence[mask] - faint, 1) >= 0)
 
     def _kept(self, labels: Array, mask: Array, chosen: Array) -> Array:
         chosen &= np.bincount(labels[mask], minlength=1) >= MIN_AREA * self.stain.scale**2

@@ -50,4 +50,7 @@ def _for_qupath(table: dict[str, Array]) -> dict[str, Array]:
     names = COLUMNS[COLUMNS.index("area") :]
     rows = np.column_stack([table[name] for name in names]).round(4).tolist()
     measurements = [json.dumps(dict(zip(names, row, strict=True))) for row in rows]
-    return table | {"objectType": np.full(len(rows), "detection", object), "measurements": np.array(measurements, object)}
+    return table | {
+        "objectType": np.full(len(rows), "detection", object),
+        "measurements": np.array(measurements, object),
+    }

@@ -24,7 +24,7 @@ MAX_SCORED = 48
 EXPORT_SHARE, ENCODING_SHARE = 0.04, 0.55
 # A frozen encoder sees each frame up to so many times. Each view takes a megabyte.
 VIEWS_PER_FRAME, MAX_VIEWS = 12, 1500
-MIN_STEPS = 10
+MIN_STEPS, MOMENTUM = 10, 0.1
 
 
 @contextmanager
@@ -77,6 +77,9 @@ class Trainer:
             self.steps += 1
             for group in optimiser.param_groups:
                 group["lr"] = RATE * group["share"] * (1 - done) * min(self.steps / WARM_UP_STEPS, 1)
+            # The first steps are averaged alike, or a short run would keep the statistics that it started with.
+            for norm in (layer for layer in learner.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
+                norm.momentum = max(1 / self.steps, MOMENTUM)
             inputs, target = next(batches)
             with self._half_precision():
                 logits = learner(self._moved(inputs))

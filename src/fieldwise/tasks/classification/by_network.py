@@ -21,9 +21,7 @@ class NetworkTask(MappingTask):
     def __init__(self, run: Runner, image: Image, network: Network) -> None:
         options = run.options
         if len(options["sources"]) or options["prior"] is not None or options["classes"] is not None:
-            raise InputError(
-                "A network sees the image alone: leave out sources, prior and classes."
-            )
+            raise InputError("A network sees the image alone: leave out sources, prior and classes.")
         self.scene = scene = run.open(image)
         self.source, self.classifier, self.legend = measured(scene, not network.scaling), network, network.legend
         files = scene.header.files + network.files

@@ -9,7 +9,8 @@ import numpy as np
 from fieldwise.core.errors import InputError
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
-from fieldwise.engine.sample import MAX_WINDOWS, SIDE, draw_sample
+from fieldwise.core.window import Window
+from fieldwise.engine.sample import MAX_WINDOWS, SIDE, draw_sample, draw_windows
 
 # Of the photographs that encoders were trained on, where white is 1.
 PHOTO_MEAN, PHOTO_SPREAD = (0.485, 0.456, 0.406), 0.226
@@ -41,7 +42,7 @@ class Scaling:
     @classmethod
     def of_picture(cls, source: Source) -> Self:
         """It takes out the stain's depth and the exposure."""
-        values = textured_sample(source).reshape(source.shape[0], -1)
+        values = textured_windows(source)[0].reshape(source.shape[0], -1)
         centres = np.nanmean(values, axis=1)
         return cls(centres, np.maximum(np.nanstd(values, axis=1), MIN_CONTRAST * abs(centres) + 1e-30))
 
@@ -84,12 +85,13 @@ def pixel_sample(source: Source) -> Array:
     return draw_sample(source)[..., ::4, ::4].reshape(source.shape[0], -1)
 
 
-def textured_sample(source: Source) -> Array:
-    """`(band, window, row, col)`. A large slide may be mostly glass, so more windows are tried on one."""
+def textured_windows(source: Source) -> tuple[Array, list[Window]]:
+    """A `(band, window, row, col)` sample, and its places. A large slide may be mostly glass, so more are tried."""
     large = source.shape[1] * source.shape[2] > 16 * MAX_WINDOWS * SIDE**2
-    sample = draw_sample(source, MAX_WINDOWS * (8 if large else 1))
+    sample, corners = draw_windows(source, MAX_WINDOWS * (8 if large else 1))
     spreads = np.ma.masked_invalid(sample[..., ::2, ::2].mean(axis=0)).std(axis=(1, 2)).filled(0)
-    return np.asarray(sample[:, spreads >= BLANK_SHARE * spreads.max()])
+    kept = spreads >= BLANK_SHARE * spreads.max()
+    return sample[:, kept], [Window(top, left, top + SIDE, left + SIDE) for top, left in corners[kept].tolist()]
 
 
 def _logged(values: Array, chosen: Array) -> Array:

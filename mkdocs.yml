@@ -40,6 +40,7 @@ nav:
       - height.md
       - lines.md
       - tissue.md
+  - Medicine: [histology.md, endoscopy.md]
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, network-format.md, speed.md, benchmarks.md, architecture.md]

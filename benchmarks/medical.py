@@ -67,8 +67,9 @@ def nuclei(train: Path, test: Path) -> None:
     row(*["---"] * 3)
     for name, network in (("Untrained", None), ("From outlines", trained)):
         found = [histology.find_nuclei(path, network).labels for path in tests]
+        counts = [each.max() + len(np.unique(truth)) - 1 for each, truth in zip(found, truths, strict=True)]
         score = dice([each > 0 for each in found], [truth > 0 for truth in truths])
-        row(name, score, f"{np.mean(list(map(f1, found, truths))):.3f}")
+        row(name, score, f"{np.average(list(map(f1, found, truths)), weights=counts):.3f}")
 
 
 if __name__ == "__main__":

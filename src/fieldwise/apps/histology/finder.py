@@ -37,7 +37,7 @@ BIAS = 1.6
 # With a rim class, a nucleus has a core of this probability, and two are parted by a dip in it of this depth.
 CORE, MIN_CORE, DIP, CORE_SMOOTHING = 0.8, 12, 0.1, 1.0
 # A thin one has no core, and needs this mean probability.
-SURE = 0.85
+SURE = 0.75
 # Heights are sorted as whole numbers of this part of a unit, from this far below 0.
 LEVELS, FLOOR = 100, 10
 

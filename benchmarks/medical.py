@@ -50,7 +50,9 @@ def polyps(train: Path, test: Path, unlabelled: Path) -> None:
     (images, labels), (tests, truths), more = labelled(train), labelled(test), sorted(unlabelled.glob("*.jpg"))
     networks = {"DINOv2 and a head": (teacher := fw.train_network(images, labels))}
     networks["Its student"] = fw.train_network(images + more, labels + [None] * len(more), teacher=teacher)
-    networks["The student's network, untaught"] = fw.train_network(images, labels, encoder=networks["Its student"].encoder)
+    networks["The student's network, untaught"] = fw.train_network(
+        images, labels, encoder=networks["Its student"].encoder
+    )
     frame = np.moveaxis(np.array(Image.open(tests[0])), 2, 0)
     row("Polyps", "Dice", "CPU milliseconds a frame")
     row(*["---"] * 3)

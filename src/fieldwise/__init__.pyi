@@ -67,6 +67,10 @@ from .tasks.insar.api import unwrap as unwrap
 from .tasks.insar.api import unwrap_file as unwrap_file
 from .tasks.insar.result import Height as Height
 from .tasks.insar.result import Unwrapped as Unwrapped
+from .tasks.learning.api import train_network as train_network
+from .tasks.learning.api import train_network_file as train_network_file
+from .tasks.learning.network import Network as Network
+from .tasks.learning.scores import Scores as Scores
 from .tasks.lighting.api import correct_lighting as correct_lighting
 from .tasks.lighting.api import correct_lighting_file as correct_lighting_file
 from .tasks.lighting.result import Lighting as Lighting
@@ -76,10 +80,6 @@ from .tasks.lines.api import find_ridges as find_ridges
 from .tasks.lines.api import find_ridges_file as find_ridges_file
 from .tasks.lines.result import Lines as Lines
 from .tasks.lines.result import LineSummary as LineSummary
-from .tasks.learning.api import train_network as train_network
-from .tasks.learning.api import train_network_file as train_network_file
-from .tasks.learning.network import Network as Network
-from .tasks.learning.scores import Scores as Scores
 from .tasks.objects.api import find_objects as find_objects
 from .tasks.objects.api import find_objects_file as find_objects_file
 from .tasks.objects.result import ObjectCount as ObjectCount

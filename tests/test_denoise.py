@@ -204,7 +204,7 @@ def test_hard_scenes_are_not_made_worse(rng, method, scene):
     assert coverage(result, clean) > 0.88
 
 
-@pytest.mark.parametrize("height", [50, 5000])
+@pytest.mark.parametrize("height", [12, 50, 5000])
 def test_lone_bright_pixels_are_kept_with_honest_error_bars(rng, height):
     points = rng.random((192, 192)) < 0.003
     result = denoise(height * points + rng.normal(size=points.shape), noise=Noise(sigma=1, correlation=0))
@@ -215,7 +215,9 @@ def test_lone_bright_pixels_are_kept_with_honest_error_bars(rng, height):
 def test_steady_targets_of_13_db_are_kept_at_one_look(rng):
     points = rng.random((192, 192)) < 0.003
     noisy = np.where(points, 1, 0.05 * rng.exponential(size=points.shape))
-    assert np.median(denoise(noisy, noise=Noise(looks=1, units="intensity")).image[points]) > 0.5
+    result = denoise(noisy, noise=Noise(looks=1, units="intensity"))
+    assert np.median(result.image[points]) > 0.5
+    assert np.mean(abs(result.image - 1)[points] < 1.96 * result.std[points]) > 0.8
 
 
 def test_error_bars_hold_when_bands_share_their_noise(rng):
@@ -252,3 +254,12 @@ def test_water_under_the_noise_floor_stays_positive(rng):
     noisy = (clean + 0.003) * speckle.simulate(clean.shape, 5, 0.5, rng=rng) - 0.003
     result = denoise(noisy, noise=Noise(looks=5, units="intensity", floor=0.003))
     assert result.image.min() > 0 and coverage(result, clean) > 0.9
+
+
+@pytest.mark.parametrize("method", ["auto", "fast"])
+@pytest.mark.parametrize("looks", [1, 4])
+def test_bright_targets_keep_their_power(rng, method, looks):
+    noisy, targets = speckle.simulate((192, 192), looks, 0.35, rng=rng), np.s_[32::64, 32::64]
+    noisy[targets] = np.geomspace(1e3, 1e7, 9).reshape(3, 3)
+    result = denoise(noisy, method, noise=Noise(looks=looks, units="intensity", correlation=0.35))
+    assert abs(db(result.image / noisy)[targets]).max() < 0.7

@@ -214,7 +214,7 @@ def test_the_noise_floor_is_found_in_each_band(rng, units):
     noisy = (ground + floors) * [speckle.simulate((384, 384), 5, 0.5, rng=rng) for _ in range(2)] - floors
     found = estimate_noise(FROM_INTENSITY[units](np.maximum(noisy, 1e-5)))
     assert found.units == units
-    assert found.floor == pytest.approx(floors.ravel(), rel=0.2)
+    assert found.floor == pytest.approx(floors.ravel(), rel=0.25)
     assert found.looks == pytest.approx(5, rel=0.1)
     assert found.level is None and "noise floor 0.00" in str(found)
 
@@ -232,7 +232,12 @@ def test_a_given_floor_or_offset_is_used(rng):
     assert (found.offset, found.gain) == (1000, pytest.approx(2.5, rel=0.05))
 
 
-@pytest.mark.parametrize("gain", [64])
+def test_a_cameras_offset_is_found(rng):
+    found = estimate_noise(1000 + 2.5 * rng.poisson(5 + 400 * radar(rng, 384)[0]) + rng.normal(0, 2, (384, 384)))
+    assert (found.gain, found.offset) == (pytest.approx(2.5, rel=0.08), pytest.approx(1000 - 4 / 2.5, abs=6))
+
+
+@pytest.mark.parametrize("gain", [0.25, 64])
 def test_few_photons_times_a_gain(rng, gain):
     found = estimate_noise(gain * rng.poisson(0.3 + 6 * radar(rng)[0]))
     assert (found.kind, found.gain, found.offset, found.correlation) == ("poisson", gain, 0, (0, 0))
@@ -277,11 +282,17 @@ def grating(rng):
     return 128 + 80 * np.sin(rng.uniform(0.5, 2) * rows + rng.uniform(0.5, 2) * cols)
 
 
-@pytest.mark.parametrize("pattern", [text, grating])
+def beads(rng):
+    return 50 + ndimage.gaussian_filter(2000.0 * (rng.random((256, 256)) < 0.02), 1.2)
+
+
+@pytest.mark.parametrize("pattern", [text, grating, beads])
 def test_patterns_that_fill_the_frame_are_not_noise(rng, pattern):
     for _ in range(3):
         clean = pattern(rng)
-        assert estimate_noise(clean + rng.normal(0, 5, clean.shape)).sigma < 6
+        found = estimate_noise(clean + rng.normal(0, 5, clean.shape))
+        # Dense beads can make it seem to grow with brightness.
+        assert (found.sigma if found.gain is None else (found.gain * (np.median(clean) - found.offset)) ** 0.5) < 7
         assert estimate_noise(clean).sigma < 0.03 * clean.std()
 
 
@@ -331,13 +342,17 @@ def test_the_margin_says_how_sure_the_kind_is(rng):
     noisy = radar(rng)[1]
     assert estimate_noise(noisy).margin > 4
     assert estimate_noise(noisy, noise=Noise(units="intensity")).margin is None
-    # On level ground, speckle of many looks is nearly Gaussian.
-    assert np.mean([estimate_noise(rng.gamma(60, 1, (32, 32))).margin for _ in range(5)]) < 3
+    # On level ground only the skewness tells Gaussian noise from the others, so somewhere between them there is a tie.
+    white = rng.normal(size=(64, 64))
+    path = [estimate_noise(5 + white + bend * white**2) for bend in np.linspace(0, 0.18, 19)]
+    assert path[0].kind == "gaussian" != path[-1].kind
+    assert min(found.margin for found in path) < 1
 
 
-def test_a_given_correlation_says_that_grain_is_noise(rng):
-    noise, rho = grain(rng, (256, 256), 1)
-    assert estimate_noise(picture(rng) + 9 * noise, noise=Noise(correlation=rho)).sigma == pytest.approx(9, rel=0.08)
+def test_a_given_correlation_says_which_grain_is_noise(rng):
+    image = rng.normal(size=(128, 128)) + 2 * grain(rng, (128, 128), 1)[0]
+    assert estimate_noise(image).sigma == pytest.approx(5**0.5, rel=0.1)
+    assert estimate_noise(image, noise=Noise(correlation=0)).sigma == pytest.approx(1, rel=0.2)
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e20])
@@ -345,3 +360,10 @@ def test_units_of_measure_do_not_matter(rng, scale):
     noisy, speckled = picture(rng) + rng.normal(0, 9, (256, 256)), radar(rng)[1]
     assert estimate_noise(scale * noisy).sigma == pytest.approx(scale * estimate_noise(noisy).sigma, rel=1e-4)
     assert estimate_noise(scale * speckled).looks == pytest.approx(estimate_noise(speckled).looks, rel=1e-4)
+
+
+def test_texture_that_bands_share_is_not_speckle(rng):
+    for _ in range(3):
+        ground = picture(rng, 128) * (1 + 0.08 * grain(rng, (128, 128), 0.7)[0])
+        found = estimate_noise(np.round(rng.normal(rng.uniform(5, 10, (6, 1, 1)) * ground, 4)))
+        assert (found.kind, found.sigma) == ("gaussian", pytest.approx(4, rel=0.1))

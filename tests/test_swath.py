@@ -58,3 +58,8 @@ def test_a_step_between_subswaths_is_followed(rng):
 
 def test_a_slight_change_is_ignored(rng):
     assert estimate_noise((10 + 1.5 * ACROSS) * rng.standard_normal(ACROSS.shape)).level is None
+
+
+def test_a_trend_that_the_windows_scatter_could_explain_is_ignored(rng):
+    scatter = np.kron(rng.lognormal(0, 0.2, (6, 6)), np.ones((64, 64)))
+    assert estimate_noise((1 + 0.5 * ACROSS) * scatter * rng.standard_normal(ACROSS.shape)).level is None

@@ -38,9 +38,9 @@ class Simulation(Scenes):
             self.optical: 6,
             self.photograph: 19,
             self.bands: 5,
-            self.photons: 17,
+            self.photons: 21,
             self.radar: 31,
-            self.map: 2,
+            self.map: 3,
         }
         example = self.pick(shares)()
         if self.chance(0.1):
@@ -146,8 +146,10 @@ class Simulation(Scenes):
 
     def map(self):
         """Masks, dithers and classes, in which nothing is noise."""
-        values = self.any()[0] + self.chance(0.6) * self.between(0.05, 1) * self.unit_noise(0.6)
-        classes = np.digitize(values, np.quantile(values[::3, ::3], np.sort(self.rng.random(self.pick({1: 3, 3: 1})))))
+        values = self.any()[0] + self.chance(0.7) * self.between(0.05, 10) * self.unit_noise(0.7)
+        count = self.pick({1: 3, int(self.rng.integers(2, 10)): 3})
+        shares = np.sort(self.rng.random(count)) if self.chance(0.6) else np.arange(1, count + 1) / (count + 1)
+        classes = np.digitize(values, np.quantile(values[::3, ::3], shares))
         image = self.rng.permutation(classes.max() + 1)[classes] * self.pick({1.0: 2, 255.0: 1})
         return Example(image[None], np.zeros((1, *image.shape)))
 
@@ -193,7 +195,7 @@ class Simulation(Scenes):
         clean = (255 * self.colours(grey * (self.between(0.1, 1) if self.chance(0.3) else 1))).clip(0, 255)
         source = self.pick({"none": 2.5, "camera": 6.5, "white": 2.5})
         if source == "camera":
-            image = clean + self.between(1.3, 10) * self.camera_noise(clean)
+            image = clean + self.pick({self.between(1.3, 10): 2, self.between(1.5, 4): 1}) * self.camera_noise(clean)
         else:
             image = clean + (source == "white") * self.between(3, 45) * self.white(3)
         if self.chance({"none": 0.5, "camera": 0.75, "white": 0.55}[source]):
@@ -222,10 +224,10 @@ class Simulation(Scenes):
         return self.rescaled(Example(255 * self.colours(scene, count) + noise, noise, tolerance=0 if drawn else 0.7))
 
     def photons(self):
-        scene = self.textured(0.15)[0] if self.chance(0.8) else self.spots()
+        scene = self.textured(0.15)[0] if self.chance(0.85) else self.spots()
         scene = blur(scene, self.between(0.6, 3)) if self.chance(0.3) else scene
         scene = np.maximum(scene, 0) ** self.pick({1: 2, 2.2: 1})
-        if self.chance(0.35):
+        if self.chance(0.3):
             # Stained structures in cells, on a dark background.
             stain = np.exp(self.between(0.1, 1) * self.field(self.between(1, 4)))
             scene = (scene + 0.2) * stain * blur(self.field(self.between(4, 50)) > self.rng.uniform(-1, 1.2), 2)
@@ -233,7 +235,9 @@ class Simulation(Scenes):
         counts = scene / scene.mean() * self.pick({self.between(0.2, 1500): 2, self.between(0.3, 20): 1})
         photons = self.rng.poisson(counts)
         noise, gain, offset, read = (photons - counts).astype(np.float32), 1.0, 0.0, 0.0
-        if self.chance(0.7):
+        if self.chance(0.15):
+            gain = self.between(0.001, 300)
+        elif self.chance(0.75):
             gain = self.pick({self.between(0.3, 300): 4, float(2 ** self.rng.integers(1, 9)): 1})
             offset = self.chance(0.65) * self.between(0.05, 300) * gain * self.pick({1: 6, -0.1: 1})
             read = self.chance(0.7) * self.between(0.03, 4 if counts.mean() > 3 else 0.5)
@@ -246,8 +250,8 @@ class Simulation(Scenes):
                 read *= 0.3
             noise += read * self.white()
         image = offset + gain * (counts.astype(float) + noise)
-        if read == 0 and gain % 1 == 0:
-            image = image.round()
+        if not (read or offset) and np.array_equal(noise, (photons - counts).astype(np.float32)):
+            image = gain * photons
         elif self.chance(0.75) and gain * noise.std() > 1:
             image = image.round().clip(0 if offset >= 0 else None, np.quantile(image, 1 - self.between(1e-5, 0.03)))
             if self.chance(0.3):  # Stretched to 8 bits.
@@ -255,7 +259,7 @@ class Simulation(Scenes):
                 image, gain, offset = (stretch * (image - least)).round(), stretch * gain, stretch * (offset - least)
         root = offset - gain * read**2
         dark, bright = np.quantile(counts[::2, ::2], [0.03, 0.985]) + read**2
-        if bright < 1.3 * dark and (gain != 1 or offset):
+        if bright < 1.3 * dark and (read or offset):
             return Example(image[None], gain * noise[None]) if dark > 10 else self.photons()
         stabilised = noise * np.sqrt(gain / (counts + read**2))
         shifted = abs(root) > 0.08 * gain * dark
@@ -276,8 +280,8 @@ class Simulation(Scenes):
             town = self.chance(0.5) * self.between(0.005, 0.2) * (self.field(20) > self.rng.uniform(-0.5, 2))
             targets = self.rng.random(ground.shape, "f") < self.between(5e-5, 2e-3) + town
             ground[targets] += self.between(2, 30) * self.rng.random(targets.sum()).clip(1e-3) ** -0.9
-        if self.chance(0.35):
-            water = self.field(self.between(10, 60)) > self.rng.uniform(-1.5, 1.7)
+        if self.chance(0.4):
+            water = self.field(self.between(10, 60)) > self.rng.uniform(-2.5, 1.7)
             ground[water] = (self.between(0.005, 0.3) * np.exp(self.between(0.01, 0.4) * self.field(15)))[water]
         return ground
 
@@ -305,7 +309,7 @@ class Simulation(Scenes):
         if self.chance(0.05):
             speckle = speckle ** self.swath().clip(0.3, 2)
         dark = float(np.quantile(blur(ground, 4)[::4, ::4], 0.03))
-        floor = dark * self.between(0.1, 8) if self.chance(0.35) and looks > 1 else 0.0
+        floor = dark * self.between(0.1, 8) if self.chance(0.4) and 1 < looks < 15 else 0.0
         intensity = (ground + floor) * speckle - floor
         if floor and self.chance(0.5):
             # Thermal noise has a wider band than the echo.

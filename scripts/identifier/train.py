@@ -1,7 +1,10 @@
 """Train one of the identifier's two networks on files that examples.py wrote, and store it in the package.
 
-    python train.py curve|spectrum STEPS EXAMPLES.npz...
+    python examples.py PICTURES examples.npz 1 70000
+    python train.py curve 12000 examples.npz
+    python train.py spectrum 20000 examples.npz
 
+PICTURES is laid out and credited as in ../denoiser/README.md. All three take about a quarter of an hour on one core.
 A network that the package holds already is trained further, if its inputs are the same.
 """
 

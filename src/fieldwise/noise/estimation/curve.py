@@ -26,6 +26,10 @@ SCATTER = 0.15
 INDEPENDENT_BLOCKS = 30
 # How far the darkest ground may lie above the curve's root, in standard deviations of flat ground.
 HEIGHTS = np.geomspace(1e-3, 1e3, 280)
+# Skewness shows that height too, but rests on the noise's exact distribution, from which real products depart.
+MODEL_ERROR = 0.2
+# A floor that is too low gives the log a heavy tail, and one that is a little too high does no harm.
+FLOOR_MARGIN = 1.1
 
 
 class Evidence(NamedTuple):
@@ -45,15 +49,16 @@ class Evidence(NamedTuple):
     log_variances: Array
     weights: Array
 
-    def shift(self, power: int) -> float:
-        """The likeliest s, given that the blocks' noise variances follow (m + s)^power."""
+    def shift(self, kind: Kind) -> float:
+        """The likeliest s, given that the blocks' noise variances follow m + s or, for speckle, its square."""
         if not self.shifted:
             return 0.0
-        heights = self.heights[:, None]
+        heights, power = self.heights[:, None], 2 if kind == "speckle" else 1
         misses = self.log_variances - power * np.log(np.maximum(self.means - self.dark + heights, heights / 5))
         misses -= (misses @ self.weights / self.weights.sum())[:, None]
         misfits = np.square(misses) @ self.weights / max(len(self.means) / INDEPENDENT_BLOCKS, 1) / 2
-        return float(self.heights[np.argmin(misfits + self.prior)] - self.dark)
+        height = float(self.heights[np.argmin(misfits + self.prior)])
+        return max(FLOOR_MARGIN * height - self.dark, 0) if kind == "speckle" else height - self.dark
 
 
 def evidence(blocks: Blocks, own_share: float = np.nan) -> Evidence:
@@ -67,7 +72,7 @@ def evidence(blocks: Blocks, own_share: float = np.nan) -> Evidence:
         shifted > 0,
         darkest(blocks),
         HEIGHTS * np.exp(blocks.reference / 2),
-        np.abs(np.log(HEIGHTS) - height) / np.exp(log_error),
+        np.abs(np.log(HEIGHTS) - height) / (np.exp(log_error) + MODEL_ERROR),
         blocks.means[usable],
         log_variances,
         1 / (SCATTER**2 + 2 * np.exp(2 * outputs.blocks[:, 1])),
@@ -91,7 +96,9 @@ def inputs(blocks: Blocks, own_share: float) -> network.Inputs:
     dark, (median, bright) = darkest(blocks), np.sort(means)[[len(means) // 2, -1 - len(means) // 50]]
     above = np.maximum(means - dark, 0) / (abs(bright - dark) + std.min())
     log_means = np.log(np.maximum(means, std / 20))
-    standardised = [detail - power * log_means for power in (0, 1, 2)]
+    # Texture shows least at the finest frequencies.
+    finest = blocks.log_power[usable, -1]
+    standardised = [values - power * log_means for values in (detail, finest) for power in (0, 1, 2)]
     per_block: list[Any] = [
         squashed((blocks.log_power[usable] @ RINGS).T - blocks.reference),
         blocks.shape[usable].T,

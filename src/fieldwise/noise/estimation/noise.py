@@ -122,9 +122,7 @@ def _shifts(bands: list[Blocks], kind: Kind, given: Noise, shifted: bool) -> Arr
         return np.asarray(given.floor) if given.offset is None else -np.asarray(given.offset)
     if kind == "gaussian" or not shifted:
         return np.zeros(len(bands))
-    power = 1 if kind == "poisson" else 2
-    shifts = np.array([curve.evidence(blocks).shift(power) if blocks.measurable else 0 for blocks in bands])
-    return shifts if kind == "poisson" else np.maximum(shifts, 0)
+    return np.array([curve.evidence(blocks).shift(kind) if blocks.measurable else 0.0 for blocks in bands])
 
 
 def _additive(blocks: Blocks, kind: Kind, shift: float) -> Blocks:

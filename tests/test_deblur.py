@@ -102,7 +102,7 @@ def test_bands_help_each_other_and_keep_their_own_gaps(rng):
 def test_speckle_is_deblurred_in_any_units(rng):
     truth = radar(rng, 160)[0]
     blurred = ndimage.gaussian_filter(truth, 1.5) * speckle.simulate(truth.shape, 30, rng=rng)
-    result = deblur(blurred, 1.5)
+    result = deblur(blurred, 1.5, noise=Noise(units="intensity"))
     assert rms(db(result.image / truth)) < 0.9 * rms(db(denoise(blurred).image / truth))
     assert rms(deblur(db(blurred), 1.5, noise=Noise(units="db")).image - db(result.image)) < 0.05
 

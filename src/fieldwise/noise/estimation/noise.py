@@ -47,6 +47,9 @@ def _measured(sample: Array, given: Noise, swath: Swath | None, dates: int = 1) 
     bands = Blocks.cut(sample)
     kind, units, margin, shifted = _hypothesis(bands, given)
     linear = [b.holding(speckle.bounded_intensity(b.pixels, units)) for b in bands] if units else bands
+    if units in ("amplitude", "db") and given.floor is None:
+        # The floor is sought in intensity, so that it does not depend on the units.
+        shifted = _hypothesis(linear, Noise(units="intensity"))[-1]
     shifts = _shifts(linear, kind, given, shifted)
     additive = [_additive(blocks, kind, shift) for blocks, shift in zip(linear, shifts, strict=True)]
     if dates > 1:

@@ -43,7 +43,7 @@ def quality(rng: np.random.Generator) -> None:
             figures.append([*gains, covered(results[0], truth)])
         *gains, share = np.mean(figures, axis=0)
         row(
-            f"Speckle, {looks} looks, correlation {correlation}",
+            f"Speckle, {looks} look{'s' * (looks > 1)}, correlation {correlation}",
             *(f"{gain:+.2f}" for gain in gains),
             "",
             f"{share:.0%}",

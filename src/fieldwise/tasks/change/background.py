@@ -27,6 +27,8 @@ CORE = 0.3
 # The standard deviation of a Gaussian over the width of that range.
 SPREAD_PER_CORE = 1.3
 ROUNDS = 12
+# The spread of noise falls as about this power of the width. The average that keeps up with it best is the purest.
+PURITY = 0.75
 # Two populations are distinct this many standard deviations apart, if the smaller has this share of the values.
 APART, MIN_SHARE = 3.0, 0.02
 
@@ -74,7 +76,7 @@ def unchanged(image: Array) -> tuple[float, Array]:
     if not grounds[0].size:
         return 0.0, np.zeros(len(WIDTHS))
     centres, spreads = np.transpose([centre_and_spread(values) for values in grounds])
-    centre = centres[np.argmin(spreads * WIDTHS)]
+    centre = centres[np.argmin(spreads * np.power(WIDTHS, PURITY))]
     for values, spread in zip(grounds[::-1], spreads[::-1], strict=True):
         near = values[np.abs(values) < abs(centre) / 2]
         if abs(centre) > APART * spread and len(near) > MIN_SHARE * len(values):

@@ -28,8 +28,8 @@ TEMPERATURE = 2.0
 # Calibration and soil moisture move radar by about 1 dB, and no drift by 6 dB. These are in the log of amplitude.
 RATIOS = 0.115, 0.69
 # Under speckle, noise grows as the first power of the level, but saturation and texture lower that. The dates are
-# compared by their ratio above this power or, if speckle was identified, above that one.
-MULTIPLICATIVE, CREDIBLE = 0.8, 0.25
+# compared by their ratio above this power or, if speckle was identified or this share saturates, above that one.
+MULTIPLICATIVE, SATURATED, CREDIBLE = 0.8, 5e-4, 0.25
 # So many windows of the sample put the dates on one scale. The rest serve to find rare classes.
 MATCHED_WINDOWS = 64
 
@@ -60,9 +60,11 @@ class ChangeDetector:
         if isinstance(scale, Logarithmic) and (land := ground & scale.above_floor(levels))[few].any():
             ground = land
         matched = levels[:, :, few], picker(ground[few])
+        # A map of the level of another kind of noise says nothing of this scale.
+        level = level if radar == bool(noises[0].units) and not stretched else joint_level(Noise())
         if stretched:
             crossing = Crossing.fit(*matched)
-            return cls(scale, shift, crossing, joint_level(Noise()), crossing.mixture(*matched))
+            return cls(scale, shift, crossing, level, crossing.mixture(*matched))
         difference = Difference.fit(*matched, radar)
         signal = np.where(ground, difference.signals(levels)[0], np.nan)
         signal /= np.maximum(at_windows(level, corners, sample), 1)
@@ -100,8 +102,9 @@ def _scale(pair: Array, picked: Picked, noises: tuple[Noise, Noise], stated: boo
     units, poisson = [noise.units for noise in noises if noise.units], all(noise.kind == "poisson" for noise in noises)
     in_bytes = bands == 1 and not np.any(pixels % 1) and all((np.nanmin(d), np.nanmax(d)) == (0, 255) for d in pair)
     # Texture, a filter or eight bits can hide speckle from one date, or feign it.
-    if not stated and bands <= 2 and pixels.min() >= 0 and (in_bytes or not (units or poisson)):
-        units = ["amplitude"] if _growth(pair, picked) > (CREDIBLE if set(units) - {"db"} else MULTIPLICATIVE) else []
+    if not stated and bands <= 2 and pixels.min() >= 0 and (in_bytes or not units):
+        credible = set(units) - {"db"} or np.mean(pixels == 255) > SATURATED
+        units = ["amplitude"] if _growth(pair, picked) > (CREDIBLE if credible else MULTIPLICATIVE) else []
     if units:
         return Logarithmic.fit(pair, picked, noises, units), False
     if in_bytes and not stated:

@@ -50,10 +50,13 @@ class Mixture:
                     thresholds.append(sign * threshold)
                     beside = ndimage.maximum_filter(sign * means > threshold, 2 * int(2 * width) + 1, axes=(1, 2))
                     signal, widest = np.where(beside, np.nan, signal), n
-        widest = widest if thresholds else -2
-        # Real ground has heavier tails than noise.
-        tail = 2 * float(np.quantile(np.abs(np.append(_values(averaged(signal, WIDTHS[widest])), 0)), 0.99))
-        rare = max(min(max(RARE * float(spreads[widest]), tail, least), most), min(map(abs, thresholds), default=0))
+        if not thresholds:
+            # The edges of optical images leave heavier tails than noise does.
+            widest, values = -2, np.append(_values(averaged(signal, WIDTHS[-2])), 0)
+            tail = 0 if least else 2 * np.quantile(np.abs(values), 0.99)
+            thresholds = [float(np.clip(max(RARE * spreads[widest], tail), least, most))]
+        # Noise is symmetric, so a threshold that is safe on one side is safe on the other.
+        rare = min(map(abs, thresholds))
         thresholds += [sign * rare for sign in signs if not any(sign * each > 0 for each in thresholds)]
         return cls(centre, tuple(thresholds), float(spreads[0]), WEIGHT * WIDTHS[0] / WIDTHS[widest])
 

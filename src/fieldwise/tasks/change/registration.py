@@ -34,7 +34,7 @@ def aligned(pair: Array, shift: tuple[int, int]) -> Array:
     if not any(shift):
         return pair
     steps = (0,) * (pair.ndim - 3) + (-shift[0], -shift[1])
-    return np.stack([pair[0], ndimage.shift(pair[1], steps, order=0, cval=np.nan)])
+    return np.stack([pair[0], ndimage.shift(pair[1], steps, order=0, cval=np.nan) + 0 * pair[1]])
 
 
 @dataclass(frozen=True, eq=False)

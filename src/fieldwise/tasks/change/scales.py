@@ -17,8 +17,8 @@ from fieldwise.tasks.change.background import MIN_SHARE, WIDTH, Picked, averaged
 PRESMOOTHING = 0.6
 # Ground 30 dB under the upper quartile is a product's fringe. Water is brighter.
 FRINGE = 1e-3
-# Calm water is at least this far under bright ground, in nepers of amplitude (9 dB).
-DARK = 1.0
+# Calm water is at least this far under bright ground, in nepers of amplitude (13 dB). Pictures have less range.
+DARK, DARK_IN_PICTURES = 1.5, 1.0
 # Floors that are tried, over the bright ground's intensity, until water differs at most this many times as much.
 FLOORS, MAX_UNEVENNESS = np.append(0, np.geomspace(0.002, 0.25, 15)), 1.5
 
@@ -48,7 +48,8 @@ class Logarithmic:
             misfit = centre_and_spread(levels[1, 0] - levels[0, 0])[1] / (levels.std(axis=-1).sum() + 1e-9)
             tried.append((misfit, scale, levels))
         _, scale, levels = min(tried, key=lambda each: each[0])
-        return replace(scale, floors=[_floor(*band) for band in levels.swapaxes(0, 1)] * np.exp(2 * scale.offsets))
+        floors = [_floor(*band, DARK_IN_PICTURES if scale.whole_numbers else DARK) for band in levels.swapaxes(0, 1)]
+        return replace(scale, floors=floors * np.exp(2 * scale.offsets))
 
     def above_floor(self, levels: Array) -> Array:
         """Where either date has more echo than floor. Other ground varies too little to show what no change is."""
@@ -100,14 +101,14 @@ def _presmoothed(values: Array, pair: Array) -> Array:
     return averaged(values if known.all() else np.where(known, values, np.nan), PRESMOOTHING)
 
 
-def _floor(before: Array, after: Array) -> float:
+def _floor(before: Array, after: Array, depth: float) -> float:
     """The intensity to add, so that ground which is dark on both dates differs hardly more than bright ground.
 
     Thermal noise, and wind on water, add to the echo and do not multiply it.
     """
     highest, lowest = np.maximum(before, after), np.minimum(before, after)
     top = np.quantile(lowest, 0.9)
-    if (dark := highest <= min(np.quantile(highest, 0.1), top - DARK)).mean() < MIN_SHARE:
+    if (dark := highest <= min(np.quantile(highest, 0.1), top - depth)).mean() < MIN_SHARE:
         return 0.0
     centre, spread = centre_and_spread((after - before)[lowest >= np.quantile(lowest, 0.75)])
     one, other = (np.exp(2 * (level[dark] - top)) + FLOORS[:, None] for level in (before, after - centre))

@@ -240,3 +240,34 @@ def test_objects_are_found_where_noise_is_weak_and_not_invented_where_it_is_stro
     noise, truth = rng.standard_normal((256, 256)), discs((60, 24, 7), (190, 225, 7))
     assert_found(find_objects((2 + COLS / 12) * (noise + 2 * (truth > 0))), truth)
     assert not find_objects(np.where(COLS > 190, 15, 4) * noise)
+
+
+def test_zeros_in_eight_bits_do_not_hide_saturated_ships(rng):
+    image = np.clip(20 * np.sqrt(speckle.simulate((256, 256), 1, 0.3, rng=rng)) * np.where(fleet(), 20, 1) - 2, 0, 255)
+    assert_found(find_objects(image.astype(np.uint8)), fleet(), 0.4)
+
+
+def test_crowded_and_dim_cells_are_found_and_hot_pixels_are_not(rng):
+    crowd = discs(*((8 + 16 * row, 8 + 16 * col, 4.5) for row, col in np.ndindex(16, 16)))
+    assert len(find_objects(ndimage.gaussian_filter(12.0 * (crowd > 0), 0.7) + rng.normal(size=crowd.shape))) > 245
+    cells = discs((60, 60, 12), (170, 170, 12), (200, 40, 12))
+    image = np.array([0, 150, 150, 15])[cells] + rng.normal(size=cells.shape)
+    image[[10, 120, 240], [200, 110, 130]] = 300
+    assert_found(find_objects(image, specks=True), cells)
+
+
+def test_a_mask_hides_land_and_lengths_are_in_metres(tmp_path, harbour):
+    scene, land = write(tmp_path / "in.tif", harbour), COLS < 100
+    coast = shapely.box(5e5, 5e6 - 3000, 5e5 + 1000, 5e6)
+    pyogrio.raw.write(tmp_path / "land.gpkg", shapely.to_wkb([coast]), [], [], geometry_type="Polygon", crs=GRID["crs"])
+    for mask in (land, write(tmp_path / "land.tif", land.astype("u1")), tmp_path / "land.gpkg"):
+        found = find_objects(scene, mask=mask)
+        assert len(found) == 6 and not found.labels[land].any()
+    np.testing.assert_allclose(found.table["length_m"], 10 * found.table["length"], rtol=2e-3)
+    with pytest.raises(FieldwiseError, match="input"):
+        find_objects_file(scene, tmp_path / "land.tif", mask=tmp_path / "land.tif", overwrite=True)
+    degrees = {"crs": "EPSG:4326", "transform": rasterio.Affine(1e-4, 0, 5, 0, -1e-4, 60)}
+    table = find_objects(write(tmp_path / "degrees.tif", harbour, **degrees)).table
+    metres = np.where(abs(table["angle"] - 90) < 45, 5.58, 11.14)
+    np.testing.assert_allclose(table["length_m"], metres * table["length"], rtol=0.03)
+    assert np.isnan(find_objects(harbour).table["width_m"]).all()

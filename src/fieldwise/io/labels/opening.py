@@ -39,7 +39,7 @@ def open_marks(
 
         with closing(LabelFile(path, scene.shape, scene.header)) as file:
             # A classifier knows a prior map's categories by number, so these cannot depend on which a scene has.
-            yield file.marks(zero_is_class=role != "prior map")
+            yield file.marks(zero_is_class=role not in ("prior map", "mask"))
     else:
         attrs = dict(getattr(marks, "attrs", {}))
         names = flag_names(attrs)

@@ -56,6 +56,8 @@ def vector_marks(features: Any, title: str, scene: Placed, field: str | None, la
         shapes, crs = np.asarray(features.geometry), features.crs
         columns = (name for name in features.columns if name != features.geometry.name)
         table = {str(name): features[name].to_numpy(object, na_value=None) for name in columns}
+    if role == "mask":  # Every feature counts, whatever its fields.
+        table, field = {"class": np.ones(len(shapes), int)}, "class"
     classes = read_classes(table, field, title)
     colours = read_colours(table, classes.numbers)
     # Twice, for a collection that holds multipolygons.

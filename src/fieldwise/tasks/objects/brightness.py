@@ -41,12 +41,15 @@ class Brightness:
     width: float
     sign: int = 1
     """-1 turns dark objects into bright ones."""
+    saturated: bool = False
+    """Whether it is radar that was scaled to eight bits."""
 
     @classmethod
     def fit(cls, sample: Array, noise: Noise) -> Self:
         if noise.units and noise.noisy.any():
             spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
-            fitted = cls(noise, speckle_model(noise, sample).typical, spread, WIDTHS[0])
+            eight_bits = not np.any(sample % 1 > 0) and np.nanmax(sample) <= 255 and noise.units != "db"
+            fitted = cls(noise, speckle_model(noise, sample).typical, spread, WIDTHS[0], saturated=eight_bits)
             enough = (width for width in WIDTHS if replace(fitted, width=width).unit <= MAX_LOG_SPECKLE)
             return replace(fitted, width=float(next(enough, WIDTHS[-1])))
         centres, sigmas = typical(sample), np.zeros(len(sample))
@@ -109,7 +112,8 @@ class Brightness:
         """As heights. It runs on a little way into gaps."""
         image = averages.smooth_known(plain, known, gaussian(self.width))
         if self.units and self.sign > 0:
-            image = np.fmin(image, np.abs(plain) / np.float32(speckle.exceeded(self.spread**-2, 1 - BLOOM_ODDS)))
+            # A dark pixel of the sea, or a zero, says nothing against the usual level.
+            image = np.fmin(image, np.fmax(plain / np.float32(speckle.exceeded(self.spread**-2, 1 - BLOOM_ODDS)), 1))
         return self.heights(image)
 
     def heights(self, plain: Array) -> Array:

@@ -9,14 +9,14 @@ import numpy as np
 from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.tasks.objects import choice
-from fieldwise.tasks.objects.brightness import Brightness
+from fieldwise.tasks.objects.brightness import HIGHEST, Brightness
 from fieldwise.tasks.objects.max_tree import MaxTree
 from fieldwise.tasks.objects.outline_kernels import reference_sums
 from fieldwise.tasks.objects.shapes import Shapes
 from fieldwise.tasks.objects.top_hat import TopHat, between_blocks
 
 # Standard deviations by which an object exceeds its surroundings. The best of a scene's many blobs of noise come close.
-MIN_SNR = 6.0
+MIN_SNR = 6.5
 # What takes more pixels than this to rise to its full contrast is a swell of the background.
 WIDEST_EDGE = 14
 # The opening leaves a rim along a coast. An object rises above every side of its surroundings that has this many
@@ -24,6 +24,10 @@ WIDEST_EDGE = 14
 MIN_SIDE, MIN_RISE = 12, 0.2
 # A boat of one pixel is as rare as this under speckle, even on a sea this many deviations of its clutter brighter.
 POINT_ODDS, POINT_CLUTTER = 1e-12, 4
+# Clutter of this many times the noise may be the objects themselves.
+CROWDED = 3
+# Optics spread any real object. One pixel that holds this share of its light is a hot one.
+HOT_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,9 @@ class Candidates:
         merits = choice.merits(every_shape, top_hat, largest, brightness)
         nodes = np.append(0, np.flatnonzero(choice.best_nodes(tree.parents, merits)))
         shapes = every_shape[nodes]
+        if top_hat.clutter.max() > CROWDED:
+            clear = nodes[(shapes.mean_height > MIN_SNR) | (nodes == 0)]
+            top_hat = top_hat.between(tree.painted(clear) > 0, brightness, largest)
         # Most blobs of noise are too low to need their surroundings measured, and count among them.
         nodes = nodes[(_snr(shapes, shapes.mean_height, top_hat, brightness) > 2 / 3 * MIN_SNR) | (nodes == 0)]
         shapes, labels = every_shape[nodes], tree.painted(nodes)
@@ -57,12 +64,14 @@ class Candidates:
         owner, values = labels.ravel()[pixels], top_hat.plain.ravel()[pixels]
         mean = brightness.heights(np.bincount(owner, values, len(nodes)) / np.maximum(shapes.area, 1))
         snr = _snr(shapes, contrast, top_hat, brightness)
+        np.maximum.at(peaks := np.full(len(nodes), -HIGHEST, np.float32), owner, values * brightness.sign)
+        sea = between_blocks(top_hat.background, shapes.centre) + clutter_mean
         if brightness.units:
             # Smoothing makes false peaks beside a bright ship, and flattens a small boat.
-            sea = between_blocks(top_hat.background, shapes.centre) + clutter_mean
             snr = np.minimum(snr, _snr(shapes, mean - sea, top_hat, brightness))
-            np.maximum.at(peaks := np.zeros(len(nodes), np.float32), owner, values)
             snr = np.maximum(snr, _point_snr(shapes, brightness.heights(peaks) - sea, top_hat, brightness))
+        else:
+            snr[brightness.heights(peaks * brightness.sign) - sea > HOT_SHARE * shapes.area * (mean - sea)] = 0
         sums, counts = reference_sums(labels, top_hat.plain, top_hat.known, shapes.boxes)
         sides = brightness.heights(sums / np.maximum(counts, 1))
         apart = mean - sides.max(axis=1, where=counts >= MIN_SIDE, initial=-np.inf) > MIN_RISE * contrast
@@ -85,6 +94,15 @@ class Candidates:
     @property
     def contrast(self) -> Array:
         return np.asarray(self.shapes.mean_height - self.clutter_mean)
+
+    @property
+    def area(self) -> Array:
+        return self.shapes.area
+
+    @property
+    def whole(self) -> Array:
+        """Which ones the edge of the image does not cut."""
+        return np.asarray(np.all(self.shapes.boxes > [1, 1, *np.subtract(2, self.top_hat.known.shape)], axis=1))
 
     @property
     def salience(self) -> Array:

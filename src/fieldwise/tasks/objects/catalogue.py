@@ -19,6 +19,7 @@ COLUMNS = (
     *("pixels", "area", "perimeter", "length", "width", "angle", "compactness", "elongation"),
     *("mean", "background", "contrast", "snr", "texture"),
     *("threshold", "joins", "breaks", "percolation", "cut"),
+    *("length_m", "width_m"),
 )
 # The further columns of a microscope's stack, by the axis that each counts along.
 FRAME_COLUMNS = {"time": "frame", "z": "slice"}

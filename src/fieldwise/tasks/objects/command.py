@@ -34,12 +34,15 @@ def objects(
     ] = None,
     specks: Annotated[bool, Option("--specks", help="Keep objects much smaller and fainter than the rest.")] = False,
     band: Annotated[int | None, Option(metavar="N", help="Search this band, from 1, and not the bands' mean.")] = None,
+    mask: Annotated[
+        str | None, Option(metavar="PATH", help="Where not to search, such as land: polygons, or a raster.")
+    ] = None,
     **keywords: Any,
 ) -> Findings:
     """Find ships, nuclei or other objects."""
     from fieldwise.tasks.objects.api import find_objects_file
 
-    keywords |= {"select": _ranges(select or []), "dark": dark, "largest": largest, "specks": specks}
+    keywords |= {"select": _ranges(select or []), "dark": dark, "largest": largest, "specks": specks, "mask": mask}
     found = find_objects_file(inputs, output, criterion, band=None if band is None else band - 1, **keywords)
     voice.say(f"Found {found.objects:,} {'dark' if found.dark else 'bright'} object{'s' * (found.objects != 1)}.")
     return vars(found)

@@ -22,10 +22,13 @@ CLEAR_CONTRAST = 8.0
 WIDER_SMOOTHING = (1.8, 3.6)
 # Each further search gives chance another try, so it must gain this many standard deviations in all.
 MIN_GAIN = 10
-# Radar objects are dark only if there are this many dark ones, and as many for each bright one.
+# Radar objects are dark only if there are this many dark ones, with as many times the merit of the bright.
 DARK_MAJORITY = 3
-# A speck is under this share of the typical object's contrast times its diameter, and under that of its contrast.
-SPECK_SALIENCE, SPECK_CONTRAST = 0.2, 0.75
+# A speck is under these shares of the typical object's contrast times its diameter, of its contrast, and of its area.
+SPECK = {"salience": 0.2, "contrast": 0.75, "area": 0.5}
+# In a saturated radar picture, it is anything under this share of the greatest contrast. Land, which the
+# edge cuts, does not count.
+SATURATED_SPECK = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,26 +36,32 @@ class Finder:
     brightness: Brightness
     largest: int
     criterion: Criterion = "auto"
-    speck: tuple[float, float] = (0, 0)
-    """The salience and the contrast under both of which an object is left out."""
+    speck: tuple[float, ...] = (0, 0, 0)
+    """The measures of `SPECK` under all of which an object is left out."""
 
     @classmethod
     def fit(
-        cls, windows: list[Array], brightness: Brightness, *, whole: bool, dark: bool | None, largest: int | None
+        cls, windows: list[Array], brightness: Brightness, *, dark: bool | None, largest: int | None
     ) -> tuple[Self, list[Candidates]]:
-        """Choose the sign, the smoothing and the size on plain `windows`, which may be the `whole` scene.
+        """Choose the sign, the smoothing and the size on plain `windows`, which may be the whole scene.
 
         Their candidates come back too, so that a small scene is searched only once.
         """
         finder = cls(replace(brightness, sign=-1 if dark else 1), largest or USUAL_SIZE)
         if brightness.units:
             found = list(map(finder.candidates, windows))
-            # Ships are too rare for a part of a scene to show that there are none.
-            if dark is None and whole and len(found[0]) < DARK_MAJORITY:
-                shadows = finder._flipped().candidates(windows[0])
-                if len(shadows) >= DARK_MAJORITY * max(len(found[0]), 1):
-                    return finder._flipped(), [shadows]
-            return finder, found
+            if dark is None:
+                shadows = list(map(finder._flipped().candidates, windows))
+                if (
+                    sum(map(len, shadows)) >= DARK_MAJORITY
+                    and _merits(shadows).sum() > DARK_MAJORITY * _merits(found).sum()
+                ):
+                    return finder._flipped(), shadows
+            # Scaling to eight bits saturates ships, and leaves their sidelobes and ghosts nearly as bright.
+            faint = (
+                SATURATED_SPECK * max(one.contrast[one.whole].max(initial=0) for one in found) * brightness.saturated
+            )
+            return replace(finder, speck=(np.inf, faint, np.inf)), found
         if dark is None and sum(skew(window, brightness) for window in windows) < 0:
             finder = finder._flipped()
         first, (finder, found) = finder, finder._smoothed_enough(windows)
@@ -68,7 +77,7 @@ class Finder:
             # One large object round many small ones is their dish, or the field of view.
             if _merits(larger)[:-1].sum() > SIZE_GAIN * _merits(found).sum() or not any(found):
                 finder, found = other, larger
-        speck = SPECK_SALIENCE * _typical(found, "salience"), SPECK_CONTRAST * _typical(found, "contrast")
+        speck = tuple(share * _typical(found, name) for name, share in SPECK.items())
         return replace(finder, speck=speck), found
 
     @property
@@ -81,7 +90,7 @@ class Finder:
 
     def catalogue(self, found: Candidates, origin: tuple[int, int]) -> Catalogue:
         """Outline and measure the objects of a tile that starts at `origin` in the scene."""
-        found = found.only((found.salience >= self.speck[0]) | (found.contrast >= self.speck[1]))
+        found = found.only(np.any([getattr(found, n) >= least for n, least in zip(SPECK, self.speck, strict=True)], 0))
         tree, every_shape, top_hat = found.tree, found.every_shape, found.top_hat
         small = every_shape.extent <= self.largest
         branch, lowest, highest = choice.branches(tree.parents, found.nodes, every_shape.area.copy(), small)

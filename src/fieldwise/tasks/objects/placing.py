@@ -17,11 +17,25 @@ TRACING_SIDE = 512
 
 
 def places(catalogue: Catalogue, header: Header) -> dict[str, Array]:
-    """Each centre's `x` and `y` on the map, and the `area` that the object's pixels have there."""
+    """Each centre's `x` and `y` on the map, and the object's area, length and width on the ground."""
     row, col = catalogue.table["row"], catalogue.table["col"]
     squares, crs = georeference.on_map(list(shapely.box(col, row, col + 1, row + 1)), header)
     x, y = shapely.get_coordinates(shapely.centroid(squares)).T
-    return {"x": x, "y": y, "area": catalogue.table["pixels"] * georeference.areas(squares, crs)}
+    areas = georeference.areas(squares, crs)
+    columns = {"x": x, "y": y, "area": catalogue.table["pixels"] * areas}
+    if not (crs and (crs.is_geographic or crs.is_projected)):
+        return columns
+    # A pixel's sides on the map give its shape on the ground, and its true area gives the scale.
+    corners = shapely.multipoints(np.column_stack([col, row])[:, None] + [(0, 0), (0, 1), (1, 0)])
+    points = shapely.get_coordinates(georeference.on_map(list(corners), header)[0]).reshape(-1, 3, 2)
+    sides = points[:, 1:] - points[:, :1]
+    sides[..., 0] *= np.cos(np.radians(y))[:, None] if crs.is_geographic else 1
+    sides *= np.sqrt(areas / np.abs(np.linalg.det(sides)))[:, None, None]
+    for name, turn in (("length", 0), ("width", 90)):
+        angle = np.radians(catalogue.table["angle"] + turn)[:, None]
+        step = np.sin(angle) * sides[:, 1] - np.cos(angle) * sides[:, 0]
+        columns[f"{name}_m"] = catalogue.table[name] * np.linalg.norm(step, axis=1)
+    return columns
 
 
 def outlines(catalogue: Catalogue) -> list[Any]:

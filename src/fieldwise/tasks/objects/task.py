@@ -21,6 +21,7 @@ from fieldwise.engine.options import Keyword, Options, WriteOptions
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_sample
 from fieldwise.engine.task import Task, Tiles
+from fieldwise.io.labels.marks import Marks
 from fieldwise.io.readers.opening import Scene, without_untagged_fill
 from fieldwise.io.readers.views import frames_of
 from fieldwise.io.types import Image
@@ -48,6 +49,9 @@ class ObjectOptions(Options, total=False):
     largest: Annotated[int | None, Keyword("How many pixels across an object may be. By default, identified.")]
     specks: Annotated[bool, Keyword("Keep those that are both much smaller and fainter than the typical one.", False)]
     band: Annotated[int | None, Keyword("The band to search, counting from 0, in place of the bands' mean.")]
+    mask: Annotated[
+        Any, Keyword("Where not to search, such as land: polygons, or a raster or array that is not 0 there.")
+    ]
 
 
 class ObjectFileOptions(ObjectOptions, WriteOptions, total=False):
@@ -61,6 +65,7 @@ class BandMean:
     source: Source
     bands: Array
     brightness: Brightness
+    mask: Marks | None = None
     dtype = np.dtype(np.float32)
     lazy = None
 
@@ -76,6 +81,11 @@ class BandMean:
             plain[piece.within(window).index] = self.brightness.plain(
                 values if self.bands.all() else values[self.bands]
             )
+        if self.mask:
+            # A map of land and water, as `find_water` writes, hides only its land.
+            land = [number for number, name in self.mask.names.items() if name.lower() == "land"]
+            marked = self.mask.read(window)
+            plain[np.isin(marked, land) if land else marked > 0] = np.nan
         return plain[None]
 
 
@@ -102,6 +112,12 @@ class ObjectTask(Task[Finder]):
         if not np.isfinite(found.sample[bands]).any(axis=(1, 2, 3)).all():
             raise InputError("A band is empty: choose one that holds data.")
         self.source = BandMean(found.source, bands, Brightness.fit(found.sample[bands], found.noise.bands(bands)))
+        if run.options["mask"] is not None:
+            from fieldwise.io.labels.opening import open_marks
+
+            mask = run.enter_context(open_marks(run.options["mask"], self.scene, "mask"))
+            self.source = replace(self.source, mask=mask)
+            self.scene.header = replace(self.scene.header, files=self.scene.header.files + mask.files)
         if len(self._frames) > 1:
             self.source = self._frame(0)
         self.noises, self.outputs = [found.reported], object_outputs(self.scene.shape, self.scene.header)
@@ -115,11 +131,9 @@ class ObjectTask(Task[Finder]):
         count = max(SAMPLE_WINDOWS // len(sources), 1)
         windows = [plain for each in sources for plain in ([each.read(scene)[0]] if whole else _sample(each, count))]
         whole &= len(self._frames) == 1
-        finder, seen = Finder.fit(
-            windows, self.source.brightness, whole=whole, dark=options["dark"], largest=options["largest"]
-        )
+        finder, seen = Finder.fit(windows, self.source.brightness, dark=options["dark"], largest=options["largest"])
         self._everything = seen[0] if whole and not options["tile"] else None
-        return replace(finder, criterion=self._criterion, speck=(0, 0) if options["specks"] else finder.speck)
+        return replace(finder, criterion=self._criterion, speck=(0, 0, 0) if options["specks"] else finder.speck)
 
     @staticmethod
     def apply(finder: Finder, source: Source, tile: Window) -> list[Catalogue]:
@@ -178,8 +192,9 @@ class ObjectTask(Task[Finder]):
             strip = Catalogue.joined([catalogue for _, (catalogue,) in row])
             # By their centres, so that the size of the tiles does not change the numbers.
             strip = strip.take(np.lexsort(_anchors(strip)[::-1]))
+            unplaced = dict.fromkeys(("length_m", "width_m"), np.full(len(strip), np.nan))
             frames = {name: np.full(len(strip), number, np.int32) for name, number in frame.items()}
-            strip = replace(strip, table=strip.table | _places(strip, self.scene.header) | frames)
+            strip = replace(strip, table=strip.table | unplaced | _places(strip, self.scene.header) | frames)
             strip = strip.take(strip.within(self._ranges)).numbered(self.count + 1)
             self.count += len(strip)
             yield strip, bottom if bottom == scene.bottom else bottom - self.halo

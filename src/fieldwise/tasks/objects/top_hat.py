@@ -1,6 +1,6 @@
 """The white top-hat transform: how far each pixel stands out from an uneven background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,14 +47,16 @@ class TopHat:
         known, side = np.isfinite(plain), _window(largest)
         image = brightness.smoothed(plain, known)
         means = _block_means(image, known)
-        measured = ~np.isnan(means)
         background, noise = _opened(means, side), _noise(plain, brightness, side)
         height = image - _enlarged(background, image.shape)
-        variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
-        percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
-        texture = _bridged(variances - (noise if brightness.noise.level else 1), measured)
-        clutter = np.sqrt(np.maximum(ndimage.percentile_filter(texture, percentile, side), 0))
+        clutter = _clutter(height, known, noise, brightness, side)
         return cls(np.pad(plain, 1), np.pad(known, 1), np.pad(height, 1, "edge"), background, noise, clutter)
+
+    def between(self, objects: Array, brightness: Brightness, largest: int) -> Self:
+        """With the clutter measured only between these objects, since a crowd leaves no block without one."""
+        free = (self.known & ~masks.dilated(objects, 5))[1:-1, 1:-1]
+        clutter = _clutter(self.height[1:-1, 1:-1], free, self.noise, brightness, _window(largest))
+        return replace(self, clutter=np.minimum(clutter, self.clutter)) if free.any() else self
 
     @property
     def levels(self) -> Array:
@@ -92,6 +94,13 @@ def skew(plain: Array, brightness: Brightness) -> float:
     middle = ndimage.uniform_filter(_bridged(means, ~np.isnan(means)), SKEW_BLOCKS)
     departures = (image - _enlarged(middle, image.shape))[known].astype(float)
     return float(np.square(departures) @ departures)
+
+
+def _clutter(height: Array, known: Array, noise: Array, brightness: Brightness, side: int) -> Array:
+    variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
+    texture = _bridged(variances - (noise if brightness.noise.level else 1), ~np.isnan(variances))
+    percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
+    return np.asarray(np.sqrt(np.maximum(ndimage.percentile_filter(texture, percentile, side), 0)))
 
 
 def _opened(blocks: Array, side: int) -> Array:

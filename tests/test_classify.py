@@ -6,7 +6,7 @@ import xarray as xr
 from land_cover import COLS, QUARTERS, RIVER, ROWS, TRAINING, WITH_RIVER, error, mosaic, radar, textures
 from scipy import ndimage, special, stats
 
-from fieldwise import classify, regularise
+from fieldwise import FieldwiseError, classify, regularise
 from fieldwise.core.errors import InputError
 from fieldwise.tasks.classification.bands import Bands
 from fieldwise.tasks.classification.densities import DEGREES_OF_FREEDOM, ClassDensities
@@ -219,3 +219,14 @@ def test_regularising_overrules_a_certain_speck_and_leaves_missing_pixels():
     probability = np.stack([COLS < 64, COLS >= 64]).astype(float)
     probability[:, 5, 5], probability[:, 9, 9], probability[0, 20, 20] = (0, 1), 0, np.nan
     assert regularise(probability).labels[[5, 9, 20], [5, 9, 20]].tolist() == [1, 0, 0]
+
+
+def test_ground_unlike_every_class_is_doubtful_and_amplitude_for_intensity_is_refused(rng):
+    image = np.repeat([0.03, 0.1, 3], 64) * rng.gamma(4, 1 / 4, (128, 192))
+    training = np.zeros(image.shape, int)
+    training[10:30, 10:30], training[80:100, 90:110] = 1, 2
+    sure = classify(image, training).probability.max(axis=0)
+    assert sure[:, 135:].mean() < 0.8 and sure[:, :56].mean() > 0.95
+    classifier = classify(image[:, :128], training[:, :128]).classifier
+    with pytest.raises(FieldwiseError, match="units"):
+        classify(np.sqrt(image[:, :128]), classifier)

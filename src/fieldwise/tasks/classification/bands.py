@@ -25,6 +25,8 @@ MAX_NEGATIVE = 0.1
 MAX_PIXELS, MIN_PAIRS = 20_000, 1000
 # Another scene is in other units if its spread differs by this factor and its median is outside the first one's range.
 OTHER_UNITS_SPREAD = 20
+# Or if its percentiles are this many times nearer to the roots or the squares of the first one's, in the log.
+OTHER_POWER = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,12 @@ class Bands:
         narrower = (own_spread > OTHER_UNITS_SPREAD * spread) & ((middle < own_low) | (middle > own_high))
         other_sign = (own_middle < 0) & (own_high < low) & (low >= 0)
         other_sign |= (middle < 0) & (high < own_low) & (own_low >= 0)
-        return np.asarray((spread > 0) & (own_spread > 0) & (wider | narrower | other_sign))
+        with np.errstate(all="ignore"):
+            # Amplitude for intensity halves the log of every percentile, and the reverse doubles it.
+            logs, own_logs = np.log([low, middle, high]), np.log(self.percentiles)
+            kept, halved, doubled = (np.abs(logs - k * own_logs).max(axis=0) / min(k, 1) for k in (1, 0.5, 2))
+            power = np.minimum(halved, doubled / 2) < np.minimum(kept / OTHER_POWER, 1)
+        return np.asarray((spread > 0) & (own_spread > 0) & (wider | narrower | other_sign | power))
 
 
 def measured(values: Array) -> Array:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
+from fieldwise.core.averages import smooth_known
 from fieldwise.core.separable import gaussian, interpolate, smooth
 from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
 from fieldwise.tasks.classification import fragmentation, surroundings
 from fieldwise.tasks.classification.decision import decide, normalised, temperature_scaled
+from fieldwise.tasks.classification.densities import ClassDensities
 from fieldwise.tasks.classification.fusion import Fusion
 from fieldwise.tasks.classification.inputs import Inputs
 
@@ -23,6 +25,11 @@ ODDS_TEMPERATURE = 2
 TRUST, BORDER = 1.0, gaussian(2)
 # In fragmented land, the weight of the log of the pixels' votes on the coarse grid, and their share of the probability.
 VOTES_WEIGHT, VOTES_SHARE = 8.0, 0.25
+# Ground is as likely as not to be of no known class where it lies this many standard deviations from the nearest, in
+# each component. The log odds rise this fast with the log of the squared distance.
+NOVEL, NOVELTY_SLOPE = 5.5, 5
+# The nearest class stays the likeliest.
+MAX_NOVELTY = 0.98
 LINEAR = np.array([0.5, 1, 0.5])
 
 
@@ -87,7 +94,7 @@ class Model:
         if not (context := self.context):
             belief = potts.marginals(evidence, self.strength, edge_weights)
             probability = temperature_scaled(belief, self.inputs.correlation_factor, self.error_rate)
-            return decide(belief, probability, self.numbers)
+            return decide(belief, self._doubted(probability, views[0]), self.numbers)
         features, coarse_edge_weights = (
             surroundings.describe(self.inputs, views),
             self.inputs.coarse_edge_weights(views[0]),
@@ -100,7 +107,20 @@ class Model:
         # A feature that the coarse map does not show is as probable as its own pixels make it.
         agreement = (belief * coarse).sum(axis=0)
         probability = agreement * probability + (1 - agreement) * softmax(evidence, axis=0)
-        return decide(belief, probability, self.numbers)
+        return decide(belief, self._doubted(probability, views[0]), self.numbers)
+
+    def novelty(self, components: Array) -> Array:
+        """The probability that each place is of no known class, by how far it lies from the nearest."""
+        densities = self.pixels.densities[0]
+        assert isinstance(densities, ClassDensities)
+        nearest = densities.clusters.distances(components.reshape(len(components), -1)).min(axis=0)
+        logs = np.log1p(nearest / len(components)).reshape(components.shape[1:])
+        return np.asarray(expit(NOVELTY_SLOPE * (smooth_known(logs, np.isfinite(logs), BORDER) - np.log1p(NOVEL**2))))
+
+    def _doubted(self, probability: Array, components: Array) -> Array:
+        """Ground unlike every class may be any of them, however much nearer it is to one."""
+        novelty = interpolate(self.novelty(components[:, ::2, ::2]), (LINEAR, LINEAR), probability.shape[1:])
+        return np.asarray(probability + novelty.clip(0, MAX_NOVELTY) * (1 / len(probability) - probability))
 
 
 def _doubled(probability: Array, shape: tuple[int, ...]) -> Array:

@@ -38,7 +38,7 @@ class CoarseWindow(NamedTuple):
 def on_pixels(model: Model, views: list[Array], points: list[Array], classes: Array) -> Model:
     """`views` are of a sample of the scene, and `points` and `classes` of the training."""
     belief = potts.marginals(model.pixels.evidence(views), model.strength, model.inputs.edge_weights(views[0]))
-    places, both, weights = _pseudo_labelled([_confident_labels(belief, views[0])], classes)
+    places, both, weights = _pseudo_labelled([_confident_labels(model, belief, views[0])], classes)
     return replace(model, pixels=model.pixels.refitted(_joined(points, [views], places), both, weights))
 
 
@@ -50,7 +50,9 @@ def on_surroundings(
     assert context
     for _ in range(ROUNDS):
         beliefs = (context.belief(context.odds(window.features), window.edge_weights) for window in windows)
-        labels = [_confident_labels(belief, window.views[0]) for belief, window in zip(beliefs, windows, strict=True)]
+        labels = [
+            _confident_labels(model, belief, each.views[0]) for belief, each in zip(beliefs, windows, strict=True)
+        ]
         places, both, weights = _pseudo_labelled(labels, classes)
         around = _joined(described, [window.features for window in windows], places)
         context = replace(context, fusion=context.fusion.refitted(around, both, weights))
@@ -71,10 +73,13 @@ def _pseudo_labelled(labels: list[Array], classes: Array) -> tuple[list[Array], 
     return places, np.append(classes, pseudo_labels), weights
 
 
-def _confident_labels(belief: Array, components: Array) -> Array:
-    """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class."""
+def _confident_labels(model: Model, belief: Array, components: Array) -> Array:
+    """The class of each place in turn, or -1. A place just like a neighbour is filled in, and of no class.
+
+    Nor is ground unlike all the training, which would teach a class to be sure of it.
+    """
     around = smooth(np.nan_to_num(belief), AROUND)
-    varying = np.isfinite(belief[0])
+    varying = np.isfinite(belief[0]) & (model.novelty(components) < 0.5)
     for shift in product((1, -1), (0, 1)):
         varying &= components[0] != np.roll(components[0], *shift)
     return np.where((around.max(axis=0) > MIN_BELIEF) & varying, around.argmax(axis=0), -1).ravel()

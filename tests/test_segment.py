@@ -1,6 +1,7 @@
 """Simulate regions, and recover them."""
 
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 import xarray as xr
@@ -164,3 +165,14 @@ def test_regions_of_untagged_fill_in_db_keep_its_value():
 def test_uneven_coordinates_are_no_grid(rng):
     image = xr.DataArray(rng.normal(size=(64, 64)), {"y": np.arange(64) ** 1.3, "x": 100.0 + np.arange(64)})
     assert segment(image).polygons[0].bounds == (0, 0, 64, 64)
+
+
+def test_a_small_stack_of_many_dates_gives_its_fields_and_names_its_dates(tmp_path, rng):
+    fields = (np.indices((32, 32)) // np.reshape([16, 11], (2, 1, 1))).T @ [3, 1]
+    clean = np.exp(0.4 * rng.standard_normal((40, 6))[:, fields] + 0.1 * rng.standard_normal((32, 32)))
+    times = np.datetime64("2020-01-01") + 6 * np.arange(40)
+    stack = xr.DataArray(clean * rng.gamma(5, 1 / 5, clean.shape), {"time": times}, ("time", "y", "x"))
+    result = segment(stack)
+    assert result.labels.max() == 6 and list(result.table)[3:6] == ["mean_20200101", "std_20200101", "mean_20200107"]
+    result.save(tmp_path / "fields.shp")
+    assert pyogrio.read_info(tmp_path / "fields.shp")["fields"][3:6].tolist() == ["mean_1", "std_1", "mean_2"]

@@ -90,3 +90,11 @@ def test_noise_alone_has_no_object(rng):
 def test_bad_options_are_refused(options):
     with pytest.raises(FieldwiseError, match=next(iter(options))):
         snake(np.ones((40, 40)), **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_level_set_starts_from_every_piece(seed):
+    row, col = np.indices((128, 128)) - 64
+    pieces = (np.hypot(row + 28, col + 28) < 19) | (abs(np.hypot(row - 24, col - 24) - 20) < 9)
+    labels = snake(np.random.default_rng(seed).gamma(2, 1 + 2.0 * pieces), contour="level-set").labels
+    assert np.mean((labels == 2) != pieces) < 0.04

@@ -60,7 +60,7 @@ class VectorSink:
             path,
             shapely.to_wkb(shapes),
             [np.concatenate([table[name] for _, table in self._held]) for name in names],
-            [name[: MAX_SHAPEFILE_NAME if path.suffix == ".shp" else None] for name in names],
+            _short_names(names) if path.suffix == ".shp" else names,
             promote_to_multi=multi,
             append=self._written > 0,
             **self._options(path, multi),
@@ -112,3 +112,12 @@ def vector_sink(path: Path, layer: str, geometry: str, signature: str) -> Iterat
             sink.finish()
     except (DataLayerError, DataSourceError, pyogrio.errors.CRSError) as error:
         raise OSError(error) from error
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Cut to fit a Shapefile. If any would then be alike, as dates are, those that were cut are numbered instead."""
+    cut = [name[:MAX_SHAPEFILE_NAME] for name in names]
+    if len(set(cut)) == len(cut):
+        return cut
+    stems = [name.split("_")[0][:5] for name in names]
+    return [name if name == cut[n] else f"{stems[n]}_{stems[: n + 1].count(stems[n])}" for n, name in enumerate(names)]

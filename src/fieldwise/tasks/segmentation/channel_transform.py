@@ -18,6 +18,8 @@ from fieldwise.transforms.mnf import mnf
 # components.
 MAX_GAMMA_BANDS = 4
 MAX_COMPONENTS = 6
+# A small scene cannot fix the covariance of more radar layers than this, so they are first reduced by PCA.
+MAX_WHITENED_BANDS = 12
 # The gamma distribution is applied to this power of intensity. At a power of 1, bright targets claim most of the
 # regions.
 POWER = 0.6
@@ -75,6 +77,11 @@ class ChannelTransform:
             return transform
         stabilised = transform.stabilised(sample).astype(float)
         variances = transform.model.variance * pixels_per_sample(noise)
+        if len(sample) > MAX_WHITENED_BANDS and noise.kind == "speckle":
+            basis = _principal_axes(stabilised, variances)
+            reduced, variances = np.tensordot(basis, stabilised, 1), np.square(basis) @ variances
+            whitening = _principal_whitening(reduced, _flat_covariance(reduced), variances, np.eye(len(basis)))
+            return replace(transform, centre=typical(stabilised).ravel(), projection=whitening @ basis)
         texture = _flat_covariance(stabilised)
         # An optical scene's texture outweighs its noise and grows with brightness, which a square root stabilises.
         if (
@@ -185,3 +192,10 @@ def _principal_whitening(sample: Array, texture: Array, variances: Array, correl
     scales = (spread > 0) / roots
     steps = scales[:, None] * _haar_details(sample)[1].reshape(len(sample), -1)
     return np.asarray(mnf(steps @ steps.T, covariance)[:MAX_COMPONENTS] * scales)
+
+
+def _principal_axes(sample: Array, variances: Array) -> Array:
+    """`(axis, band)`: those along which the scene varies most, for its noise."""
+    scales = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
+    values = np.nan_to_num(sample.reshape(len(sample), -1) - typical(sample)[:, 0]) * scales[:, None]
+    return np.asarray(np.linalg.eigh(values @ values.T)[1].T[-MAX_COMPONENTS:] * scales)

@@ -1,17 +1,20 @@
 """The table of regions: their places on the map, and their statistics in each band."""
 
 import re
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldwise.core.header import Header
+from fieldwise.core.header import Header, is_date
 from fieldwise.core.types import Array
 from fieldwise.io import georeference
+from fieldwise.io.times.dates import as_text
 from fieldwise.io.writers.protocol import Output
 from fieldwise.io.writers.rasters import Raster
 from fieldwise.io.writers.tables import Features
+
+DATE = r"(19|20)\d\d-?[01]\d-?[0-3]\d"
 
 
 class RegionBatch(NamedTuple):
@@ -42,7 +45,12 @@ def described(
 
 
 def _band_columns(header: Header, bands: int) -> list[str]:
-    """By the bands' names if all are distinct and fit every format's field names, and otherwise by their numbers."""
-    names = [name for name in header.band_names if name and re.fullmatch(r"[A-Za-z0-9_]{1,5}", name)]
-    keys = names if len({name.lower() for name in names}) == bands else range(1, bands + 1)
+    """By the bands' dates or short names if all are distinct, and otherwise by their numbers."""
+    names = [name or "" for name in header.band_names]
+    if any(is_date(axis.values[0]) for axis in header.axes):
+        places = product(*(axis.values for axis in header.axes))
+        names = [" ".join(as_text(value) if is_date(value) else str(value) for value in place) for place in places]
+    dated = [re.sub(r"(?a)\W+", "_", re.sub(r"\w+=|-", "", name)) for name in names if re.search(DATE, name)]
+    short = [name for name in names if re.fullmatch(r"[A-Za-z0-9_]{1,5}", name)]
+    keys = next((each for each in (dated, short) if len({name.lower() for name in each}) == bands), range(1, bands + 1))
     return [f"{statistic}_{key}" for key in keys for statistic in ("mean", "std")]

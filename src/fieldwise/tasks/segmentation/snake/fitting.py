@@ -82,11 +82,17 @@ def fit_snake(
     valid = np.isfinite(image)
     steps = StepDensities.of(image, weight)
     densities = steps if law == "steps" else ParametricDensities.of(image, weight, law)
-    outline = _start(steps) if start is None else start
+    side, cells = _start(steps, pieces=contour == "level-set") if start is None else (1, None)
+    outline = start if cells is None else _outline(cells, side)
     region = _ring(outline, image.shape) if outline else None
     labels = region.labels(image.shape) * valid if region else valid.astype(np.int32)
     contour_nats = 0.0
     if region and contour == "level-set":
+        if cells is not None:
+            rows, cols = (
+                np.minimum(np.arange(n) // side, k - 1) for n, k in zip(image.shape, cells.shape, strict=True)
+            )
+            labels = np.where(cells[np.ix_(rows, cols)], INSIDE, OUTSIDE) * valid
         labels = evolve(labels, densities)
         region = Outlines.trace(labels)
         contour_nats = contour_length(region) * CONTOUR_NATS
@@ -118,8 +124,11 @@ def _refine(grid: PolygonGrid, passes: Passes) -> None:
         grid.move(lengths[-2:])
 
 
-def _start(steps: StepDensities) -> shapely.Polygon | None:
-    """A rough outline: of the patches of cells whose histograms stand apart, the one that describes the image best."""
+def _start(steps: StepDensities, pieces: bool) -> tuple[int, Array | None]:
+    """The side of some cells, and those whose histograms stand apart so as to describe the image best.
+
+    They are one patch, unless the object may be in `pieces`.
+    """
     rows, cols = steps.index.shape
     side = max(2, min(rows, cols) // START_CELLS)
     counts = steps.cell_counts(side)
@@ -132,17 +141,18 @@ def _start(steps: StepDensities) -> shapely.Polygon | None:
     for signed in (contrast, -contrast):
         for threshold in np.quantile(signed[filled], START_SHARES):
             patches, found = ndimage.label((signed <= threshold) & filled)
-            patch = patches == 1 + np.argmax(np.bincount(patches.ravel())[1:])
+            patch = patches > 0 if pieces else patches == 1 + np.argmax(np.bincount(patches.ravel())[1:])
             inside, padded = counts[patch].sum(axis=0), np.pad(patch, 1)
             # The frame counts as border, so the background, which runs along it, does not pass for the object.
             border = np.sum(padded[1:] != padded[:-1]) + np.sum(padded[:, 1:] != padded[:, :-1])
             nats = complexity(np.array([total - inside, inside]), steps.weight) + 2 * border
             if found and nats < least and not patch[filled].all():
                 best, least = patch, nats
-    if best is None:
-        return None
-    best = ndimage.binary_fill_holes(best)
-    shell = Outlines.trace(best).faces()[0][0].exterior
+    return side, best
+
+
+def _outline(cells: Array, side: int) -> shapely.Polygon:
+    shell = Outlines.trace(ndimage.binary_fill_holes(cells)).faces()[0][0].exterior
     return shapely.Polygon(shapely.get_coordinates(shell.simplify(0.75)) * side)
 
 

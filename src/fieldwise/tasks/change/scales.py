@@ -48,7 +48,7 @@ class Logarithmic:
             misfit = centre_and_spread(levels[1, 0] - levels[0, 0])[1] / (levels.std(axis=-1).sum() + 1e-9)
             tried.append((misfit, scale, levels))
         _, scale, levels = min(tried, key=lambda each: each[0])
-        floors = [_floor(*band, DARK_IN_PICTURES if scale.whole_numbers else DARK) for band in levels.swapaxes(0, 1)]
+        floors = [_floor(band, DARK_IN_PICTURES if scale.whole_numbers else DARK) for band in levels.swapaxes(0, 1)]
         return replace(scale, floors=floors * np.exp(2 * scale.offsets))
 
     def above_floor(self, levels: Array) -> Array:
@@ -101,12 +101,12 @@ def _presmoothed(values: Array, pair: Array) -> Array:
     return averaged(values if known.all() else np.where(known, values, np.nan), PRESMOOTHING)
 
 
-def _floor(before: Array, after: Array, depth: float) -> float:
+def _floor(levels: Array, depth: float) -> float:
     """The intensity to add, so that ground which is dark on both dates differs hardly more than bright ground.
 
     Thermal noise, and wind on water, add to the echo and do not multiply it.
     """
-    highest, lowest = np.maximum(before, after), np.minimum(before, after)
+    (before, after), highest, lowest = levels, levels.max(axis=0), levels.min(axis=0)
     top = np.quantile(lowest, 0.9)
     if (dark := highest <= min(np.quantile(highest, 0.1), top - depth)).mean() < MIN_SHARE:
         return 0.0

@@ -15,7 +15,7 @@ def drawn(count=12, shape=(48, 64), seed=0):
     size = (shape[0], shape[1] + count)
     grey = sum(scale * ndimage.gaussian_filter(rng.normal(size=size), scale) for scale in (1, 3, 9))
     tint = ndimage.gaussian_filter(rng.normal(size=(*size, 3)), (12, 12, 0))
-    scene = np.clip(128 + 30 * grey[..., None] / grey.std() + 10 * tint / tint.std(), 0, 255).astype(np.uint8)
+    scene = np.clip(128 + 10 * grey[..., None] / grey.std() + 10 * tint / tint.std(), 0, 255).astype(np.uint8)
     return np.stack([scene[:, k : k + shape[1]] for k in range(count)])
 
 

@@ -40,6 +40,7 @@ VERBS = {
     "tissue": "tasks.tissue",
     "histology": "apps.histology",
     "endoscopy": "apps.endoscopy",
+    "watermark": "apps.watermark",
     "info": "tasks.identification",
     "simulate": "tasks.fields",
     "demo": "tasks.analysis",

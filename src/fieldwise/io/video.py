@@ -155,6 +155,9 @@ class Video:
         self.stored_size = width, height = first.width, first.height
         self.shape = (width, height) if self.orientation.transposes else (height, width)
         """Rows and columns, upright."""
+        aspect = self.stream.sample_aspect_ratio or Fraction(1)
+        self.pixel_aspect: Fraction = 1 / aspect if self.orientation.transposes else aspect
+        """The width of an upright pixel over its height."""
         self.start: int = first.pts or 0
         self.count: int = self.stream.frames or math.ceil((self.container.duration or 0) / av.time_base * self.rate)
         """About how many frames there are, or 0 if the file does not say."""
@@ -172,7 +175,7 @@ class Video:
     def _decode(self) -> Iterator[Any]:
         # Decoders would otherwise conceal damage in silence.
         self.stream.codec_context.options = {"err_detect": "explode"}
-        self.stream.codec_context.thread_count = 1
+        self.stream.codec_context.thread_type = "AUTO"
         frames, end, position = 0, 0.0, 0
         try:
             for packet in self.container.demux():

@@ -126,12 +126,11 @@ class VideoSink:
         encoder, time_base = ("rawvideo", 1 / video.rate) if self._raw else (ENCODERS[output.codec], video.time_base)
         stream = self._container.add_stream(encoder, video.rate, options, time_base=time_base)
         stream.width, stream.height = video.shape[::-1] if self._raw else video.stored_size
-        turned = self._raw and video.orientation.transposes
         stream.pix_fmt, stream.thread_type = video.pixel_format, "AUTO"
         stream.colorspace, stream.color_range = video.colorspace, video.color_range
         stream.color_primaries, stream.color_trc = source.color_primaries, source.color_trc
         if aspect := source.sample_aspect_ratio:
-            stream.codec_context.sample_aspect_ratio = 1 / aspect if turned else aspect
+            stream.codec_context.sample_aspect_ratio = video.pixel_aspect if self._raw else aspect
         if self._orientation != Orientation():
             stream.set_display_matrix(self._orientation.matrix)
         if encoder == "libx265" and self._container.format.name == "mp4":

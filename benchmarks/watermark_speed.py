@@ -1,0 +1,84 @@
+"""CPU time and peak memory of marking and reading 1080p with sound, beside a plain re-encoding.
+
+Usage: watermark_speed.py CLIP...
+
+The clips are enlarged and repeated to fill a minute. Each job runs in a process of its own, from start-up.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+WIDTH, HEIGHT, RATE, SECONDS, SAMPLES = 1920, 1080, 25, 60, 48000
+
+# The same decoder, encoder and settings as `embed`.
+PLAIN = """
+import av, sys
+with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as out:
+    source.streams.video[0].thread_type = "AUTO"
+    video = out.add_stream("libx264", 25, {"crf": "17", "preset": "veryfast"}, width=1920, height=1080)
+    video.thread_type, sound = "AUTO", out.add_stream_from_template(source.streams.audio[0])
+    for packet in source.demux():
+        if packet.stream.type == "video":
+            for frame in packet.decode():
+                frame.pict_type = 0
+                out.mux(video.encode(frame))
+        elif packet.size:
+            packet.stream = sound
+            out.mux(packet)
+    out.mux(video.encode())
+"""
+
+
+def make(path: Path, clips: list[str]) -> None:
+    def frames():
+        for clip in cycle(clips):
+            with av.open(clip) as file:
+                yield from file.decode(video=0)
+
+    with av.open(path, "w") as out:
+        video = out.add_stream("libx264", RATE, {"crf": "20", "preset": "superfast"}, width=WIDTH, height=HEIGHT)
+        sound, tone = out.add_stream("aac", SAMPLES, layout="mono"), np.sin(np.arange(SAMPLES // RATE) * np.pi / 48)
+        for index, small in enumerate(islice(frames(), RATE * SECONDS)):
+            frame = small.reformat(WIDTH, HEIGHT, "yuv420p")
+            frame.pts, frame.time_base, frame.pict_type = index, 1 / video.codec_context.framerate, 0
+            wave = av.AudioFrame.from_ndarray(np.float32([tone / 2]), "fltp", "mono")
+            wave.sample_rate, wave.pts = SAMPLES, index * len(tone)
+            out.mux(video.encode(frame) + sound.encode(wave))
+        out.mux(video.encode() + sound.encode())
+
+
+def measure(name: str, *arguments: object) -> None:
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr)
+    _, status, used = os.wait4(child.pid, 0)
+    child.returncode = status
+    assert status == 0, name
+    seconds, elapsed = used.ru_utime + used.ru_stime, time.perf_counter() - start
+    print(f"| {name} | {seconds:.0f} | {elapsed:.0f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+
+
+def main(clips: list[str]) -> None:
+    os.environ["FIELDWISE_WATERMARK_KEY"] = "a benchmark's key"
+    verb = ("-m", "fieldwise", "watermark")
+    with tempfile.TemporaryDirectory() as folder:
+        source, plain, marked, warm = (Path(folder, f"{name}.mp4") for name in ("source", "plain", "marked", "warm"))
+        make(source, clips)
+        subprocess.run([sys.executable, *verb, "embed", clips[0], warm, "--message", "compile", "-q"], check=True)
+        print("| Job | CPU seconds | Elapsed seconds | Peak memory, MB |\n| --- | --- | --- | --- |")
+        measure("Plain re-encoding", "-c", PLAIN, source, plain)
+        measure("`embed`", *verb, "embed", source, marked, "--message", "Ada 2027", "-q")
+        measure("`read`", *verb, "read", marked)
+        measure("`read --quick`", *verb, "read", marked, "--quick")
+        print("\nMB:", ", ".join(f"{path.stem} {path.stat().st_size / 1e6:.0f}" for path in (source, plain, marked)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

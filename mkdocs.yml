@@ -41,6 +41,7 @@ nav:
       - lines.md
       - tissue.md
   - Medicine: [histology.md, endoscopy.md]
+  - Video: [watermark.md]
   - Data: [noise.md, reading.md, files.md, scale.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, network-format.md, speed.md, benchmarks.md, architecture.md]

@@ -1,8 +1,8 @@
 """CPU time and peak memory of marking and reading 1080p with sound, beside a plain re-encoding.
 
-Usage: watermark_speed.py CLIP...
+Usage: watermark_speed.py SECONDS CLIP...
 
-The clips are enlarged and repeated to fill a minute. Each job runs in a process of its own, from start-up.
+The clips are enlarged and repeated to fill that time. Each job runs in a process of its own, from start-up.
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-WIDTH, HEIGHT, RATE, SECONDS, SAMPLES = 1920, 1080, 25, 60, 48000
+WIDTH, HEIGHT, RATE, SAMPLES = 1920, 1080, 25, 48000
 
 # The same decoder, encoder and settings as `embed`.
 PLAIN = """
@@ -37,7 +37,7 @@ with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as out:
 """
 
 
-def make(path: Path, clips: list[str]) -> None:
+def make(path: Path, seconds: int, clips: list[str]) -> None:
     def frames():
         for clip in cycle(clips):
             with av.open(clip) as file:
@@ -46,7 +46,7 @@ def make(path: Path, clips: list[str]) -> None:
     with av.open(path, "w") as out:
         video = out.add_stream("libx264", RATE, {"crf": "20", "preset": "superfast"}, width=WIDTH, height=HEIGHT)
         sound, tone = out.add_stream("aac", SAMPLES, layout="mono"), np.sin(np.arange(SAMPLES // RATE) * np.pi / 48)
-        for index, small in enumerate(islice(frames(), RATE * SECONDS)):
+        for index, small in enumerate(islice(frames(), RATE * seconds)):
             frame = small.reformat(WIDTH, HEIGHT, "yuv420p")
             frame.pts, frame.time_base, frame.pict_type = index, 1 / video.codec_context.framerate, 0
             wave = av.AudioFrame.from_ndarray(np.float32([tone / 2]), "fltp", "mono")
@@ -62,15 +62,15 @@ def measure(name: str, *arguments: object) -> None:
     child.returncode = status
     assert status == 0, name
     seconds, elapsed = used.ru_utime + used.ru_stime, time.perf_counter() - start
-    print(f"| {name} | {seconds:.0f} | {elapsed:.0f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+    print(f"| {name} | {seconds:.1f} | {elapsed:.0f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
 
 
-def main(clips: list[str]) -> None:
+def main(seconds: int, clips: list[str]) -> None:
     os.environ["FIELDWISE_WATERMARK_KEY"] = "a benchmark's key"
     verb = ("-m", "fieldwise", "watermark")
     with tempfile.TemporaryDirectory() as folder:
         source, plain, marked, warm = (Path(folder, f"{name}.mp4") for name in ("source", "plain", "marked", "warm"))
-        make(source, clips)
+        make(source, seconds, clips)
         subprocess.run([sys.executable, *verb, "embed", clips[0], warm, "--message", "compile", "-q"], check=True)
         print("| Job | CPU seconds | Elapsed seconds | Peak memory, MB |\n| --- | --- | --- | --- |")
         measure("Plain re-encoding", "-c", PLAIN, source, plain)
@@ -81,4 +81,4 @@ def main(clips: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(int(sys.argv[1]), sys.argv[2:])

@@ -92,7 +92,7 @@ def test_nothing_is_read_without_the_mark_or_the_key(photo, clip):
 )
 def test_cuts_and_jumps_are_told(clip, tmp_path, kept, dropped, reordered):
     found = watermark.read(film(tmp_path / "copy.mp4", decoded(clip[1])[kept], crf=20), KEY)
-    assert found.message == MESSAGE and np.sum(abs(found.frames - kept) > 1) <= 2
+    assert found.message == MESSAGE and np.sum(abs(found.frames - kept) > 2) <= 1
     assert len(set(found.dropped) ^ set(dropped)) <= (2 if dropped else 0) and found.reordered == reordered
 
 
@@ -114,6 +114,12 @@ def test_frames_are_numbered_hours_into_a_film(rng):
     values *= np.sqrt(2) / np.linalg.norm(values, axis=1, keepdims=True)
     values = np.c_[values, np.full(len(times), 10)]
     assert np.mean(abs(order.original_numbers(values, carriers) - times) <= 1) > 0.99
+
+
+def test_a_clock_that_a_codec_has_frozen_is_no_cut():
+    carriers = carriers_of(KEY.encode())
+    values = np.c_[carriers.clock(np.r_[:20, [19] * 25, 45:70]) / np.sqrt(24), np.full(70, 10)]
+    assert order.original_numbers(values, carriers).tolist() == [*range(70)]
 
 
 def test_black_frames_in_their_place_are_not_cut():

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fieldwise.io.video import Frame, Video
 
 Progress: TypeAlias = Callable[[int, int], None] | None
-# The sides of the smallest squares. The finest carrier has 2.4 pixels to a wave in one, and is lost in the other.
+# The sides of the smallest squares. The finest carrier has 2.4 pixels to a wave in the first.
 MIN_SIDE_TO_MARK, MIN_SIDE_TO_READ = 140, 64
 MAX_ELONGATION = 16
 

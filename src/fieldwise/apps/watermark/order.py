@@ -40,6 +40,8 @@ MAX_LAG, LAG_COST = 6, 0.15
 MIN_EVIDENCE, MAX_EVIDENCE = 1.2, 6.0
 # A distant time is one of many, and noise that lasts for several frames may match it by chance.
 DISTANCE_COST = 3.0
+# A frame counts in full if its correlation with the one before is this far below 1.
+FULL_NOVELTY = 0.3
 # Codecs make the clock lag by a frame or two, so shorter gaps and backward jumps are not reported.
 MIN_GAP, MIN_REVERSAL = 4, 6
 
@@ -88,6 +90,7 @@ def original_numbers(values: Iterable[Array], carriers: Carriers) -> Array:
         times = np.unique(np.concatenate([np.arange(last - MARGIN, last + len(window) + MARGIN), *spans]).clip(0))
         lagged = ((window @ carriers.clock(times - lag).conj().T).real - LAG_COST * lag for lag in range(MAX_LAG + 1))
         evidence = np.c_[reduce(np.maximum, lagged), np.clip(MAX_EVIDENCE - presence, MIN_EVIDENCE, MAX_EVIDENCE)]
+        evidence *= _novelty(window)[:, None]
         _, path = max(_best_path(evidence, times, last, pace) for pace in PACES)
         decided = WINDOW if len(ahead) == WINDOW + LOOKAHEAD else len(ahead)
         numbers += path[:decided]
@@ -107,6 +110,12 @@ def dropped(numbers: Array) -> list[int]:
 def reordered(numbers: Array) -> list[int]:
     placed = np.flatnonzero(numbers != UNPLACED)
     return list(placed[1:][np.diff(numbers[placed]) <= -MIN_REVERSAL].tolist())
+
+
+def _novelty(window: Array) -> Array:
+    """From 0 for a frame that repeats the one before, and so is no further evidence, to 1."""
+    change = (abs(np.diff(window, axis=0)) ** 2).sum(axis=1) / 4
+    return np.asarray(np.r_[1, np.minimum(change / FULL_NOVELTY, 1)])
 
 
 class _Search:

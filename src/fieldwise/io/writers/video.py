@@ -58,12 +58,24 @@ class VideoOutput:
     def open(self, path: Path, cog: bool) -> Iterator["VideoSink"]:
         options = {".mp4": {"movflags": "faststart"}, ".y4m": {"strict": "-1"}}.get(path.suffix, {})
         with (
+            self._refusing(path),
             open_container(self.source.path) as original,
             av.open(f"file:{path}", "w", CONTAINERS[path.suffix], container_options=options) as container,
         ):
             sink = VideoSink(self, original, container)
             yield sink
             sink.finish()
+
+    @contextmanager
+    def _refusing(self, path: Path) -> Iterator[None]:
+        """Some streams are turned down only when the header or a packet is written."""
+        try:
+            yield
+        except av.FFmpegError as error:
+            if isinstance(error, OSError | MemoryError):
+                raise
+            remedy = _remedy(path.suffix == ".mkv")
+            raise InputError(f"This format cannot hold {self.source.path} ({error.strerror}): {remedy}.") from None
 
 
 class VideoSink:
@@ -154,11 +166,15 @@ class VideoSink:
             except ValueError:
                 raise InputError(
                     f"This format cannot hold the {stream.codec_context.name} {stream.type} of {self._video.path}: "
-                    f"write {'.mp4' if matroska else '.mkv'} instead."
+                    f"{_remedy(matroska)}."
                 ) from None
         copy.metadata.update(_tags(stream))
         copy.disposition = stream.disposition
         return copy
+
+
+def _remedy(matroska: bool) -> str:
+    return "convert the source to usual codecs first" if matroska else "write .mkv instead"
 
 
 def _tags(holder: Any) -> dict[str, str]:

@@ -220,8 +220,9 @@ def test_the_noise_floor_is_found_in_each_band(rng, units):
 
 
 def test_the_noise_floor_of_open_water_shows_in_its_skewness(rng):
-    found = estimate_noise(0.006 * speckle.simulate((384, 384), 5, 0.4, rng=rng) - 0.003)
-    assert (found.units, found.floor) == ("intensity", pytest.approx(0.003, rel=0.3))
+    for _ in range(4):
+        found = estimate_noise(0.006 * speckle.simulate((160, 160), 5, 0.4, rng=rng) - 0.003)
+        assert found.units == "intensity" and 0.003 <= found.floor < 0.0045
 
 
 def test_a_given_floor_or_offset_is_used(rng):
@@ -367,3 +368,14 @@ def test_texture_that_bands_share_is_not_speckle(rng):
         ground = picture(rng, 128) * (1 + 0.08 * grain(rng, (128, 128), 0.7)[0])
         found = estimate_noise(np.round(rng.normal(rng.uniform(5, 10, (6, 1, 1)) * ground, 4)))
         assert (found.kind, found.sigma) == ("gaussian", pytest.approx(4, rel=0.1))
+
+
+def test_a_tiny_chip_is_measured(rng):
+    assert estimate_noise(rng.normal(100, 10, (24, 24))).sigma == pytest.approx(10, rel=0.2)
+
+
+def test_many_small_layers_do_not_share_speckle_by_chance(rng):
+    stack = speckle.simulate((32, 32), 4, 0.7, rng=rng) * [
+        speckle.simulate((32, 32), 5, 0.7, rng=rng) for _ in range(60)
+    ]
+    np.testing.assert_array_equal(estimate_noise(stack).band_correlation, np.eye(60))

@@ -15,6 +15,7 @@ from fieldwise.noise.estimation.blocks import SIDE, Blocks
 MEASURED = (np.indices((SIDE, SIDE)).max(axis=0) >= 3).ravel()
 # The scene alone correlates the detail of noisy bands by less than this.
 MIN_CORRELATION = 0.2
+NEAR_COPY = 0.9
 # Up to this many bands may share additive noise, as a colour camera's do. What more of them share is scene.
 MAX_COLOURS = 4
 # Correlated noise has about this many pixels to an independent value.
@@ -111,8 +112,13 @@ class SharedDetail:
 
     @property
     def least_correlation(self) -> float:
-        """Anything less may be chance, or the scene."""
-        return float(np.clip(3 / (self.count + 1) ** 0.5, MIN_CORRELATION, 0.9))
+        """Anything less may be chance, or the scene. Without `ample` values, only near copies can be told."""
+        return float(np.clip(3 / self.count**0.5, MIN_CORRELATION, NEAR_COPY)) if self.ample else NEAR_COPY
+
+    @property
+    def ample(self) -> bool:
+        """Whether there are enough values for so many bands."""
+        return self.count >= 4 * len(self.covariance)
 
     @cached_property
     def measured(self) -> Array:
@@ -127,7 +133,7 @@ class SharedDetail:
     def own_shares(self) -> Array:
         """The share of each band's detail that the others cannot predict, or NaN if that says nothing."""
         shares, measured = np.full(len(self.covariance), np.nan), self.measured
-        if 1 < len(measured) <= self.count / 4:
+        if self.ample and len(measured) > 1:
             shares[measured] = 1 / np.linalg.inv(self.correlation[np.ix_(measured, measured)]).diagonal()
         return shares
 
@@ -142,7 +148,7 @@ class SharedDetail:
         of its noise, and every band as a combination of those bands.
         """
         measured, identity = self.measured, np.eye(len(self.covariance))
-        if self.count < 4 * len(measured):
+        if not self.ample:
             return np.eye(len(measured)), identity[:, measured]
         correlation = self.correlation + DERIVED / 100 * identity
         precision, scales = np.linalg.inv(correlation[np.ix_(measured, measured)]), self.scales[measured]

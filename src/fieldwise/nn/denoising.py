@@ -44,8 +44,10 @@ class DenoisingNetwork:
         noise, log_variance = output[0, :, margins[0][0] :, margins[1][0] :][:, : image.shape[0], : image.shape[1]]
         variance = np.exp(np.clip(log_variance, *LOG_VARIANCES))
         # The pixel as it is errs by 1. Where the network expects to do no better, it gives way.
-        fade = np.square(np.maximum(variance / FADE_VARIANCES[self.name.split("-")[1]], 1))
-        return noise / np.square(fade, out=fade), np.minimum(variance, 1, out=variance)
+        limit = FADE_VARIANCES[self.name.split("-")[1]]
+        beyond = np.divmod(np.flatnonzero(variance > limit), image.shape[1])
+        noise[beyond] *= (limit / variance[beyond]) ** 4
+        return noise, np.minimum(variance, 1, out=variance)
 
 
 def _padded(plane: Array, margins: list[tuple[int, int]], mode: Literal["symmetric", "constant"]) -> Array:

@@ -71,6 +71,12 @@ def test_chromoendoscopy_deepens_a_vessel_more_than_a_shadow():
     assert vessel > 0.18 and vessel > 1.15 * shadow
 
 
+def test_a_glint_stays_white(rng):
+    frame = mucosa(rng).astype(np.uint8)
+    frame[:, 40:50, 40:50] = 240
+    assert np.ptp(chromoendoscopy(frame)[:, 45, 45]) < 6
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 37), (17, 16), (50, 3)])
 def test_any_frame_is_taken(shape, rng):
     for frame in (rng.integers(256, size=(3, *shape), dtype=np.uint8), *np.uint8([0, 255])[:, None, None, None]):

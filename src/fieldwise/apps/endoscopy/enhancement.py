@@ -25,15 +25,17 @@ SHRINKAGE = 1.2
 # Below this level of its brightest band, a place is the border or the lumen, and shows nothing of the lighting.
 BLACK = 12
 # Lit tissue is raised towards this level: the whole frame by the first power, and its shaded parts by the second.
-TARGET, EXPOSURE_POWER, SHADING_POWER = 190.0, 0.9, 0.5
+TARGET, EXPOSURE_POWER, SHADING_POWER = 185.0, 0.92, 0.62
 MAX_GAIN, HIGHLIGHT = 5.0, 235.0
 
 # Blood spares red light and shadows do not, so this share of red's relative detail is taken from green's.
 SHADOW_SHARE = 0.4
 # Darker lines are amplified by this, up to this depth. Lighter ones get a share of both.
-LINE_GAIN, MAX_DEPTH, LIGHT_SHARE = 8.0, 0.7, 0.4
-LINE_POWERS = np.array([0.1, 1, 0.5], np.float32)
-LINE_SHRINKAGE, LINE_SMOOTHING = 2.0, gaussian(2.5)
+LINE_GAIN, MAX_DEPTH, LIGHT_SHARE = 8.0, 0.7, 0.45
+LINE_POWERS = np.array([0.05, 1, 0.4], np.float32)
+LINE_SHRINKAGE, LINE_SMOOTHING = 1.5, gaussian(3)
+# A place counts among the surroundings for no more than so many times their mean.
+GLINT = 1.1
 # The slope of the tone curve at the median.
 STRETCH = 1.15
 
@@ -54,8 +56,8 @@ def enhanced(frame: Array) -> Array:
 
 def with_vessels(frame: Array) -> Array:
     planes, levels = denoised(frame, LINE_SHRINKAGE)
-    around = (pyramid.expanded(pyramid.expanded(smooth(plane, LINE_SMOOTHING))) for plane in levels[2])
-    lines = _lines(tuple(levels[0]), tuple(around))
+    y, u, v = levels[2]
+    lines = _lines(*levels[0], _surroundings(y + u), _surroundings(y - u / 2 + v))
     return _cropped(pyramid.merge(*planes, _enlarged(_tone_gain(_brightest(levels[-1])), 3), lines, LINE_POWERS), frame)
 
 
@@ -117,17 +119,24 @@ def _tone_gain(level: Array) -> Array:
     return smooth(odds / (1 + odds) / level, gaussian(1))
 
 
+def _surroundings(band: Array) -> Array:
+    """Without its glints, beside which plain tissue would pass for a vessel."""
+    wide = smooth(band, LINE_SMOOTHING)
+    for _ in range(2):
+        wide = smooth(np.minimum(band, np.float32(GLINT) * wide), LINE_SMOOTHING)
+    return _enlarged(wide, 2)
+
+
 @kernel
-def _lines(fine: tuple[Array, ...], wide: tuple[Array, ...]) -> Array:
+def _lines(y: Array, u: Array, v: Array, wide_red: Array, wide_green: Array) -> Array:
     """Green's detail relative to its surroundings, less the shadows', amplified with a soft limit."""
-    (y, u, v), (wide_y, wide_u, wide_v) = fine, wide
     lines, dark, half, one = np.empty_like(y), np.float32(DARK), pyramid.HALF, pyramid.ONE
     factor, limit = np.float32(LINE_GAIN), np.float32(1 / MAX_DEPTH)
     for row in range(y.shape[0]):
         for col in range(y.shape[1]):
-            red = (y[row, col] + u[row, col] + dark) / max(wide_y[row, col] + wide_u[row, col] + dark, dark)
+            red = (y[row, col] + u[row, col] + dark) / max(wide_red[row, col] + dark, dark)
             green = y[row, col] - half * u[row, col] + v[row, col] + dark
-            green /= max(wide_y[row, col] - half * wide_u[row, col] + wide_v[row, col] + dark, dark)
+            green /= max(wide_green[row, col] + dark, dark)
             depth = factor * (green - one - np.float32(SHADOW_SHARE) * (red - one))
             depth /= one + limit * abs(depth)
             lines[row, col] = min(depth, np.float32(LIGHT_SHARE) * depth)

@@ -112,8 +112,9 @@ def merge(brightness: Array, red_green: Array, green_blue: Array, gain: Array, l
             r, g, b = grey[col] + first[col], rest + second[col], rest - second[col]
             ceiling = min(max(r, g, b, CEILING), WHITE)
             r *= ONE + red_power * marks[col]
-            g *= ONE + green_power * marks[col]
-            b *= ONE + blue_power * marks[col]
+            # A light line pales as far as white, or glints would turn green.
+            g = min(g * (ONE + green_power * marks[col]), max(g, r))
+            b = min(b * (ONE + blue_power * marks[col]), max(b, r))
             factor = min(gains[col], ceiling / max(r, g, b, TINY))
             first[col], second[col], gains[col] = r * factor, g * factor, b * factor
         for band in range(3):

@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -24,6 +25,7 @@ from fieldwise.nn.training import augmentation, encoders
 from fieldwise.tasks.learning import operators
 from fieldwise.tasks.learning.network import sealed
 
+DATA = Path(__file__).parent / "data/network-v1"
 QUICK = {"steps": 1, "encoder": "none"}
 
 
@@ -38,7 +40,7 @@ def bands_and_classes(rng, side=96):
 @pytest.fixture(scope="module")
 def mapper():
     image, truth = bands_and_classes(np.random.default_rng(0))
-    return fw.train_network(image, truth * (np.arange(96) % 4 == 0), steps=25, encoder="none")
+    return fw.train_network(image, truth * (np.arange(96) % 4 == 0), steps=30, encoder="none")
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +121,18 @@ def test_a_function_may_teach(rng):
     assert dice(fw.classify(image, network).labels == 2, truth > 0) > 0.85
     with pytest.raises(fw.InputError, match="no probabilities of shape"):
         fw.train_network(image, labels, teacher=lambda x: x, **QUICK)
+
+
+def test_a_training_area_of_each_class_is_held_out_whole(rng):
+    image, truth = bands_and_classes(rng)
+    areas = truth * np.all(np.indices(truth.shape) % 24 // 8 == 1, axis=0)
+    assert fw.train_network(image, areas, **QUICK).scores.confusion.sum(axis=1).tolist() == [64, 64, 64]
+
+
+def test_a_network_of_version_1_maps_as_it_did():
+    stored = np.load(DATA / "expected.npz")
+    found = fw.classify(stored["image"], fw.Network.load(DATA / "network.onnx"))
+    np.testing.assert_allclose(found.probability, stored["probability"], atol=2e-3)
 
 
 def test_steps_repeat_and_leave_the_program_alone(frames):

@@ -17,6 +17,8 @@ ZOOM, SHIFT = 0.17, 0.3
 WARP, WAVES = 0.05, (0.5, 1.5)
 # Standard deviations of the changes to a picture. Measurements keep their meaning, and get only a share of them.
 GAIN, BAND_GAIN, OFFSET, BAND_OFFSET, SATURATION, GAMMA, MEASURED_SHARE = 0.15, 0.07, 0.2, 0.1, 0.3, 0.12, 0.3
+# Measurements with labels on under this share of their pixels are shuffled, in cells of these sides.
+SPARSE, CELLS = 0.1, (2, 3, 4, 6, 8, 12)
 # The pixels of each class that are kept, from each example, as centres of crops.
 MAX_ANCHORS = 512
 
@@ -26,12 +28,13 @@ class Views:
 
     def __init__(self, examples: Sequence[Example], side: int, pictures: bool, rng: np.random.Generator) -> None:
         self._examples, self._side, self._rng = examples, side, rng
+        self._mixes = not (pictures or side) and np.mean([each.target.sum(0).mean() for each in examples]) < SPARSE
         self._strength = 1.0 if pictures else MEASURED_SHARE
         self._anchors = [] if side else [found for found in map(np.vstack, self._anchors_by_class()) if len(found)]
 
     def batch(self, size: int) -> tuple[Tensor, Tensor]:
-        images, targets = zip(*(self._drawn() for _ in range(size)), strict=True)
-        return torch.cat(images), torch.cat(targets)
+        images, targets = map(torch.cat, zip(*(self._drawn() for _ in range(size)), strict=True))
+        return self._mixed(images, targets) if self._mixes else (images, targets)
 
     def of(self, example: Example, centre: Array | None = None) -> tuple[Tensor, Tensor]:
         grid = self._grid(np.array(example.image.shape[:0:-1]), centre)
@@ -40,6 +43,13 @@ class Views:
             for part in (example.image, example.target)
         )
         return self._restained(image), target
+
+    def _mixed(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Shuffle cells between crops, as CutMix does, or a few training areas are known by what surrounds them."""
+        cell = int(self._rng.choice(CELLS))
+        order = torch.from_numpy(self._rng.random((len(images), 1, CROP // cell, CROP // cell)).argsort(axis=0))
+        order = order.repeat_interleave(cell, 2).repeat_interleave(cell, 3)
+        return images.gather(0, order.expand_as(images)), targets.gather(0, order.expand_as(targets))
 
     def _anchors_by_class(self) -> list[list[Array]]:
         """As the example's number, the column and the row."""

@@ -1,13 +1,14 @@
 """Examples for training: labels as probabilities, a teacher's markup where there are none, and what is held out."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import ndimage
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
@@ -27,7 +28,7 @@ Teacher: TypeAlias = Network | Callable[[Array], Array]
 MAX_VALUES = 2**28
 # A tile is read with this margin, so that crops at its edge see what is really there.
 MARGIN = 48
-# One in so many labelled images is held out or, if there are fewer, of the squares of this side.
+# One in so many labelled images is held out or, if there are fewer, of the small pieces and the squares of this side.
 HELD_OUT, BLOCK = 5, 32
 # By this share of a budget of time, the teacher has stopped.
 MARKUP_SHARE = 0.45
@@ -43,6 +44,7 @@ class ExampleReader:
     scaling: Scaling | None
     teacher: Teacher | None
     budget: Budget
+    _pieces_met: Counter[int] = field(default_factory=Counter)
 
     def read(self, rng: np.random.Generator) -> list[Example]:
         entries = self.collection.entries
@@ -99,7 +101,8 @@ class ExampleReader:
                 if self.teacher and np.mean(labels > 0) < LABELLED_ENOUGH and self.budget.spent() < MARKUP_SHARE:
                     target[inner] += np.nan_to_num(markup()(window)) * (valid & ~known)[inner]
                 if scaling:
-                    yield Example(scaling(values), target, known & (_blocks(outer) if held is None else held))
+                    kept = self._held_out(outer, known * (1 + target.argmax(axis=0))) if held is None else held
+                    yield Example(scaling(values), target, known & kept)
                 else:
                     frame, known = read_frame(source, self.side, self.scaling), resized(known[None], self.side)[0] > 0.5
                     yield Example(frame, resized(target, self.side), known & bool(held))
@@ -123,8 +126,13 @@ class ExampleReader:
 
         return called
 
-
-def _blocks(window: Window) -> Array:
-    """One in every few squares of the scene, a knight's move apart."""
-    rows, cols = np.ogrid[window.top : window.bottom, window.left : window.right]
-    return np.asarray((rows // BLOCK + 2 * (cols // BLOCK)) % HELD_OUT == 1)
+    def _held_out(self, window: Window, labels: Array) -> Array:
+        """One in every few small pieces of each class, whole. Of larger ones, squares a knight's move apart."""
+        rows, cols = np.ogrid[window.top : window.bottom, window.left : window.right]
+        held: Array = (rows // BLOCK + 2 * (cols // BLOCK)) % HELD_OUT == 1
+        pieces = ndimage.label(labels, np.ones((3, 3)))[0]
+        for number, box in enumerate(ndimage.find_objects(pieces), 1):
+            if max((piece := pieces[box] == number).shape) <= 2 * BLOCK:
+                self._pieces_met[kind := int(labels[box][piece][0])] += 1
+                held[box][piece] = self._pieces_met[kind] % HELD_OUT == 2
+        return held

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.errors import InputError
+from fieldwise.core.masks import from_nearest
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
@@ -61,11 +62,12 @@ class Scaling:
         return cls(middle, np.where(spreads > 0, spreads, 1), logarithmic)
 
     def __call__(self, values: Array) -> Array:
-        """Missing pixels become 0."""
+        """With nothing missing."""
         values = values if self.logarithmic is None else _logged(values, self.logarithmic)
         centres, spreads = (part.astype(values.dtype)[:, None, None] for part in (self.centres, self.spreads))
         scaled = ((values - centres) / spreads).astype(np.float32, copy=False)
-        scaled[~np.isfinite(scaled)] = 0
+        if not (finite := np.isfinite(scaled)).all():
+            scaled = _mirrored(scaled, np.asarray(finite.all(axis=0)))
         return scaled if self.logarithmic is None else np.asarray(np.arcsinh(scaled))
 
     def refuse_other_units(self, source: Source) -> None:
@@ -92,6 +94,17 @@ def textured_windows(source: Source) -> tuple[Array, list[Window]]:
     spreads = np.ma.masked_invalid(sample[..., ::2, ::2].mean(axis=0)).std(axis=(1, 2)).filled(0)
     kept = spreads >= BLANK_SHARE * spreads.max()
     return sample[:, kept], [Window(top, left, top + SIDE, left + SIDE) for top, left in corners[kept].tolist()]
+
+
+def _mirrored(values: Array, known: Array) -> Array:
+    """Gaps show the ground beyond their nearest edge. A flat fill would look like water, and mislead beside it."""
+    if not known.any():
+        return np.zeros_like(values)
+    places = np.indices(known.shape)
+    nearest = from_nearest(places.transpose(1, 2, 0), known).transpose(2, 0, 1)
+    beyond = np.clip(2 * nearest - places, 0, np.subtract(known.shape, 1)[:, None, None])
+    rows, cols = np.where(known[*beyond], beyond, nearest)
+    return np.ascontiguousarray(values[:, rows, cols])
 
 
 def _logged(values: Array, chosen: Array) -> Array:

@@ -20,8 +20,6 @@ SIZE_GAIN = 2.0
 # Objects of less contrast than this, in units of the smoothed noise, come out ragged, so more smoothing is tried.
 CLEAR_CONTRAST = 8.0
 WIDER_SMOOTHING = (1.8, 3.6)
-# Each further search gives chance another try, so it must gain this many standard deviations in all.
-MIN_GAIN = 10
 # Radar objects are dark only if there are this many dark ones, with as many times the merit of the bright.
 DARK_MAJORITY = 3
 # A speck is under these shares of the typical object's contrast times its diameter, of its contrast, and of its area.
@@ -52,16 +50,12 @@ class Finder:
             found = list(map(finder.candidates, windows))
             if dark is None:
                 shadows = list(map(finder._flipped().candidates, windows))
-                if (
-                    sum(map(len, shadows)) >= DARK_MAJORITY
-                    and _merits(shadows).sum() > DARK_MAJORITY * _merits(found).sum()
-                ):
+                dark_merit, bright_merit = _merits(shadows).sum(), _merits(found).sum()
+                if sum(map(len, shadows)) >= DARK_MAJORITY and dark_merit > DARK_MAJORITY * bright_merit:
                     return finder._flipped(), shadows
             # Scaling to eight bits saturates ships, and leaves their sidelobes and ghosts nearly as bright.
-            faint = (
-                SATURATED_SPECK * max(one.contrast[one.whole].max(initial=0) for one in found) * brightness.saturated
-            )
-            return replace(finder, speck=(np.inf, faint, np.inf)), found
+            greatest = max(one.contrast[one.whole].max(initial=0) for one in found) * brightness.saturated
+            return replace(finder, speck=(np.inf, SATURATED_SPECK * greatest, np.inf)), found
         if dark is None and sum(skew(window, brightness) for window in windows) < 0:
             finder = finder._flipped()
         first, (finder, found) = finder, finder._smoothed_enough(windows)
@@ -128,7 +122,7 @@ def _merits(found: list[Candidates]) -> Array:
 
 def _clearer(new: list[Candidates], old: list[Candidates]) -> bool:
     after, before = (sum(np.sum(one.snr[1:] - MIN_SNR) for one in found) for found in (new, old))
-    return bool(after > before + MIN_GAIN)
+    return bool(after > before)
 
 
 def _typical(found: list[Candidates], name: str) -> float:

@@ -17,8 +17,6 @@ MAX_GROWTH = 0.8
 DEPTH_SMOOTHING = gaussian(1)
 # A neck is narrower than the part on either side by this many pixels of depth.
 NECK = 0.2
-# A cut must bring the parts this much nearer to ellipses than the whole was, which cutting a bar does not.
-MIN_GAIN = 0.005
 # A part under this share of the largest one is a bulge.
 MIN_PART = 0.2
 
@@ -41,6 +39,7 @@ def cut(labels: Array, top_hat: TopHat, count: int) -> tuple[Array, Array]:
     fullness = np.bincount(sources, parts.area * parts.fullness) / np.maximum(wholes.area, 1)
     main, by_area = np.zeros(count + 1, np.int32), np.argsort(parts.area, kind="stable")
     main[sources[by_area]] = by_area
-    apart = (fullness >= wholes.fullness + MIN_GAIN)[sources] & (parts.area >= MIN_PART * parts.area[main[sources]])
+    # A cut must bring the parts nearer to ellipses than the whole was, which cutting a bar does not.
+    apart = (fullness > wholes.fullness)[sources] & (parts.area >= MIN_PART * parts.area[main[sources]])
     kept, numbers = np.unique(np.where(apart, np.arange(len(sources)), main[sources]), return_inverse=True)
     return numbers.astype(np.int32).take(labels), sources[kept]

@@ -15,8 +15,6 @@ from fieldwise.tasks.objects.shapes import Shapes
 BLOCK = 16
 # Thresholds lie this share of the noise apart near the background, and this share of their height apart far above it.
 NOISE_STEP, RELATIVE_STEP = 0.5, 0.04
-# Which percentile of the blocks near a pixel gives its clutter. Ships are sparse, but cells may fill most blocks.
-RADAR_PERCENTILE, OTHER_PERCENTILE = 50, 10
 # The skew is taken about the mean of a square this many blocks wide, which holds several objects.
 SKEW_BLOCKS = 9
 # An opening leaves this share of the blocks' noise variance. Under this many times the usual, it is taken to be even.
@@ -99,8 +97,7 @@ def skew(plain: Array, brightness: Brightness) -> float:
 def _clutter(height: Array, known: Array, noise: Array, brightness: Brightness, side: int) -> Array:
     variances = _block_means(np.square(height), known) - np.square(_block_means(height, known))
     texture = _bridged(variances - (noise if brightness.noise.level else 1), ~np.isnan(variances))
-    percentile = RADAR_PERCENTILE if brightness.units else OTHER_PERCENTILE
-    return np.asarray(np.sqrt(np.maximum(ndimage.percentile_filter(texture, percentile, side), 0)))
+    return np.asarray(np.sqrt(np.maximum(ndimage.median_filter(texture, side), 0)))
 
 
 def _opened(blocks: Array, side: int) -> Array:

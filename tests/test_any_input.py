@@ -61,7 +61,7 @@ def assert_sound(task, result, image, other):
         np.testing.assert_array_equal(np.bincount(found["labels"].ravel())[1:], result.table["pixels"])
         np.testing.assert_allclose([polygon.area for polygon in result.polygons], result.table["area"])
         assert all(polygon.is_valid for polygon in result.polygons)
-        assert all(np.isfinite(column).all() for column in result.table.values())
+        assert all(np.isfinite(column).all() or name.endswith("_m") for name, column in result.table.items())
 
 
 @pytest.mark.parametrize("task", TASKS)

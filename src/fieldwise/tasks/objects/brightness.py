@@ -25,6 +25,8 @@ BLOOM_ODDS = 0.01
 RESOLUTION = 1e-3
 # In units of the noise: as far as single precision follows the squares of heights.
 HIGHEST = 1e12
+# A hot pixel exceeds its neighbours by this many standard deviations, and by this many times what they exceed theirs.
+HOT, SHARPNESS = 8, 5
 # Pixels further apart than this have unrelated noise.
 MAX_LAG = 16
 
@@ -106,7 +108,7 @@ class Brightness:
         mean[~np.isfinite(tile).all(axis=0)] = np.nan
         if self.units:
             mean[masks.solid(np.asarray((tile == 0).all(axis=0)))] = np.nan
-        return np.asarray(mean, np.float32)
+        return np.asarray(mean, np.float32) if self.units else _without_hot_pixels(np.asarray(mean, np.float32))
 
     def smoothed(self, plain: Array, known: Array) -> Array:
         """As heights. It runs on a little way into gaps."""
@@ -135,3 +137,14 @@ class Brightness:
 
 def _spread_of_mean(sigmas: Array, noise: Noise) -> float:
     return float(np.sqrt(max(sigmas @ np.asarray(noise.band_correlation) @ sigmas, 0)) / len(sigmas))
+
+
+def _without_hot_pixels(plain: Array) -> Array:
+    """Optics spread any real point over its neighbours. A pixel that stands alone takes their mean, in place."""
+    padded = np.pad(plain, 2, "reflect")
+    near = (padded[1:-3, 2:-2] + padded[3:-1, 2:-2] + padded[2:-2, 1:-3] + padded[2:-2, 3:-1]) / 4
+    row, col = np.nonzero(plain > near + HOT)
+    far = (padded[row, col + 2] + padded[row + 4, col + 2] + padded[row + 2, col] + padded[row + 2, col + 4]) / 4
+    hot = plain[row, col] - near[row, col] > SHARPNESS * (near[row, col] - far)
+    plain[row[hot], col[hot]] = near[row[hot], col[hot]]
+    return plain

@@ -9,7 +9,7 @@ import numpy as np
 from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.tasks.objects import choice
-from fieldwise.tasks.objects.brightness import HIGHEST, Brightness
+from fieldwise.tasks.objects.brightness import Brightness
 from fieldwise.tasks.objects.max_tree import MaxTree
 from fieldwise.tasks.objects.outline_kernels import reference_sums
 from fieldwise.tasks.objects.shapes import Shapes
@@ -26,8 +26,6 @@ MIN_SIDE, MIN_RISE = 12, 0.2
 POINT_ODDS, POINT_CLUTTER = 1e-12, 4
 # Clutter of this many times the noise may be the objects themselves.
 CROWDED = 3
-# Optics spread any real object. One pixel that holds this share of its light is a hot one.
-HOT_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +62,12 @@ class Candidates:
         owner, values = labels.ravel()[pixels], top_hat.plain.ravel()[pixels]
         mean = brightness.heights(np.bincount(owner, values, len(nodes)) / np.maximum(shapes.area, 1))
         snr = _snr(shapes, contrast, top_hat, brightness)
-        np.maximum.at(peaks := np.full(len(nodes), -HIGHEST, np.float32), owner, values * brightness.sign)
         sea = between_blocks(top_hat.background, shapes.centre) + clutter_mean
         if brightness.units:
             # Smoothing makes false peaks beside a bright ship, and flattens a small boat.
             snr = np.minimum(snr, _snr(shapes, mean - sea, top_hat, brightness))
+            np.maximum.at(peaks := np.zeros(len(nodes), np.float32), owner, values)
             snr = np.maximum(snr, _point_snr(shapes, brightness.heights(peaks) - sea, top_hat, brightness))
-        else:
-            snr[brightness.heights(peaks * brightness.sign) - sea > HOT_SHARE * shapes.area * (mean - sea)] = 0
         sums, counts = reference_sums(labels, top_hat.plain, top_hat.known, shapes.boxes)
         sides = brightness.heights(sums / np.maximum(counts, 1))
         apart = mean - sides.max(axis=1, where=counts >= MIN_SIDE, initial=-np.inf) > MIN_RISE * contrast
@@ -98,6 +94,13 @@ class Candidates:
     @property
     def area(self) -> Array:
         return self.shapes.area
+
+    @cached_property
+    def peak(self) -> Array:
+        """The contrast of the highest pixel, which does not depend on the threshold that was chosen."""
+        pixels = np.flatnonzero(labels := self.tree.painted(self.nodes))
+        np.maximum.at(peaks := np.zeros(len(self.nodes)), labels.ravel()[pixels], self.top_hat.height.ravel()[pixels])
+        return np.asarray(peaks - self.clutter_mean)
 
     @property
     def whole(self) -> Array:

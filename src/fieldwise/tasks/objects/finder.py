@@ -1,6 +1,7 @@
 """The task of finding objects: fitted once on a few windows, then applied tile by tile."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -24,9 +25,9 @@ WIDER_SMOOTHING = (1.8, 3.6)
 DARK_MAJORITY = 3
 # A speck is under these shares of the typical object's contrast times its diameter, of its contrast, and of its area.
 SPECK = {"salience": 0.2, "contrast": 0.75, "area": 0.5}
-# In a saturated radar picture, it is anything under this share of the greatest contrast. Land, which the
+# In a saturated radar picture, it is anything under this share of the greatest peak. Land, which the
 # edge cuts, does not count.
-SATURATED_SPECK = 0.7
+SATURATED_SPECK = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,8 @@ class Finder:
     brightness: Brightness
     largest: int
     criterion: Criterion = "auto"
-    speck: tuple[float, ...] = (0, 0, 0)
-    """The measures of `SPECK` under all of which an object is left out."""
+    speck: Mapping[str, float] = field(default_factory=dict)
+    """Measures of candidates. One that is under all of them is left out."""
 
     @classmethod
     def fit(
@@ -54,8 +55,8 @@ class Finder:
                 if sum(map(len, shadows)) >= DARK_MAJORITY and dark_merit > DARK_MAJORITY * bright_merit:
                     return finder._flipped(), shadows
             # Scaling to eight bits saturates ships, and leaves their sidelobes and ghosts nearly as bright.
-            greatest = max(one.contrast[one.whole].max(initial=0) for one in found) * brightness.saturated
-            return replace(finder, speck=(np.inf, SATURATED_SPECK * greatest, np.inf)), found
+            greatest = max(one.peak[one.whole].max(initial=0) for one in found) * brightness.saturated
+            return replace(finder, speck={"peak": SATURATED_SPECK * greatest} if greatest else {}), found
         if dark is None and sum(skew(window, brightness) for window in windows) < 0:
             finder = finder._flipped()
         first, (finder, found) = finder, finder._smoothed_enough(windows)
@@ -71,7 +72,7 @@ class Finder:
             # One large object round many small ones is their dish, or the field of view.
             if _merits(larger)[:-1].sum() > SIZE_GAIN * _merits(found).sum() or not any(found):
                 finder, found = other, larger
-        speck = tuple(share * _typical(found, name) for name, share in SPECK.items())
+        speck = {name: share * _typical(found, name) for name, share in SPECK.items()}
         return replace(finder, speck=speck), found
 
     @property
@@ -84,7 +85,8 @@ class Finder:
 
     def catalogue(self, found: Candidates, origin: tuple[int, int]) -> Catalogue:
         """Outline and measure the objects of a tile that starts at `origin` in the scene."""
-        found = found.only(np.any([getattr(found, n) >= least for n, least in zip(SPECK, self.speck, strict=True)], 0))
+        if self.speck:
+            found = found.only(np.any([getattr(found, name) >= least for name, least in self.speck.items()], axis=0))
         tree, every_shape, top_hat = found.tree, found.every_shape, found.top_hat
         small = every_shape.extent <= self.largest
         branch, lowest, highest = choice.branches(tree.parents, found.nodes, every_shape.area.copy(), small)

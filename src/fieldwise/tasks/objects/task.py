@@ -133,7 +133,7 @@ class ObjectTask(Task[Finder]):
         whole &= len(self._frames) == 1
         finder, seen = Finder.fit(windows, self.source.brightness, dark=options["dark"], largest=options["largest"])
         self._everything = seen[0] if whole and not options["tile"] else None
-        return replace(finder, criterion=self._criterion, speck=(0, 0, 0) if options["specks"] else finder.speck)
+        return replace(finder, criterion=self._criterion, speck={} if options["specks"] else finder.speck)
 
     @staticmethod
     def apply(finder: Finder, source: Source, tile: Window) -> list[Catalogue]:

@@ -3,17 +3,19 @@
 An argument divides the number of lines, for a quicker look. Any further ones choose among the runs: raw, despeckled.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from measuring import usage
 from rasterio.transform import from_origin
 from rasterio.windows import Window
+from results import record
 from scipy import ndimage
 
 from fieldwise.models import scenes
@@ -55,17 +57,15 @@ def simulate(folder: Path, lines: int) -> None:
             dem.write(np.tile(hills, 26), 1, window=Window(0, top, dem.width, 720))
 
 
-def main(shrink: str = "1", *runs: str) -> None:
+def rows(shrink: str = "1", *runs: str) -> Iterator[tuple]:
     with tempfile.TemporaryDirectory() as name:
         # In a process of its own, or its memory would count towards that of each command.
         subprocess.run([sys.executable, "-W", "ignore", __file__, "simulate", name, shrink], check=True)
         command = [sys.executable, "-m", "fieldwise", "backscatter", f"{name}/S1.zip", f"{name}/out.tif", "--jobs", "2"]
         command += ["--dem", f"{name}/dem.tif", "--radiometry", "gamma0", "--quiet"]
-        print("| gamma0 | CPU seconds | Peak MiB |\n| --- | --- | --- |")
         for run in runs or RUNS:
-            _, status, usage = os.wait4(subprocess.Popen([*command, *RUNS[run]]).pid, 0)
-            assert status == 0
-            print(f"| {run} | {usage.ru_utime + usage.ru_stime:,.0f} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+            used = usage([*command, *RUNS[run]])
+            yield run, f"{used.cpu_seconds:,.0f}", f"{used.peak_mib:.0f}"
             Path(name, "out.tif").unlink()
 
 
@@ -73,4 +73,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["simulate"]:
         simulate(Path(sys.argv[2]), LINES // int(sys.argv[3]))
     else:
-        main(*sys.argv[1:])
+        record("backscatter", ("gamma0", "CPU seconds", "Peak MiB"), rows(*sys.argv[1:]), keep=not sys.argv[1:])

@@ -1,9 +1,10 @@
-"""Error and CPU time of change detection, beside a blurred log-ratio tuned on the answer. Prints a Markdown table."""
+"""Error and CPU time of change detection, beside a blurred log-ratio tuned on the answer."""
 
 from functools import partial
 
 import numpy as np
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage, spatial
 from skimage import filters
 from threadpoolctl import threadpool_limits
@@ -27,7 +28,7 @@ def log_ratio(before: np.ndarray, after: np.ndarray, width: float) -> np.ndarray
     return ratio > filters.threshold_otsu(ratio)
 
 
-def compare(name: str, looks: int, steps: list[float], rng: np.random.Generator) -> None:
+def compare(name: str, looks: int, steps: list[float], rng: np.random.Generator) -> tuple:
     field = spatial.KDTree(rng.uniform(0, SIDE, (FIELDS, 2))).query(PLACES)[1]
     db = np.where(np.arange(FIELDS) < FIELDS // 10, np.resize(steps, FIELDS), 0)[field]
     clean = 10 ** rng.uniform(-2, -0.5, FIELDS)[field]
@@ -38,13 +39,11 @@ def compare(name: str, looks: int, steps: list[float], rng: np.random.Generator)
     ours = np.mean(fw.detect_change(before, after).mask != (db != 0))
     theirs, width = min((np.mean(log_ratio(before, after, each) != (db != 0)), each) for each in (1, 2, 3, 5, 8))
     times = [cpu_seconds(partial(job, before, after), 3) for job in (fw.detect_change, partial(log_ratio, width=width))]
-    row(name, f"{100 * ours:.2f}%", f"{100 * theirs:.2f}%", f"{times[0] / times[1]:.1f}")
+    return name, f"{ours:.2%}", f"{theirs:.2%}", f"{times[0] / times[1]:.1f}"
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
-        row("Scene", "Wrong pixels", "Those of the log-ratio", "Times its CPU")
-        row(*["---"] * 4)
-        for case, settings in CASES.items():
-            compare(case, *settings, generator)
+        headings = "Scene", "Wrong pixels", "Those of the log-ratio", "Times its CPU"
+        record("change", headings, (compare(case, *settings, generator) for case, settings in CASES.items()))

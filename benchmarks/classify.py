@@ -1,10 +1,11 @@
-"""Error and CPU time of classification, beside a random forest tuned on the answer. Prints a Markdown table."""
+"""Error and CPU time of classification, beside a random forest tuned on the answer."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage, spatial
 from skimage import data, feature
 from sklearn.ensemble import RandomForestClassifier
@@ -76,18 +77,19 @@ def contest(rng: np.random.Generator, image: np.ndarray, truth: np.ndarray, mult
     return [error, 1 - ours.probability.max(axis=0).mean(), min(filtered), regularised, speed]
 
 
-if __name__ == "__main__":
-    generator = np.random.default_rng(0)
+def rows(rng: np.random.Generator) -> Iterator[tuple]:
     scenes = {
         "Two polarisations, 4 looks": partial(radar, bands=2, looks=4),
         "One polarisation, 1 look": partial(radar, bands=1, looks=1),
         "Four textures": textures,
         "Sixty bands": spectra,
     }
+    for name, scene in scenes.items():
+        *errors, speed = np.mean([contest(rng, *scene(rng), scene is textures) for _ in range(DRAWS)], axis=0)
+        yield name, *(f"{error:.1%}" for error in errors), f"{speed:.1f}"
+
+
+if __name__ == "__main__":
     with threadpool_limits(1):
-        row("Scene", "Error", "Stated error", "Forest, filtered", "Forest, `regularise`", "Times less CPU")
-        row(*["---"] * 6)
-        for name, scene in scenes.items():
-            figures = [contest(generator, *scene(generator), scene is textures) for _ in range(DRAWS)]
-            *errors, speed = np.mean(figures, axis=0)
-            row(name, *(f"{error:.1%}" for error in errors), f"{speed:.1f}")
+        headings = "Scene", "Error", "Stated error", "Forest, filtered", "Forest, `regularise`", "Times less CPU"
+        record("classify", headings, rows(np.random.default_rng(0)))

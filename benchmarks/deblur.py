@@ -1,7 +1,9 @@
-"""Error of deblurring, beside scikit-image's Wiener filter tuned on the answer. Prints a Markdown table."""
+"""Error of deblurring, beside scikit-image's Wiener filter tuned on the answer."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from denoise import row
+from results import record
 from scipy import ndimage
 from skimage import color, data, restoration
 from threadpoolctl import threadpool_limits
@@ -30,9 +32,7 @@ def wiener(blurred: np.ndarray, kernel: np.ndarray, balance: float) -> np.ndarra
     return restoration.wiener(padded, kernel, balance, clip=False)[40:-40, 40:-40]
 
 
-def quality(rng: np.random.Generator) -> None:
-    row("Blur", "Noise", "dB gained on the input", "on the best Wiener filter", "Truth within 1.96 std")
-    row(*["---"] * 5)
+def quality(rng: np.random.Generator) -> Iterator[tuple]:
     gaussian = ndimage.gaussian_filter(np.pad([[1.0]], 8), 2)
     for name, sigma in (
         ("Camera shake", 1),
@@ -51,9 +51,10 @@ def quality(rng: np.random.Generator) -> None:
             ours, before, *theirs = (10 * np.log10(np.mean((image - truth)[INNER] ** 2)) for image in estimates)
             figures.append((before - ours, min(theirs) - ours, np.mean(abs(result.image - truth) < 1.96 * result.std)))
         on_input, on_peer, covered = np.mean(figures, axis=0)
-        row(name, sigma, f"{on_input:.1f}", f"{on_peer:.1f}", f"{covered:.0%}")
+        yield name, sigma, f"{on_input:.1f}", f"{on_peer:.1f}", f"{covered:.0%}"
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        quality(np.random.default_rng(0))
+        headings = "Blur", "Noise", "dB gained on the input", "on the best Wiener filter", "Truth within 1.96 std"
+        record("deblur", headings, quality(np.random.default_rng(0)))

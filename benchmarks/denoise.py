@@ -1,11 +1,12 @@
-"""Quality and CPU time of blind denoising, beside BM3D and OpenCV's non-local means. Prints Markdown tables."""
+"""Quality and CPU time of blind denoising, beside BM3D and OpenCV's non-local means."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import peers
+from measuring import cpu_seconds, error_db
+from results import record
 from skimage import data
 from threadpoolctl import threadpool_limits
 
@@ -21,17 +22,7 @@ MOTORCYCLE = np.moveaxis(data.stereo_motorcycle()[0], -1, 0)
 COLOUR = [MOTORCYCLE[:, :256, 200:456], MOTORCYCLE[:, 220:476, 420:676]]
 
 
-def error_db(estimate: np.ndarray, truth: np.ndarray) -> float:
-    return 10 * np.log10(np.mean(np.square(estimate - truth.astype(float))))
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def quality(rng: np.random.Generator) -> None:
-    row("dB gained on BM3D", *COMPARED, "OpenCV", "truth within 1.96 std")
-    row(*["---"] * 6)
+def quality(rng: np.random.Generator) -> Iterator[tuple]:
     truths = [scenes.farmland((384, 384), rng=rng).clip(max=0.5) for _ in range(2)] + [(GREY[0] + 10.0) ** 2]
     for looks, correlation in ((1, 0), (1, 0.35), (4, 0.55)):
         figures = []
@@ -42,7 +33,7 @@ def quality(rng: np.random.Generator) -> None:
             gains = [error_db(peer**0.5, truth**0.5) - error_db(result.image**0.5, truth**0.5) for result in results]
             figures.append([*gains, covered(results[0], truth)])
         *gains, share = np.mean(figures, axis=0)
-        row(
+        yield (
             f"Speckle, {looks} look{'s' * (looks > 1)}, correlation {correlation}",
             *(f"{gain:+.2f}" for gain in gains),
             "",
@@ -61,25 +52,14 @@ def quality(rng: np.random.Generator) -> None:
             peer, *errors = (error_db(image.clip(0, 255), truth) for image in images)
             figures.append([*np.subtract(peer, errors), covered(results[0], truth)])
         *gains, share = np.mean(figures, axis=0)
-        row(f"{name} pictures, sigma {sigma}", *(f"{gain:+.2f}" for gain in gains), f"{share:.0%}")
+        yield (f"{name} pictures, sigma {sigma}", *(f"{gain:+.2f}" for gain in gains), f"{share:.0%}")
 
 
 def covered(result: fw.Restoration, truth: np.ndarray) -> float:
     return np.mean(abs(result.image - truth) < 1.96 * result.std)
 
 
-def cpu_seconds(job: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def speed(rng: np.random.Generator) -> None:
-    row("Times less CPU", "auto, than BM3D", "fast, than BM3D", "fast, than OpenCV")
-    row(*["---"] * 4)
+def speed(rng: np.random.Generator) -> Iterator[tuple]:
     for side in (128, 1024):
         truth = np.tile(GREY[0], (2, 2))[-side:, -side:] + 10.0
         noisy = truth + rng.normal(0, 25, truth.shape)
@@ -90,7 +70,7 @@ def speed(rng: np.random.Generator) -> None:
         ):
             means = cpu_seconds(partial(peers.non_local_means, noisy, 25))
             auto, fast = (cpu_seconds(partial(fw.denoise, image, method)) for method in METHODS)
-            row(
+            yield (
                 f"{side} x {side}, {name}",
                 f"{block_matching / auto:.0f}",
                 f"{block_matching / fast:.0f}",
@@ -100,6 +80,7 @@ def speed(rng: np.random.Generator) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        quality(np.random.default_rng(0))
-        print()
-        speed(np.random.default_rng(1))
+        headings = "dB gained on BM3D", *COMPARED, "OpenCV", "truth within 1.96 std"
+        record("denoise-quality", headings, quality(np.random.default_rng(0)))
+        headings = "Times less CPU", "auto, than BM3D", "fast, than BM3D", "fast, than OpenCV"
+        record("denoise-speed", headings, speed(np.random.default_rng(1)))

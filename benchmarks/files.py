@@ -1,16 +1,19 @@
-"""Wall time and error of the command `denoise`, beside Orfeo ToolBox if it is installed. Prints a Markdown table."""
+"""Wall time and error of the command `denoise`, beside Orfeo ToolBox if it is installed."""
 
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import peers
 import rasterio
-from denoise import METHODS, error_db, row
+from denoise import METHODS
 from everything import seconds
+from measuring import error_db
+from results import record
 
 from fieldwise.models import scenes
 from fieldwise.noise import speckle
@@ -18,7 +21,7 @@ from fieldwise.noise import speckle
 LOOKS = 4
 
 
-def compare(side: int, folder: Path, rng: np.random.Generator) -> None:
+def compare(side: int, folder: Path, rng: np.random.Generator) -> Iterator[tuple]:
     truth = scenes.farmland((side, side), rng=rng).clip(max=0.5)
     noisy = (truth * speckle.simulate(truth.shape, LOOKS, 0.45, rng=rng)).astype(np.float32)
     source, target = folder / "in.tif", folder / "out.tif"
@@ -38,12 +41,11 @@ def compare(side: int, folder: Path, rng: np.random.Generator) -> None:
         spent, error = command(
             [sys.executable, "-m", "fieldwise", "denoise", source, target, "--overwrite", "--method", method], target
         )
-        row(f"{side} x {side}, {method}", f"{spent / peer[0]:.1f}", f"{peer[1] - error:+.1f}")
+        yield (f"{side} x {side}, {method}", f"{spent / peer[0]:.1f}", f"{peer[1] - error:+.1f}")
 
 
 if __name__ == "__main__":
-    row("Scene and method", "Wall time over Orfeo's", "dB gained on Orfeo")
-    row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as name:
-        for size in (256, 6144):
-            compare(size, Path(name), np.random.default_rng(2))
+        rows = [row for size in (256, 6144) for row in compare(size, Path(name), np.random.default_rng(2))]
+    # The manual's figures for Orfeo are those of whole_scene.py.
+    record("files", ("Scene and method", "Wall time over Orfeo's", "dB gained on Orfeo"), rows, keep=False)

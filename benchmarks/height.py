@@ -1,9 +1,10 @@
-"""Error and CPU time of heights, beside a boxcar and scikit-image's unwrapping tuned on the answer. Prints a table."""
+"""Error and CPU time of heights, beside a boxcar and scikit-image's unwrapping tuned on the answer."""
 
 from functools import partial
 
 import numpy as np
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage
 from skimage.restoration import unwrap_phase
 from threadpoolctl import threadpool_limits
@@ -31,7 +32,7 @@ def boxcar(wave: np.ndarray, side: int) -> np.ndarray:
     return unwrap_phase(np.angle(ndimage.uniform_filter(wave, side))) * AMBIGUITY / (2 * np.pi)
 
 
-def compare(name: str, steepness: float, patches: float, rng: np.random.Generator) -> None:
+def compare(name: str, steepness: float, patches: float, rng: np.random.Generator) -> tuple:
     radians = sum(width**1.3 * smooth(rng, width) for width in (1.5, 3, 6, 12, 24))
     radians *= steepness / np.gradient(radians, axis=1).std()
     truth, coherence = radians * AMBIGUITY / (2 * np.pi), np.where(smooth(rng, 12) > 0.7, patches, 0.7)
@@ -45,7 +46,7 @@ def compare(name: str, steepness: float, patches: float, rng: np.random.Generato
     estimate = partial(fw.estimate_height, wave, coherence, height_of_ambiguity=AMBIGUITY, **VIEW)
     results = estimate(), estimate(intensity)
     theirs, side = min((errors(boxcar(wave, each)).mean(), each) for each in (3, 5, 7))
-    row(
+    return (
         name,
         *(f"{error:.2f} m" for error in (theirs, *(errors(result.image).mean() for result in results))),
         f"{100 * np.mean(errors(results[1].image) < 2 * results[1].std):.0f}%",
@@ -56,7 +57,5 @@ def compare(name: str, steepness: float, patches: float, rng: np.random.Generato
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
-        row("Terrain", "Boxcar", "Phase alone", "With intensity", "Within 2 std", "Times the boxcar's CPU")
-        row(*["---"] * 6)
-        for case, settings in CASES.items():
-            compare(case, *settings, generator)
+        headings = "Terrain", "Boxcar", "Phase alone", "With intensity", "Within 2 std", "Times the boxcar's CPU"
+        record("height", headings, (compare(case, *settings, generator) for case, settings in CASES.items()))

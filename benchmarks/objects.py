@@ -1,10 +1,12 @@
-"""F1 and CPU time of finding objects, beside Otsu's threshold with a watershed. Prints a Markdown table."""
+"""F1 and CPU time of finding objects, beside Otsu's threshold with a watershed."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import recipes
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage
 from skimage import draw
 from threadpoolctl import threadpool_limits
@@ -53,20 +55,22 @@ def f1(labels: np.ndarray, truth: np.ndarray) -> float:
     return 2 * matched[1:, 1:].sum() / (labels.max() + truth.max())
 
 
-if __name__ == "__main__":
+def rows() -> Iterator[tuple]:
     cases = {"Nuclei": nuclei} | {
         f"Ships {decibels} dB above the sea, {looks} look{'s' * (looks > 1)}": partial(ships, looks, decibels)
         for looks, decibels in ((4, 9), (4, 5), (4, 3), (1, 10))
     }
-    row("Scene", "F1", "F1 of Otsu and watershed", "CPU time over theirs")
-    row(*["---"] * 4)
-    with threadpool_limits(1):
-        for name, simulate in cases.items():
-            scenes = [simulate(np.random.default_rng(seed)) for seed in range(SCENES)]
-            scores = [
-                (f1(fw.find_objects(image).labels, truth), f1(otsu_watershed(image), truth)) for image, truth in scenes
-            ]
-            ours, theirs = (cpu_seconds(partial(job, scenes[0][0])) for job in (fw.find_objects, otsu_watershed))
-            row(name, *(f"{figure:.2f}" for figure in (*np.mean(scores, axis=0), ours / theirs)))
+    for name, simulate in cases.items():
+        scenes = [simulate(np.random.default_rng(seed)) for seed in range(SCENES)]
+        scores = [
+            (f1(fw.find_objects(image).labels, truth), f1(otsu_watershed(image), truth)) for image, truth in scenes
+        ]
+        ours, theirs = (cpu_seconds(partial(job, scenes[0][0])) for job in (fw.find_objects, otsu_watershed))
+        yield name, *(f"{figure:.2f}" for figure in (*np.mean(scores, axis=0), ours / theirs))
     seas = (ships(4, 0, np.random.default_rng(seed))[0] for seed in range(10))
-    print("\nObjects in 10 empty seas:", sum(len(fw.find_objects(sea)) for sea in seas))
+    yield "Ten empty seas", f"{sum(len(fw.find_objects(sea)) for sea in seas)} objects", "", ""
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        record("objects", ("Scene", "F1", "F1 of Otsu and watershed", "CPU time over theirs"), rows())

@@ -1,7 +1,9 @@
-"""Errors of `denoise_covariance` on simulated fields, beside the boxcar that is best on the answer. Prints a table."""
+"""Errors of `denoise_covariance` on simulated fields, beside the boxcar that is best on the answer."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from denoise import row
+from results import record
 from scipy import ndimage, spatial
 
 import fieldwise as fw
@@ -26,13 +28,15 @@ def errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float, float
     return matrix, np.abs(found.entropy - true.entropy).mean(), np.abs(found.alpha - true.alpha).mean()
 
 
-if __name__ == "__main__":
-    generator = np.random.default_rng(0)
-    row("Matrix", "dB gained", "Error of entropy", "Error of alpha, degrees")
-    row(*["---"] * 4)
+def rows(rng: np.random.Generator) -> Iterator[tuple]:
     for n, looks in ((2, 1), (3, 1), (3, 4)):
-        truth, noisy = simulate(generator, n, looks)
+        truth, noisy = simulate(rng, n, looks)
         ours = errors(fw.denoise_covariance(noisy).image, truth)
         theirs = min(errors(ndimage.uniform_filter(noisy, side, axes=(0, 1)), truth) for side in (3, 5, 7, 9))
         cells = f"{ours[1]:.3f} ({theirs[1]:.3f})", f"{ours[2]:.1f} ({theirs[2]:.1f})"
-        row(f"{n} x {n}, {looks} look{'s' * (looks > 1)}", f"{theirs[0] - ours[0]:.1f}", *cells)
+        yield (f"{n} x {n}, {looks} look{'s' * (looks > 1)}", f"{theirs[0] - ours[0]:.1f}", *cells)
+
+
+if __name__ == "__main__":
+    headings = "Matrix", "dB gained", "Error of entropy", "Error of alpha, degrees"
+    record("polarimetry", headings, rows(np.random.default_rng(0)))

@@ -1,10 +1,12 @@
-"""Error and CPU time of segmentation, beside scikit-image tuned on the answer. Prints a Markdown table."""
+"""Error and CPU time of segmentation, beside scikit-image tuned on the answer."""
 
+from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage, spatial
 from skimage import filters, metrics, segmentation
 from threadpoolctl import threadpool_limits
@@ -16,7 +18,7 @@ SIDE, FIELDS = 512, 50
 PLACES = np.stack(np.indices((SIDE, SIDE)), axis=-1)
 
 
-def fields(rng: np.random.Generator) -> None:
+def fields(rng: np.random.Generator) -> Iterator[tuple]:
     for looks, correlation in ((1, 0), (4, 0.45)):
         figures = []
         for _ in range(3):
@@ -33,7 +35,7 @@ def fields(rng: np.random.Generator) -> None:
             times = cpu_seconds(peers[np.argmin(theirs)], 3), cpu_seconds(partial(fw.segment, noisy), 3)
             figures.append((ours, min(theirs), times[0] / times[1]))
         ours, theirs, speed = np.mean(figures, axis=0)
-        row(
+        yield (
             f"{FIELDS} fields, L = {looks}, correlation {correlation}",
             "Felzenszwalb",
             f"{theirs / ours:.1f}",
@@ -41,7 +43,7 @@ def fields(rng: np.random.Generator) -> None:
         )
 
 
-def blobs(rng: np.random.Generator) -> None:
+def blobs(rng: np.random.Generator) -> Iterator[tuple]:
     figures = []
     for _ in range(3):
         down, across = np.moveaxis(PLACES - rng.uniform(220, 290, 2), -1, 0)
@@ -55,14 +57,12 @@ def blobs(rng: np.random.Generator) -> None:
         blurring = cpu_seconds(lambda noisy=noisy: filters.threshold_otsu(ndimage.gaussian_filter(noisy, 4)))
         figures.append((ours, otsu, min(wrong, 1 - wrong), blurring / spent, cpu_seconds(chan_vese, 1) / spent))
     ours, otsu, chan_vese, *speeds = np.mean(figures, axis=0)
-    row("One faint object", "Blur and Otsu", f"{otsu / ours:.1f}", f"{speeds[0]:.1f}")
-    row("One faint object", "Chan-Vese, 50 steps", f"{chan_vese / ours:.1f}", f"{speeds[1]:.0f}")
+    yield ("One faint object", "Blur and Otsu", f"{otsu / ours:.1f}", f"{speeds[0]:.1f}")
+    yield ("One faint object", "Chan-Vese, 50 steps", f"{chan_vese / ours:.1f}", f"{speeds[1]:.0f}")
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
-        row("Scene", "Peer", "Times less error", "Times less CPU")
-        row(*["---"] * 4)
-        fields(generator)
-        blobs(generator)
+        headings = "Scene", "Peer", "Times less error", "Times less CPU"
+        record("segment", headings, chain(fields(generator), blobs(generator)))

@@ -1,8 +1,9 @@
-"""Radar series beside Quegan's multi-temporal filter, and beside denoising each date. Prints a Markdown table."""
+"""Radar series beside Quegan's multi-temporal filter, and beside denoising each date."""
 
 import numpy as np
-from denoise import cpu_seconds, error_db, row
+from measuring import cpu_seconds, error_db
 from recipes import quegan
+from results import record
 
 import fieldwise as fw
 from fieldwise.models import scenes
@@ -16,7 +17,7 @@ def growing_fields(dates: int, side: int, rng: np.random.Generator) -> np.ndarra
     return np.exp(base + 0.4 * np.sin(phases + 3 * base) + 0.1 * rng.standard_normal((dates, 1, 1)))
 
 
-def compare(dates: int, side: int) -> None:
+def compare(dates: int, side: int) -> tuple:
     rng = np.random.default_rng(dates)
     clean = growing_fields(dates, side, rng)
     noisy = np.float32([date * speckle.simulate(date.shape, 1, 0.35, rng=rng) for date in clean])
@@ -36,7 +37,7 @@ def compare(dates: int, side: int) -> None:
         lambda: fw.denoise_series(holed, fill=True),
     )
     gains = best - ours, error(alone) - ours, error(alone) - error(streamed)
-    row(
+    return (
         f"{dates} x {side} x {side}",
         *(f"{gain:+.1f}" for gain in gains),
         *(f"{cpu_seconds(job, 2) / single:.2f}" for job in jobs),
@@ -44,15 +45,6 @@ def compare(dates: int, side: int) -> None:
 
 
 if __name__ == "__main__":
-    row(
-        "Series",
-        "dB on Quegan",
-        "dB on each date alone",
-        "Streaming, dB on each alone",
-        "CPU",
-        "CPU, partial",
-        "CPU, filled",
-    )
-    row(*["---"] * 7)
-    for dates, side in ((5, 512), (10, 128), (30, 192)):
-        compare(dates, side)
+    gains = "dB on Quegan", "dB on each date alone", "Streaming, dB on each alone"
+    rows = (compare(dates, side) for dates, side in ((5, 512), (10, 128), (30, 192)))
+    record("series", ("Series", *gains, "CPU", "CPU, partial", "CPU, filled"), rows)

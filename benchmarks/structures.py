@@ -1,11 +1,12 @@
-"""Lines, lighting and fibres, beside recipes that are tuned on the answer. Prints two Markdown tables."""
+"""Lines, lighting and fibres, beside recipes that are tuned on the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
 import numpy as np
-from denoise import cpu_seconds, row
+from measuring import cpu_seconds
+from results import record
 from scipy import ndimage, spatial
 from skimage import feature, filters, morphology, segmentation
 from threadpoolctl import threadpool_limits
@@ -18,11 +19,11 @@ ROWS, COLS = np.indices((SIDE, SIDE)) - SIDE / 2
 Recipe = Callable[[np.ndarray], object]
 
 
-def compare(name: str, peer: str, ours: Recipe, theirs: list[Recipe], cases: list[tuple], error: Callable) -> None:
+def compare(name: str, peer: str, ours: Recipe, theirs: list[Recipe], cases: list[tuple], error: Callable) -> tuple:
     """Each case is an image and its truth."""
     own, *others = (np.mean([error(job(image), truth) for image, truth in cases]) for job in (ours, *theirs))
     times = [cpu_seconds(partial(job, cases[0][0]), 3) for job in (ours, theirs[np.argmin(others)])]
-    row(name, peer, f"{100 * own:.1f}%", f"{100 * min(others):.1f}%", f"{times[0] / times[1]:.1f}")
+    return (name, peer, f"{100 * own:.1f}%", f"{100 * min(others):.1f}%", f"{times[0] / times[1]:.1f}")
 
 
 def line_error(mask: np.ndarray, truth: np.ndarray) -> float:
@@ -83,28 +84,21 @@ def medial_axis(image: np.ndarray, factor: float) -> float:
     return np.median(2 * ndimage.distance_transform_edt(solid)[morphology.skeletonize(solid)] - 0.5)
 
 
-def heading() -> None:
-    row("Job", "Peer", "Error", "The peer's", "Times its CPU")
-    row(*["---"] * 5)
-
-
-def lines(rng: np.random.Generator) -> None:
-    heading()
+def lines(rng: np.random.Generator) -> Iterator[tuple]:
     cannys = [partial(canny, width=width, step=step) for width, step in product((4, 6), (0.4, 0.6, 0.8))]
     cases = [fields(rng) for _ in range(2)]
-    compare("Fields in one-look speckle", "Canny", lambda i: fw.find_edges(i).mask, cannys, cases, line_error)
+    yield compare("Fields in one-look speckle", "Canny", lambda i: fw.find_edges(i).mask, cannys, cases, line_error)
     satos = [partial(sato, width=width, share=share) for width, share in product((3, 4.5), (0.08, 0.13, 0.2))]
     cases = [threads(rng) for _ in range(2)]
-    compare("Threads as faint as the noise", "Sato", lambda i: fw.find_ridges(i).mask, satos, cases, line_error)
+    yield compare("Threads as faint as the noise", "Sato", lambda i: fw.find_ridges(i).mask, satos, cases, line_error)
 
 
-def mats(rng: np.random.Generator) -> None:
-    heading()
+def mats(rng: np.random.Generator) -> Iterator[tuple]:
     images, diameters, porosities = zip(*(mat(rng, size) for size in (6, 9, 14, 22)), strict=True)
     lamp = np.exp(0.3 * COLS / SIDE) / (1 + (ROWS**2 + COLS**2) / SIDE**2) ** 2
     blurs = [partial(ndimage.gaussian_filter, sigma=width) for width in (16, 32, 64)]
     cases, factors = [(image * lamp, lamp) for image in images], (0.6, 0.7, 0.85, 1)
-    compare(
+    yield compare(
         "Light left uneven",
         "A Gaussian blur",
         lambda i: fw.correct_lighting(i).illumination,
@@ -113,7 +107,7 @@ def mats(rng: np.random.Generator) -> None:
         lambda a, b: np.std(np.log(a / b)),
     )
     axes, cases = [partial(medial_axis, factor=factor) for factor in factors], list(zip(images, diameters, strict=True))
-    compare(
+    yield compare(
         "Diameter",
         "Otsu and the medial axis",
         lambda i: fw.measure_fibres(i).diameter,
@@ -123,7 +117,7 @@ def mats(rng: np.random.Generator) -> None:
     )
     cuts = [lambda image, factor=factor: 1 - thresholded(image, factor).mean() for factor in factors]
     cases = list(zip(images, porosities, strict=True))
-    compare(
+    yield compare(
         "Porosity, of the area", "Otsu", lambda i: fw.measure_fibres(i).porosity, cuts, cases, lambda a, b: abs(a - b)
     )
 
@@ -131,6 +125,6 @@ def mats(rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
-        lines(generator)
-        print()
-        mats(generator)
+        headings = "Job", "Peer", "Error", "The peer's", "Times its CPU"
+        record("lines", headings, lines(generator))
+        record("tissue", headings, mats(generator))

@@ -1,12 +1,12 @@
-"""Wrong cycles, error and CPU time of `unwrap`, beside snaphu after the better of two boxcars. Prints a table."""
+"""Wrong cycles, error and CPU time of `unwrap`, beside snaphu after the better of two boxcars."""
 
 import os
 from contextlib import contextmanager
 
 import numpy as np
 import snaphu
-from denoise import row
 from height import SIDE, smooth
+from results import record
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
@@ -28,7 +28,7 @@ def silence():
         os.dup2(kept, 1)
 
 
-def compare(name: str, looks: int, steepness: float, rng: np.random.Generator) -> None:
+def compare(name: str, looks: int, steepness: float, rng: np.random.Generator) -> tuple:
     truth = sum(width**1.3 * smooth(rng, width) for width in (2, 4, 8, 16, 32))
     truth *= steepness / np.gradient(truth, axis=1).std()
     coherence = np.clip(0.55 + 0.15 * (patches := smooth(rng, 12)), 0, 0.9) * (patches > -0.8)
@@ -46,14 +46,17 @@ def compare(name: str, looks: int, steepness: float, rng: np.random.Generator) -
             return snaphu.unwrap(mean, np.abs(mean).clip(0, 1), looks * side**2, cost="smooth", init="mcf")[0]
 
     ours, theirs = measured(lambda: fw.unwrap(wave).image), np.min([measured(lambda s=s: peer(s)) for s in (3, 5)], 0)
-    row(name, f"{ours[0]:.2f}% ({theirs[0]:.2f}%)", f"{ours[1]:.2f} ({theirs[1]:.2f})", f"{ours[2] / theirs[2]:.2f}")
+    return (
+        name,
+        f"{ours[0]:.2f}% ({theirs[0]:.2f}%)",
+        f"{ours[1]:.2f} ({theirs[1]:.2f})",
+        f"{ours[2] / theirs[2]:.2f}",
+    )
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     with threadpool_limits(1):
         fw.unwrap(np.exp(1j * generator.random((SIDE, SIDE)) * 4))  # Loads the kernels.
-        row("Phase", "A cycle off", "Median error, radians", "CPU time over snaphu's")
-        row(*["---"] * 4)
-        for case, settings in CASES.items():
-            compare(case, *settings, generator)
+        headings = "Phase", "A cycle off", "Median error, radians", "CPU time over snaphu's"
+        record("unwrap", headings, (compare(case, *settings, generator) for case, settings in CASES.items()))

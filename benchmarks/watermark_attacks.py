@@ -1,4 +1,4 @@
-"""How many attacked copies of marked videos and photographs are read whole. Prints a Markdown table.
+"""How many attacked copies of marked videos and photographs are read whole.
 
 Usage: watermark_attacks.py FILE...
 
@@ -7,14 +7,15 @@ Videos are held in memory, so give clips of a few seconds.
 
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+from results import record
 
 from fieldwise import watermark
 from fieldwise.io.video import ENDINGS
@@ -120,7 +121,7 @@ def decoded(path: Path) -> list[np.ndarray]:
         return [frame.to_ndarray(format="bgr24") for frame in file.decode(video=0)]
 
 
-def main(sources: list[Path]) -> None:
+def rows(sources: list[Path]) -> Iterator[tuple]:
     tried, whole, wrong = Counter(), Counter(), 0
     with tempfile.TemporaryDirectory() as folder:
         for source in sources:
@@ -133,12 +134,13 @@ def main(sources: list[Path]) -> None:
                     tried[attack, ending] += 1
                     whole[attack, ending] += message == MESSAGE
                     wrong += message not in (MESSAGE, None)
-    print("| Attack | Videos | Photographs |\n| --- | --- | --- |")
+    alike = defaultdict(list)
     for attack in ATTACKS:
         cells = (f"{whole[attack, e]} of {tried[attack, e]}" if tried[attack, e] else "" for e in (".mp4", ".png"))
-        print(f"| {attack} | {' | '.join(cells)} |")
-    print(f"\nWrong messages: {wrong}")
+        alike[tuple(cells)].append(attack)
+    yield from (("; ".join(attacks), *cells) for cells, attacks in alike.items())
+    yield "Wrong messages, in all", wrong, ""
 
 
 if __name__ == "__main__":
-    main([Path(name) for name in sys.argv[1:]])
+    record("watermark-attacks", ("Attacks", "Videos read whole", "Photographs"), rows(list(map(Path, sys.argv[1:]))))

@@ -1,4 +1,4 @@
-"""Exponential moments at feature points, beside the mark in use, at equal PSNR. Prints a Markdown table.
+"""Exponential moments at feature points, beside the mark in use, at equal PSNR.
 
 Usage: watermark_moments.py PHOTO...
 
@@ -8,10 +8,12 @@ the reader tries the discs of the 40 strongest points, and is told which of them
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from results import record
 from watermark_attacks import EDITS, KEY, MESSAGE
 
 from fieldwise import watermark
@@ -65,7 +67,7 @@ def wrong_bits(picture: np.ndarray, bits: np.ndarray, step: float) -> float:
     return min((np.mean(np.round(2 * abs(each) / step) % 2 != bits) for each in moments), default=0.5)
 
 
-def main(photos: list[str]) -> None:
+def compare(photos: list[str]) -> Iterator[tuple]:
     bits, results = np.random.default_rng(0).integers(2, size=len(ORDERS)), {name: [] for name in ATTACKS}
     with tempfile.TemporaryDirectory() as folder:
         marked, copy = str(Path(folder, "marked.png")), str(Path(folder, "copy.png"))
@@ -78,12 +80,11 @@ def main(photos: list[str]) -> None:
                     pictures = [EDITS[name](picture) for picture in pictures]
                 cv2.imwrite(copy, pictures[0])
                 rows.append((wrong_bits(pictures[1], bits, step), watermark.read(copy, KEY).message == MESSAGE))
-    print("| Attack | Moments: wrong bits in the best disc | Moments: under 10% wrong | Tile: read whole |")
-    print("| --- | --- | --- | --- |")
     for names, rows in results.items():
         errors, whole = np.transpose(rows)
-        print(f"| {names} | {errors.mean():.0%} | {np.sum(errors < 0.1)} | {whole.sum():.0f} |")
+        yield names, f"{errors.mean():.0%}", np.sum(errors < 0.1), f"{whole.sum():.0f}"
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    moments = "Moments: wrong bits in the best disc", "Moments: photographs under 10% wrong"
+    record("watermark-moments", ("Attack", *moments, "This mark: read whole"), compare(sys.argv[1:]))

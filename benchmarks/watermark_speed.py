@@ -9,12 +9,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
 import av
 import numpy as np
+from measuring import usage
+from results import record
 
 WIDTH, HEIGHT, RATE, SAMPLES = 1920, 1080, 25, 48000
 
@@ -55,30 +57,23 @@ def make(path: Path, seconds: int, clips: list[str]) -> None:
         out.mux(video.encode() + sound.encode())
 
 
-def measure(name: str, *arguments: object) -> None:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr)
-    _, status, used = os.wait4(child.pid, 0)
-    child.returncode = status
-    assert status == 0, name
-    seconds, elapsed = used.ru_utime + used.ru_stime, time.perf_counter() - start
-    print(f"| {name} | {seconds:.1f} | {elapsed:.0f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+def measure(name: str, *arguments: object) -> tuple:
+    used = usage([sys.executable, *arguments])
+    return name, f"{used.cpu_seconds:.1f}", f"{used.peak_mib:.0f}"
 
 
-def main(seconds: int, clips: list[str]) -> None:
+def rows(seconds: int, clips: list[str]) -> Iterator[tuple]:
     os.environ["FIELDWISE_WATERMARK_KEY"] = "a benchmark's key"
     verb = ("-m", "fieldwise", "watermark")
     with tempfile.TemporaryDirectory() as folder:
         source, plain, marked, warm = (Path(folder, f"{name}.mp4") for name in ("source", "plain", "marked", "warm"))
         make(source, seconds, clips)
         subprocess.run([sys.executable, *verb, "embed", clips[0], warm, "--message", "compile", "-q"], check=True)
-        print("| Job | CPU seconds | Elapsed seconds | Peak memory, MB |\n| --- | --- | --- | --- |")
-        measure("Plain re-encoding", "-c", PLAIN, source, plain)
-        measure("`embed`", *verb, "embed", source, marked, "--message", "Ada 2027", "-q")
-        measure("`read`", *verb, "read", marked)
-        measure("`read --quick`", *verb, "read", marked, "--quick")
-        print("\nMB:", ", ".join(f"{path.stem} {path.stat().st_size / 1e6:.0f}" for path in (source, plain, marked)))
+        yield measure("Plain re-encoding", "-c", PLAIN, source, plain)
+        yield measure("`embed`", *verb, "embed", source, marked, "--message", "Ada 2027", "-q")
+        yield measure("`read`", *verb, "read", marked)
+        yield measure("`read --quick`", *verb, "read", marked, "--quick")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    record("watermark-speed", ("Job", "CPU seconds", "Peak MiB"), rows(int(sys.argv[1]), sys.argv[2:]))

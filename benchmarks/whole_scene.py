@@ -1,15 +1,16 @@
 """Time and memory on a simulated Sentinel-1 scene, beside Orfeo ToolBox. It needs 6 GB of disk, and a quarter hour."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from measuring import usage
 from rasterio.windows import Window
+from results import record
 
 from fieldwise.models import scenes
 from fieldwise.noise import speckle
@@ -34,18 +35,12 @@ def simulate(path: Path, rows: int, cols: int) -> None:
             out.write((inside * np.maximum(amplitude, 1)).astype(np.uint16), 1, window=Window(0, top, cols, len(row)))
 
 
-def measure(name: str, command: list[str]) -> None:
-    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    wall = time.perf_counter() - start
-    print(
-        f"| {name} | {wall:.0f} | {(usage.ru_utime + usage.ru_stime) / wall:.1f} | {usage.ru_maxrss / 1024:,.0f} |",
-        flush=True,
-    )
+def measure(name: str, command: list[str]) -> tuple:
+    wall, cpu, peak = usage(command)
+    return name, f"{wall:.0f}", f"{cpu / wall:.1f}", f"{peak:,.0f}"
 
 
-def main(shrink: int) -> None:
+def rows(shrink: int) -> Iterator[tuple]:
     import peers
 
     with tempfile.TemporaryDirectory() as name:
@@ -53,15 +48,14 @@ def main(shrink: int) -> None:
         # In a process of its own, or its memory would count towards that of each command.
         subprocess.run([sys.executable, __file__, str(shrink), str(scene)], check=True)
         fieldwise = [sys.executable, "-m", "fieldwise"]
-        print("| Command | Seconds | Cores busy | Peak MiB |\n| --- | --- | --- | --- |")
-        measure("`analyze`", [*fieldwise, "analyze", str(scene), f"{name}/results"])
+        yield measure("`analyze`", [*fieldwise, "analyze", str(scene), f"{name}/results"])
         for method in ("auto", "fast"):
-            measure(
+            yield measure(
                 f"`denoise --method {method}`", [*fieldwise, "denoise", str(scene), str(out), "--method", method, "-q"]
             )
             out.unlink()
         if orfeo := peers.orfeo_command(scene, out, LOOKS):
-            measure("Orfeo's Despeckle, Lee 7 x 7", orfeo)
+            yield measure("Orfeo's Despeckle, Lee 7 x 7", orfeo)
 
 
 if __name__ == "__main__":
@@ -70,4 +64,4 @@ if __name__ == "__main__":
     if len(sys.argv) > 2:
         simulate(Path(sys.argv[2]), ROWS // shrink, COLS // shrink)
     else:
-        main(shrink)
+        record("whole-scene", ("Command", "Seconds", "Cores busy", "Peak MiB"), rows(shrink), keep=shrink == 1)

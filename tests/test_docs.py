@@ -1,6 +1,7 @@
 """The Python examples of the manual run as printed, and its commands parse."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -38,3 +39,11 @@ def test_commands_use_options_that_exist():
         command = verbs[verb].commands[arguments.pop(0)] if hasattr(verbs[verb], "commands") else verbs[verb]
         command.make_context(verb, arguments)
     assert {verb for verb, *_ in commands} >= set(verbs) - {"demo", "info"}
+
+
+def test_each_measured_table_stands_once_and_as_recorded():
+    results = runpy.run_path(str(ROOT / "benchmarks/results.py"))
+    tables = results["load"]()
+    assert sorted(results["BLOCK"].findall("".join(PAGES.values()))) == sorted(tables)
+    stale = [name for name, text in PAGES.items() if results["filled"](text, tables) != text]
+    assert not stale, "Run `python benchmarks/results.py`."

@@ -179,14 +179,27 @@ def test_a_blank_picture_can_be_marked(tmp_path, colour):
     assert psnr(Image.open(tmp_path / "in.png"), Image.open(tmp_path / "out.png")) > 50
 
 
-def test_only_an_earlier_marked_copy_is_replaced(photo, tmp_path):
-    (other := tmp_path / "other.png").write_bytes(photo[0].read_bytes())
-    for kept in (photo[0], other):
-        with pytest.raises(fw.OutputExistsError):
-            watermark.embed(photo[0], kept, MESSAGE, KEY)
+def test_only_the_copy_that_was_just_marked_is_replaced_and_that_is_told(photo, tmp_path, caplog):
     for message in ("first", "Привет"[:4]):
         watermark.embed(photo[0], tmp_path / "out.jpg", message, KEY)
         assert watermark.read(tmp_path / "out.jpg", KEY).text == message
+    assert len(caplog.messages) == 1 and "out.jpg replaces" in caplog.text
+    with pytest.raises(fw.OutputExistsError):
+        watermark.embed(photo[0], tmp_path / "out.jpg", MESSAGE, KEY, overwrite=False)
+    with (tmp_path / "out.jpg").open("ab") as edited:
+        edited.write(b"a note")
+    (other := tmp_path / "other.png").write_bytes(photo[0].read_bytes())
+    for kept in (*photo, other, tmp_path / "out.jpg"):
+        with pytest.raises(fw.OutputExistsError):
+            watermark.embed(photo[0], kept, MESSAGE, KEY)
+
+
+def test_the_verb_replaces_a_marked_copy_only_when_told(photo, tmp_path):
+    def marked(*options):
+        arguments = ["watermark", "embed", str(photo[0]), str(tmp_path / "out.png"), "--message", "Ada", *options]
+        return CliRunner().invoke(app, arguments, env={"FIELDWISE_WATERMARK_KEY": KEY}).exit_code == 0
+
+    assert [marked(), marked(), marked("--overwrite")] == [True, False, True]
 
 
 def test_a_damaged_picture_is_refused(photo, tmp_path):

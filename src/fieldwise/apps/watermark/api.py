@@ -1,7 +1,10 @@
 """The two public functions."""
 
+import logging
 import re
 import unicodedata
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +18,9 @@ from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import PathLike
 from fieldwise.io.writers.protocol import Overwrite
 
+# The copy that this program marked last, as `_identity` gives it.
+_last_marked: deque[tuple[object, ...] | None] = deque(maxlen=1)
+
 
 def embed(
     source: PathLike,
@@ -24,7 +30,7 @@ def embed(
     *,
     codec: Literal["h264", "h265"] = "h264",
     crf: float = 17,
-    overwrite: Overwrite = "ours",
+    overwrite: Overwrite | None = None,
     progress: Progress = None,
 ) -> None:
     """Write a copy of a video or a picture with an invisible message in it.
@@ -46,8 +52,9 @@ def embed(
         For .mp4 and .mkv.
     crf : float
         The codec's constant rate factor. Lower is finer and larger.
-    overwrite : bool or "ours"
-        Whether to replace the destination. "ours" replaces only a picture, .mp4 or .mkv that fieldwise wrote.
+    overwrite : bool or "ours", optional
+        True replaces the destination, and "ours" only a picture, .mp4 or .mkv that fieldwise wrote. By default all
+        files are kept but the copy that this program's previous call wrote, if unchanged, and that is logged.
     progress : callable, optional
         Is told how many frames are done, of how many.
 
@@ -65,12 +72,17 @@ def embed(
     ...     read(f"{folder}/marked.png", "a long secret").message
     b'Ada 2027'
     """
-    path, job = _local_file(source), Job(_carriers(key), _message(message), destination, overwrite)
+    again = overwrite is None and _identity(destination) in filter(None, tuple(_last_marked))
+    path = _local_file(source)
+    job = Job(_carriers(key), _message(message), destination, "ours" if again else overwrite or False)
     with serial_blas():
         if picture := Picture.open(path):
             job.mark_picture(picture)
         else:
             job.mark_video(path, progress, codec=codec, crf=crf)
+    _last_marked.append(_identity(destination))
+    if again:
+        logging.getLogger("fieldwise").warning("%s replaces the copy that was just marked there.", destination)
 
 
 def read(path: PathLike, key: bytes | str, *, quick: bool = False, progress: Progress = None) -> Reading:
@@ -106,6 +118,14 @@ def read(path: PathLike, key: bytes | str, *, quick: bool = False, progress: Pro
     """
     with serial_blas():
         return read_file(_local_file(path), _carriers(key), quick, progress)
+
+
+def _identity(path: PathLike) -> tuple[object, ...] | None:
+    """It changes when the file is moved, edited or replaced."""
+    with suppress(OSError):
+        status = Path(path).stat()
+        return Path(path).resolve(), status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 def _local_file(name: PathLike) -> Path:

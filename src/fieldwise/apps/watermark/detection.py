@@ -34,7 +34,7 @@ class Detection:
 
     def values(self, planes: Array, bins: Array) -> Array:
         """The coefficients of these carriers in planes of the copy, with the geometry undone."""
-        return np.asarray(project(planes, bins / TILE @ self.linear.T) * _turns(bins, self.shift))
+        return np.asarray(project(planes, bins / TILE @ self.linear.T) * _phase_ramp(bins, self.shift))
 
 
 class Detector:
@@ -77,7 +77,7 @@ class Detector:
             if np.linalg.norm(scores) < MIN_PILOT_SCORE:
                 continue
             # Maximal-ratio combining of luma and Cb.
-            data = scores / np.sqrt(power) @ (matched * _turns(bins, shift))[:, PILOTS:]
+            data = scores / np.sqrt(power) @ (matched * _phase_ramp(bins, shift))[:, PILOTS:]
             # Rivals are tried only while they are cheap in false alarms.
             for message in self._carriers.messages(data, RIVALS if self._attempts < MAX_RIVALS else 1):
                 self._attempts += 1
@@ -101,5 +101,5 @@ def _best_shift(pilots: Array, bins: Array) -> tuple[Array, Array]:
     return np.array([row, col]) / SHIFTS_A_PIXEL, scores[:, row, col]
 
 
-def _turns(bins: Array, shift: Array) -> Array:
+def _phase_ramp(bins: Array, shift: Array) -> Array:
     return np.asarray(np.exp(-2j * np.pi * bins @ shift / TILE))

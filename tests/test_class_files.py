@@ -1,6 +1,7 @@
 """Training, validation, maps and classifiers as files."""
 
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -21,6 +22,7 @@ from typer.testing import CliRunner
 from fieldwise import classify, classify_file
 from fieldwise.cli import app
 from fieldwise.core.errors import FieldwiseError, InputError, OutputExistsError, ReadError
+from fieldwise.core.header import ClassEntry
 from fieldwise.core.window import Window
 from fieldwise.io.labels.marks import Marks
 from fieldwise.io.labels.opening import open_marks
@@ -204,6 +206,14 @@ def test_cubes_carry_the_legend_and_large_numbers_are_kept(tmp_path, scene):
         labels, names = marked(cube["class"], scene)
     assert np.mean(labels != WITH_RIVER * 100_000) < 0.01
     assert names == marked(tmp_path / "map.nc", scene)[1] == {n * 100_000: f"{n}00000" for n in (1, 2, 3, 4)}
+
+
+@pytest.mark.parametrize("ending", [".tif", ".nc", ".zarr"])
+def test_a_map_trains_with_its_own_names_and_colours(tmp_path, scene, ending):
+    legend = tuple(ClassEntry(n, name, (n, 20 * n, 250)) for n, name in enumerate(("a_b", "c d", "é", "4"), 1))
+    result = classify(scene, TRAINING)
+    replace(result, legend=legend, header=replace(result.header, classes=legend)).save(tmp_path / f"map{ending}")
+    assert classify(scene, tmp_path / f"map{ending}").legend == legend
 
 
 def test_no_input_is_replaced_and_a_refusal_leaves_nothing(tmp_path, scene):

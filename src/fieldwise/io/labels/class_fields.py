@@ -9,13 +9,12 @@ import numpy as np
 
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
-from fieldwise.io.labels.legends import Colour, name_key, tidy
+from fieldwise.io.labels.legends import Colour, hex_colours, name_key, tidy
 from fieldwise.io.labels.marks import class_numbers, renumbered
 
 CLASS_FIELD = re.compile(r"(class|label|land ?cover|cover|category|lulc|lc) ?(name|nam|id|code|number|value|type)?")
 # Fields that a GIS adds by itself.
 BOOKKEEPING = re.compile(r"f?id|objectid|ogc fid|system:index|shape (area|leng|length)|area|perimeter")
-HEX_COLOUR = re.compile("#[0-9a-fA-F]{6}")
 # What R, databases and spreadsheets write in an empty cell.
 EMPTY = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan")
 
@@ -52,8 +51,7 @@ def read_classes(table: Mapping[str, Array], field: str | None, title: str) -> C
 def read_colours(table: Mapping[str, Array], numbers: Array) -> dict[int, Colour]:
     """Each class's, from a field `colour` or `color` of values such as #1f77b4."""
     values = next((column for name, column in table.items() if name_key(name) in ("colour", "color")), ())
-    codes = {int(n): text for n, text in zip(numbers, map(_text, values), strict=False) if HEX_COLOUR.fullmatch(text)}
-    return {n: (int(text[1:3], 16), int(text[3:5], 16), int(text[5:], 16)) for n, text in codes.items()}
+    return hex_colours(zip(numbers, map(_text, values), strict=False))
 
 
 def listed_classes(

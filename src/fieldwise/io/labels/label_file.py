@@ -19,11 +19,10 @@ from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.gdal import READ_OPTIONS, category_names, gdal_reason, open_dataset
 from fieldwise.io.grids import grid_difference
-from fieldwise.io.labels.legends import Colour, flag_names, tidy
+from fieldwise.io.labels.legends import Colour, tagged_legend, tidy
 from fieldwise.io.labels.marks import MAX_CLASSES, SCAN_SIDE, Marks, class_numbers, refuse_several_bands, renumbered
 from fieldwise.io.readers import damage
 from fieldwise.io.readers.paths import literal
-from fieldwise.io.writers.geotiff import CLASS_TAG
 
 
 class LabelFile:
@@ -74,14 +73,12 @@ class LabelFile:
 
     def _legend(self) -> tuple[dict[int, str], dict[int, Colour]]:
         """The names and the colours that the file gives its classes."""
-        numbered = ((tag.removeprefix(CLASS_TAG), name) for tag, name in self._file.tags(1).items())
         # GDAL shows a Zarr array's attributes as the dataset's, and a NetCDF variable's as the band's.
-        names = flag_names(self._file.tags() | self._file.tags(1))
-        names |= {int(n): tidy(name) for n, name in numbered if n.isdecimal()}
+        names, colours = tagged_legend(self._file.tags() | self._file.tags(1))
         with self._reading():
             names |= {number: tidy(name) for number, name in enumerate(category_names(self._file)) if name}
         palette = self._file.colormap(1) if self._file.colorinterp[0] == ColorInterp.palette else {}
-        return names, {number: colour[:3] for number, colour in palette.items()}
+        return names, colours | {number: colour[:3] for number, colour in palette.items()}
 
     def close(self) -> None:
         self._placed.close()

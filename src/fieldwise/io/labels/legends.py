@@ -24,6 +24,8 @@ USUAL_COLOURS: dict[str, Colour] = {
     "bare|soil|sand|desert|rock": (185, 150, 110),
     "snow|ice|cloud": (235, 240, 245),
 }
+# Class names are also tags such as CLASS_3, which keep their spelling and need no sidecar.
+CLASS_TAG = "CLASS_"
 # Each further hue is this share of the circle from the last, which keeps any number of them apart.
 GOLDEN_ANGLE = 0.381966
 
@@ -39,11 +41,25 @@ def name_key(name: str) -> str:
     return re.sub(r"[ _]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", tidy(name)).casefold()).strip(" .,;")
 
 
-def flag_names(attributes: Mapping[str, Any]) -> dict[int, str]:
-    """The legend of a NetCDF or Zarr variable, in the CF conventions."""
-    numbers = re.findall(r"-?\d+", " ".join(map(str, np.ravel(attributes.get("flag_values", ())))))
-    meanings = str(attributes.get("flag_meanings", "")).split()
-    return {int(number): tidy(name.replace("_", " ")) for number, name in zip(numbers, meanings, strict=False)}
+def hex_code(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
+def hex_colours(codes: Iterable[tuple[Any, str]]) -> dict[int, Colour]:
+    """By class number. Text that is no code such as #1f77b4 is passed over."""
+    valid = {int(number): code for number, code in codes if re.fullmatch("#[0-9a-fA-F]{6}", code)}
+    return {number: (int(code[1:3], 16), int(code[3:5], 16), int(code[5:], 16)) for number, code in valid.items()}
+
+
+def tagged_legend(tags: Mapping[str, Any]) -> tuple[dict[int, str], dict[int, Colour]]:
+    """The names and colours in a raster's tags, or in a NetCDF or Zarr variable's CF flags."""
+    numbers = re.findall(r"-?\d+", " ".join(map(str, np.ravel(tags.get("flag_values", ())))))
+    meanings, codes = (str(tags.get(name, "")).split() for name in ("flag_meanings", "flag_colors"))
+    names = {int(number): tidy(name.replace("_", " ")) for number, name in zip(numbers, meanings, strict=False)}
+    for tag, name in tags.items():
+        if found := re.fullmatch(rf"{CLASS_TAG}(\d+)", str(tag)):
+            names[int(found[1])] = tidy(str(name))
+    return names, hex_colours(zip(numbers, codes, strict=False))
 
 
 def legend(

@@ -8,7 +8,7 @@ from typing import Any
 
 from fieldwise.core.errors import InputError, InputNotFoundError
 from fieldwise.core.names import file_name, is_remote
-from fieldwise.io.labels.legends import flag_names
+from fieldwise.io.labels.legends import tagged_legend
 from fieldwise.io.labels.marks import Marks, refuse_several_bands
 from fieldwise.io.readers.opening import Scene, open_scene, refuse_other_grids
 from fieldwise.io.readers.paths import is_local
@@ -42,11 +42,11 @@ def open_marks(
             yield file.marks(zero_is_class=role not in ("prior map", "mask"))
     else:
         attrs = dict(getattr(marks, "attrs", {}))
-        names = flag_names(attrs)
+        names, colours = tagged_legend(attrs)
         if attrs.pop("flag_meanings", None) is not None:  # An image may not be a map of categories, but marks may.
             marks = marks.copy(deep=False)
             marks.attrs = attrs
         with open_scene(marks) as labels:
             refuse_several_bands(labels.shape[0], title)
             refuse_other_grids({title: labels, "the image": scene})
-            yield Marks(title, labels, names, files=labels.header.files)
+            yield Marks(title, labels, names, colours, files=labels.header.files)

@@ -14,6 +14,7 @@ from fieldwise.core.errors import InputError, OutputExistsError
 from fieldwise.core.header import VARIABLES, Axis, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
+from fieldwise.io.labels.legends import CLASS_TAG, hex_code
 from fieldwise.io.readers import cf
 from fieldwise.io.readers.formats import XARRAY_LOCK
 from fieldwise.io.writers.existing import cube_contents
@@ -129,10 +130,6 @@ class _DeferredErrors(io.FileIO):
             self.failure = self.failure or error
 
 
-def wrote_cube(path: Path) -> bool:
-    return Provenance.read(path) is not None
-
-
 def refuse_other_contents(path: Path, header: Header, bands: int) -> None:
     """A cube is replaced whole, so one that holds more than the result is kept."""
     if others := cube_contents(path)[1] - set(_variables_and_axes(header, bands)[0]):
@@ -210,4 +207,6 @@ def _attributes(header: Header) -> dict[str, Any]:
     if header.classes:
         attrs["flag_values"] = [entry.number for entry in header.classes]
         attrs["flag_meanings"] = " ".join("_".join(entry.name.split()) for entry in header.classes)
+        attrs["flag_colors"] = " ".join(hex_code(entry.colour) for entry in header.classes)
+        attrs |= {f"{CLASS_TAG}{entry.number}": entry.name for entry in header.classes}
     return attrs

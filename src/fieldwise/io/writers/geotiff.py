@@ -19,6 +19,7 @@ from fieldwise.core.header import ClassEntry, Header
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.io.gdal import CACHE_BYTES, category_names, open_dataset
+from fieldwise.io.labels.legends import CLASS_TAG
 from fieldwise.io.writers.existing import SOFTWARE_TAG
 from fieldwise.io.writers.provenance import Provenance
 
@@ -28,8 +29,6 @@ CHECK_CACHE_BYTES = 2**25
 # Every GIS reads DEFLATE. Its higher levels find little more in floating-point numbers.
 COMPRESSION = {"compress": "deflate", "bigtiff": "if_safer"}
 PALETTE_TYPES = ("uint8", "uint16")
-# Class names are also tags of the band, which stay with a TIFF that is copied without its sidecar.
-CLASS_TAG = "CLASS_"
 # The columns of a raster attribute table, with GDAL's codes for their types and uses.
 LEGEND_COLUMNS = (("Value", 0, 5), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7), ("Blue", 0, 8))
 _FIRST_PROCESS = os.getpid()

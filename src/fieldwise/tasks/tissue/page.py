@@ -12,6 +12,7 @@ from fieldwise.core.reduced import Reduced
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.engine.previews import Thinned
+from fieldwise.io.labels.legends import hex_code
 from fieldwise.report.display import limits
 from fieldwise.report.page import embedded, render_page
 from fieldwise.tasks.tissue.estimates import Estimate
@@ -42,7 +43,7 @@ def _rgba(bands: Array) -> Array:
 def render(
     result: Tissue, legend: tuple[ClassEntry, ...], shown: list[dict[str, str]], trained: list[str], error_rate: float
 ) -> str:
-    trend, colours = result.trend, {entry.name: "#{:02x}{:02x}{:02x}".format(*entry.colour) for entry in legend}
+    trend, colours = result.trend, {entry.name: hex_code(entry.colour) for entry in legend}
     shares = {name: [each.shares[name] for each in trend] for name in colours}
     charts = [_chart("Share of the area, %", trend, shares, 100)]
     if any(np.isfinite(each.fibres["diameter"].value) for each in trend if each.fibres):

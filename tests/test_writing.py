@@ -7,7 +7,7 @@ import rasterio.shutil
 from helpers import GRID, picture, radar, read, write
 from rasterio.rpc import RPC
 
-from fieldwise import FieldwiseError, denoise, denoise_file
+from fieldwise import FieldwiseError, Noise, denoise, denoise_file
 
 
 @pytest.fixture
@@ -69,6 +69,17 @@ def test_png_of_other_values_records_its_stretch_and_its_gaps(tmp_path, rng):
         error = out.read(1) * out.scales[0] + out.offsets[0] - denoise(noisy).image
         assert np.nanpercentile(abs(error), 97) < 0.51 * out.scales[0]
         assert out.transform == GRID["transform"]
+
+
+def test_png_of_a_float_picture_keeps_its_hue_and_its_peaks(tmp_path, rng, caplog):
+    image = rng.uniform(0.2, 0.7, (3, 40, 40)) * np.reshape([1, 0.5, 0.1], (3, 1, 1))
+    image[:, 5, 5], image[:, 9, 9] = 1, 0
+    denoise_file(image, tmp_path / "out.png", noise=Noise(sigma=0))
+    np.testing.assert_allclose(read(tmp_path / "out.png"), 255 * image, atol=0.501)
+    assert not caplog.messages
+    image[:, 5, 5] = 1000
+    denoise_file(image, tmp_path / "target.png", noise=Noise(sigma=0))
+    assert np.median(read(tmp_path / "target.png")[0]) > 100 and "clips" in caplog.text
 
 
 def test_mistakes_change_no_file(tmp_path, scene):

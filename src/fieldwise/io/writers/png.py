@@ -1,5 +1,6 @@
 """A PNG picture, made from a finished GeoTIFF since GDAL's driver would hold it in memory."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,9 @@ from fieldwise.io.gdal import open_dataset
 from fieldwise.io.writers import geotiff
 from fieldwise.io.writers.staging import check_ending
 
-# Values that are not already grey levels are stretched between these percentiles.
-STRETCH = (1, 99)
+# Values that are not already grey levels are stretched over their whole range. Where that is over so many times the
+# range between these percentiles, as on radar, the picture would be nearly black, and so the tails are clipped.
+MAX_TAILS, STRETCH = 2, (1, 99)
 PREVIEW_SIDE = 1024
 
 
@@ -36,15 +38,18 @@ def _quantise(floats: Any, picture: Path, header: Header) -> None:
     given = header.picture_dtype
     dtype = np.dtype(f"u{np.dtype(given or 'uint8').itemsize}")
     top, blocks = np.iinfo(dtype).max, [block for _, block in floats.block_windows(1)]
-    alpha, least = False, 0.0
+    alpha, least, most = False, np.nan, np.nan
     for block in blocks:
-        values = floats.read(window=block)
-        alpha, least = alpha or bool(np.isnan(values).any()), np.fmin.reduce(values, None, initial=least)
+        values = floats.read(window=block).astype(float)
+        alpha = alpha or bool(np.isnan(values).any())
+        least, most = np.fmin(least, np.fmin.reduce(values, (1, 2))), np.fmax(most, np.fmax.reduce(values, (1, 2)))
     if given:
         # A PNG has no sign, so negative grey levels are shifted.
-        offsets, scales = np.full(floats.count, max(np.floor(least), np.iinfo(given).min)), np.ones(floats.count)
+        shift = max(np.floor(np.fmin.reduce(least, initial=0)), np.iinfo(given).min)
+        offsets, scales = np.full(floats.count, shift), np.ones(floats.count)
     else:
-        offsets, scales = _stretch(floats, top)
+        offsets, highs = _limits(floats, np.nan_to_num([least, most]), _are_colours(header))
+        scales = np.where(highs > offsets, (highs - offsets) / top, 1)
     colours = {"photometric": "rgb" if floats.count == 3 else "minisblack", "alpha": "yes" if alpha else "unspecified"}
     shape = (floats.count + alpha, *floats.shape)
     with geotiff.create(picture, shape, header, dtype=dtype, tiled=True, **colours) as out:
@@ -56,8 +61,17 @@ def _quantise(floats: Any, picture: Path, header: Header) -> None:
             out.write(np.clip(np.nan_to_num(levels), 0, top).round().astype(dtype), window=block)
 
 
-def _stretch(floats: Any, top: int) -> tuple[Array, Array]:
+def _are_colours(header: Header) -> bool:
+    return "red" in header.band_colours or not (header.placed or any(header.band_names))
+
+
+def _limits(floats: Any, ranges: Array, shared: bool) -> Array:
+    """The values that become black and white in each band. Colours share theirs, or their hue would change."""
     preview = floats.read(out_shape=(floats.count, *(min(side, PREVIEW_SIDE) for side in floats.shape)))
     valid = [band[np.isfinite(band)].astype(float) for band in preview]
-    lows, highs = np.transpose([np.percentile(band, STRETCH) if band.size else (0, top) for band in valid])
-    return lows, np.where(highs > lows, (highs - lows) / top, 1)
+    bulk = np.transpose([np.percentile(band, STRETCH) if band.size else (0, 0) for band in valid])
+    if shared:
+        bulk, ranges = (np.outer([each.min(), each.max()], np.ones(floats.count)) for each in (bulk, ranges))
+    if (clipped := (bulk[1] > bulk[0]) & (np.ptp(ranges, axis=0) > MAX_TAILS * np.ptp(bulk, axis=0))).any():
+        logging.getLogger("fieldwise").warning("The PNG clips the darkest and the brightest 1%: a .tif keeps them.")
+    return np.where(clipped, bulk, ranges)

@@ -107,3 +107,22 @@ def test_stains_are_recovered_and_two_slides_come_to_look_alike(tmp_path):
     pyplot.switch_backend("agg")
     assert len(first.plot().axes) == 4 and find_nuclei(images[0]).plot().axes[0].get_title() == "25 nuclei"
     pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda image: image / 255 * 1.6,
+        lambda image: image / 250,
+        lambda image: image * 1.02,
+        lambda image: image * 1e20,
+        lambda image: np.where(np.indices(image.shape).sum(axis=0) == 0, 65535, 16 * image.astype("u2")),
+        lambda image: np.pad(image, [(0, 0), (0, 0), (0, 90)]),
+        lambda image: np.pad(image, [(0, 0), (96, 96), (96, 96)]),
+    ],
+)
+def test_units_hot_pixels_and_unscanned_black_change_neither_nuclei_nor_stains(rng, form):
+    image, truth = stained(rng)
+    image[:, :4] = 255  # glass
+    assert len(histology.find_nuclei(form(image))) == truth.max()
+    np.testing.assert_allclose(*(histology.separate_stains(one).vectors for one in (form(image), image)), atol=0.03)

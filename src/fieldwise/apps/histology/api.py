@@ -45,7 +45,7 @@ def find_nuclei(image: Image, network: Network | PathLike | None = None, **optio
     """
     with Runner(options) as run:
         run.run(task := NucleiTask(run, image, network), [])
-        scene, found = task.source, task.catalogue
+        scene, found = task.scene, task.catalogue
         if scene.lazy is None:
             labels = found.painted(0, 0, *scene.shape[1:])
         else:
@@ -114,7 +114,7 @@ def separate_stains(image: Image, **options: Unpack[RunOptions]) -> Stains:
     """
     with Runner(options) as run:
         normalised, amounts = run.arrays(task := StainTask(run, image))
-        scene, axis = task.source, Axis("stain", ("haematoxylin", "eosin"))
+        scene, axis = task.scene, Axis("stain", ("haematoxylin", "eosin"))
         results = scene.like_input(normalised), scene.map_like_input(amounts, "amount", axis)
         return Stains(*results, task.fitted.vectors, scene.header, preview(scene, [normalised, amounts]))
 

@@ -17,6 +17,15 @@ GLASS = 0.45
 EXTREMES, MIN_ANGLE = (1, 99), 0.1
 # No stain is deepened more than so many times, or a slide with only one would get the other from its noise.
 MAX_DEEPENING = 3
+# Hot pixels lie above this percentile, and filters overshoot white by up to this factor.
+BRIGHTEST, OVERSHOOT = 99.9, 1.1
+
+
+def white_level(values: Array) -> float:
+    """1 or the top of 8 to 16 bits, if the values reach half of that. In any other units, their own top."""
+    top = float(np.percentile(values, BRIGHTEST))
+    usual = (white for white in (1, *(2**bits - 1 for bits in range(8, 17))) if white / 2 < top <= OVERSHOOT * white)
+    return next(usual, top if top > 0 else 1)
 
 
 def optical_density(light: Array, white: float, veil: float = 1 / 255) -> Array:

@@ -12,10 +12,11 @@ import numpy as np
 from fieldwise.apps.histology.finder import PIXEL_SIZE, Finder, StainEvidence
 from fieldwise.apps.histology.measuring import measure
 from fieldwise.apps.histology.outputs import nuclei_outputs, stain_outputs
-from fieldwise.apps.histology.stains import Unmixing
-from fieldwise.core import checks
+from fieldwise.apps.histology.stains import Unmixing, white_level
+from fieldwise.core import checks, masks
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
+from fieldwise.core.masked import Masked
 from fieldwise.core.protocols import Source
 from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window
@@ -53,33 +54,32 @@ class StainFileOptions(RunOptions, SaveOptions, total=False):
 
 
 class StainTask(Task[Unmixing]):
-    source: Scene
-
     def __init__(self, run: Runner, image: Image) -> None:
-        self.source = _opened(run, image)
-        self.outputs = stain_outputs(self.source.shape, self.source.header)
+        self.scene, self.source = _opened(run, image)
+        self.outputs = stain_outputs(self.scene.shape, self.scene.header)
 
     def fit(self) -> Unmixing:
-        return _unmixing(_sample(self.source), self.source.header)
+        return _unmixing(_sample(self.source), self.scene.header)
 
 
 class NucleiTask(Task[tuple[Finder, float]]):
     """What is fitted is the finder, and the size of a pixel in the table's units."""
 
-    source: Scene
     pixel_bytes = 200
 
     def __init__(self, run: Runner, image: Image, network: Network | PathLike | None) -> None:
-        self.source = scene = _opened(run, image)
+        scene, self.source = _opened(run, image)
         self._network = None if network is None else given_network(network)
         if self._network and (self._network.side or len(self._network.legend) > 3):
             raise InputError(
                 "This network is not one for nuclei: train one on tiles (--tiles), "
                 "with the classes 1 background, 2 nucleus and perhaps 3 rim."
             )
-        size = _declared_size(scene.header) if run.options["pixel_size"] is None else run.options["pixel_size"]
-        self.pixel_size = size if size is None else checks.number("pixel_size", size, MIN_PIXEL_SIZE, MAX_PIXEL_SIZE)
-        self.header = scene.header.for_result("nucleus")
+        size, name = run.options["pixel_size"], "pixel_size"
+        if size is None:
+            size, name = _declared_size(scene.header), "The file's pixel size (or --pixel-size), in micrometres,"
+        self.pixel_size = size if size is None else checks.number(name, size, MIN_PIXEL_SIZE, MAX_PIXEL_SIZE)
+        self.scene, self.header = scene, scene.header.for_result("nucleus")
         if self._network:
             self.header = replace(self.header, files=self.header.files + self._network.files)
         self.outputs, self.count = nuclei_outputs(scene.shape, self.header), 0
@@ -89,9 +89,9 @@ class NucleiTask(Task[tuple[Finder, float]]):
         return self.fitted[0].halo
 
     def fit(self) -> tuple[Finder, float]:
-        unmixing = _unmixing(windows := _sample(self.source), self.source.header)
+        unmixing = _unmixing(windows := _sample(self.source), self.scene.header)
         stain = StainEvidence.fit(windows, unmixing.white, PIXEL_SIZE / (self.pixel_size or PIXEL_SIZE))
-        operator = self._network.operator(self.source, self.source.header) if self._network else None
+        operator = self._network.operator(self.source, self.scene.header) if self._network else None
         assert operator is None or isinstance(operator, TileOperator)
         return Finder(stain, unmixing, operator, _roles(self._network)), self.pixel_size or 1.0
 
@@ -140,13 +140,19 @@ def _roles(network: Network | None) -> list[int]:
     return [rank.index(role) for role in range(len(rank))]
 
 
-def _opened(run: Runner, image: Image) -> Scene:
+def _opened(run: Runner, image: Image) -> tuple[Scene, Source]:
     if (scene := run.open(image)).shape[0] != 3:
         raise InputError(
             f"Stained tissue has red, green and blue, and this image has {scene.shape[0]} band(s): "
             "for fluorescence, use find_objects (fieldwise objects)."
         )
-    return scene
+    return scene, Masked(scene, _without_unscanned)
+
+
+def _without_unscanned(values: Array, window: Window) -> Array:
+    """Scanners leave black what they skip. No stain stops all light over a solid area."""
+    values[:, masks.solid((values <= 0).all(axis=0)) | ~np.isfinite(values).all(axis=0)] = np.nan
+    return values
 
 
 def _sample(source: Source) -> list[Array]:
@@ -157,13 +163,10 @@ def _sample(source: Source) -> list[Array]:
 
 
 def _unmixing(windows: list[Array], header: Header) -> Unmixing:
-    """White is the top of the least number of bits that holds the values, from 8 on, or 1 for fractions."""
     values = np.hstack([window[:, ::4, ::4].reshape(3, -1) for window in windows])
     if not (values := values[:, np.isfinite(values).all(axis=0)]).size:
         raise checks.no_valid_pixel()
-    top = float(values.max())
-    fractions = top <= 1.5 and not header.picture_dtype
-    return Unmixing.fit(values, 1.0 if fractions else 2.0 ** max(math.ceil(math.log2(max(top, 1))), 8) - 1)
+    return Unmixing.fit(values, 255 if header.picture_dtype == "uint8" else white_level(values))
 
 
 def _declared_size(header: Header) -> float | None:

@@ -54,14 +54,9 @@ def read_frame(frame: Any) -> tuple[Array, Header]:
         return np.nan_to_num(scene.read(Window.covering(scene.shape))).astype(np.uint8), scene.header
 
 
-def is_still(path: PathLike) -> bool:
-    """By its ending. Anything else is tried as a video."""
-    return is_scene(Path(path)) or Path(path).suffix.lower() in (".bmp", ".webp", ".ppm")
-
-
 @contextmanager
 def open_film(path: PathLike) -> Iterator[Film]:
-    if (folder := is_folder(str(path))) or is_still(path):
+    if (folder := is_folder(str(path))) or is_scene(Path(path)):
         files = scenes_in(Path(path)) if folder else [Path(path)]
         shots = (Shot(number, None, file.name, file) for number, file in enumerate(files))
         yield Film(shots, len(files), Header(files=tuple(str(file.absolute()) for file in files)))

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 
-from fieldwise.apps.endoscopy.frames import Shot, is_still, open_film, read_frame
+from fieldwise.apps.endoscopy.frames import Shot, open_film, read_frame
 from fieldwise.apps.endoscopy.result import Finding, Moment, Review
 from fieldwise.apps.endoscopy.sheet import MARK, Sheet
 from fieldwise.core import checks
@@ -16,7 +17,7 @@ from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window
 from fieldwise.engine.options import Keyword, SaveOptions
 from fieldwise.engine.runner import Runner
-from fieldwise.io.readers.folders import is_folder
+from fieldwise.io.readers.folders import is_folder, is_scene
 from fieldwise.io.writers.outputs import Document
 from fieldwise.io.writers.rasters import Raster
 from fieldwise.io.writers.tables import Table
@@ -41,7 +42,7 @@ def convert(job: Callable[[Array], Array], source: PathLike, output: PathLike, o
     if is_folder(str(source)):
         raise InputError(f"{source} is a folder: run this function on it with fieldwise.batch.")
     with Runner(options, output=output) as run:
-        if is_still(source):
+        if is_scene(Path(source)):
             frame, header = read_frame(source)
             with run.sinks([Raster("output", (3, frame.shape[1], frame.shape[2]), header)]) as (sink,):
                 sink.write(Window.covering(frame.shape), job(frame).astype(np.float32))

@@ -7,20 +7,8 @@ from fieldwise.core.errors import InputError, ReadError
 from fieldwise.io.readers.paths import is_local
 
 ENDINGS = {
-    ".tif",
-    ".tiff",
-    ".cog",
-    ".jp2",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".vrt",
-    ".img",
-    ".nc",
-    ".nc4",
-    ".ntf",
-    ".h5",
-    ".btf",
+    *(".tif", ".tiff", ".cog", ".btf", ".svs", ".jp2", ".vrt", ".img", ".nc", ".nc4", ".ntf", ".h5"),
+    *(".png", ".jpg", ".jpeg", ".bmp", ".webp", ".ppm", ".pgm"),
 }
 # Folders with these endings are one scene each.
 STORES = {".zarr", ".safe"}

@@ -64,7 +64,9 @@ class FibreTask(Task[Meter]):
         # The variance of a ratio over clusters, with the small-sample correction of the jackknife.
         scatter = np.sum(((sums - mean * weights) / np.maximum(total - weights, total / 4)) ** 2)
         pores = tally.pores - PORE_SHIFT * tally.outline * tally.shifts / total
-        order = tally.order / (tally.directions.sum() or np.nan)
+        # Without fibres, the edges are those of other things.
+        directions = tally.directions * np.isfinite(total)
+        order = tally.order / (directions.sum() or np.nan)
         return Fibres(
             float(unit * mean),
             float(unit * np.sqrt(scatter + EDGE_ERROR**2 + (SHAPE_ERROR * mean) ** 2)),
@@ -74,7 +76,7 @@ class FibreTask(Task[Meter]):
             float(np.degrees(np.angle(order)) / 2 % 180),
             float(abs(order)),
             Distribution.of(unit * DIAMETER_BINS, tally.diameters * np.isfinite(total)).trimmed(),
-            Distribution.of(DIRECTION_BINS, tally.directions),
+            Distribution.of(DIRECTION_BINS, directions),
             "bright" if gauge.sign > 0 else "dark",
             self._found.reported,
             self._found.header,

@@ -40,6 +40,7 @@ class Light:
         step = max(round(np.sqrt(np.prod(source.shape[1:])) / SAMPLES), 1)
         blocks = Reduced(source, step)
         means = blocks.read(Window.covering(blocks.shape)).astype(float)
+        means[np.isinf(means)] = np.nan
         if np.sum(means < 0) > MAX_NEGATIVE_SHARE * np.isfinite(means).sum():
             raise InputError("The image is often negative, or seems to be in dB: give one whose zero is black.")
         logs = np.log(np.where(means > 0, means, np.nan))

@@ -75,7 +75,7 @@ def fibre_figures(
         return {}
     within = Preview((np.isin(labels.values, numbers),), labels.step)
     fibres = FibreTask(run.survey(scene), "auto", pixel_size, within).result(run)
-    others = {name: getattr(fibres, name) + 0 * fibres.diameter for name in ("porosity", "alignment", "direction")}
+    others = {name: getattr(fibres, name) for name in ("porosity", "alignment", "direction")}
     return {"diameter": Estimate(fibres.diameter, fibres.diameter_error)} | {
         name: Estimate(value, np.nan) for name, value in others.items()
     }

@@ -78,7 +78,7 @@ class Averager:
         if noise.kind == "speckle":
             spreads = np.abs(values + per_band(noise.floor))
         elif noise.kind == "poisson":
-            spreads = np.sqrt(per_band(noise.gain) * np.maximum(values - per_band(noise.offset), 0))
+            spreads = np.sqrt(per_band(noise.gain)) * np.sqrt(np.maximum(values - per_band(noise.offset), 0))
         else:
             spreads = per_band(noise.sigma)
         return np.asarray(spreads * noise.level.at(outer.box[:2], outer.shape) if noise.level else spreads)

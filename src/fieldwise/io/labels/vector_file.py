@@ -16,6 +16,7 @@ from fieldwise.io.gdal import gdal_reason, vector_path
 from fieldwise.io.labels.csv_table import read_table
 from fieldwise.io.labels.features import Features
 from fieldwise.io.labels.qupath import is_qupath, read_qupath
+from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
 
 
 def read_features(path: Path, layer: str | None, option: str) -> Features:
@@ -39,6 +40,12 @@ def read_features(path: Path, layer: str | None, option: str) -> Features:
     if shapely.is_geometry(shapes).sum() < len(listed) or not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise _spoiled(path)
     return Features(shapes, about["crs"], dict(zip(about["fields"], columns, strict=True)))
+
+
+def files_of(path: Path) -> tuple[str, ...]:
+    """The file and, if it is a Shapefile, its other parts."""
+    parts = SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
+    return tuple(str(path.absolute().with_suffix(ending)) for ending in (path.suffix, *parts))
 
 
 def _layer(path: Path, name: Path, asked: str | None, option: str) -> str:

@@ -16,8 +16,7 @@ from fieldwise.io.grids import Placed
 from fieldwise.io.labels.class_fields import read_classes, read_colours
 from fieldwise.io.labels.features import PIXELS
 from fieldwise.io.labels.marks import Marks
-from fieldwise.io.labels.vector_file import read_features
-from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
+from fieldwise.io.labels.vector_file import files_of, read_features
 
 # A polygon of fewer pixels than this may hold no pixel's centre, so it also marks the pixel that it lies on.
 SMALL_POLYGON = 4
@@ -50,8 +49,7 @@ def vector_marks(features: Any, title: str, scene: Placed, field: str | None, la
     if isinstance(features, str):
         option = "validation-layer" if role == "validation" else "layer"
         shapes, crs, table = read_features(Path(features), layer, option)
-        parts = SHAPEFILE_PARTS if Path(features).suffix.lower() == ".shp" else ()
-        files = tuple(str(Path(features).absolute().with_suffix(end)) for end in (Path(features).suffix, *parts))
+        files = files_of(Path(features))
     else:
         shapes, crs = np.asarray(features.geometry), features.crs
         columns = (name for name in features.columns if name != features.geometry.name)

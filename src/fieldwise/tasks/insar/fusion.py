@@ -25,7 +25,7 @@ EFFORTS, GAP_EFFORTS = (2, 1), (6, 2)
 MIN_INFORMATION = 0.2
 # The prior fits the finest relief, but a gap hides whole hills. They add this many times the model's variance.
 HIDDEN = 1.5
-# Where the surface is in doubt by a radian or more, phase may be read in the wrong cycle and the roughness goes
+# Where the surface is uncertain by a radian or more, phase may be read in the wrong cycle and the roughness goes
 # unmeasured. Errors there have up to this many times the Gaussian model's variance, over and above it.
 CYCLE_ERRORS = 8.0
 # Beyond this variance, in radians squared, a pixel does not carry the count of cycles safely across.

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core import checks
+from fieldwise.core.averages import smooth_known
 from fieldwise.core.bands import typical
 from fieldwise.core.gaps import fill
-from fieldwise.core.separable import gaussian, smooth
+from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import joint_level
@@ -73,10 +74,8 @@ def _stabilised(model: NoiseModel, bands: Array) -> Array:
     if not isinstance(model, SpeckleModel):
         return model.stabilise(bands if known.all() else np.where(known, bands, np.nan))
     intensity = np.clip(model.intensity(bands), 0, 1 / model.darkest**2)
-    mean = smooth(np.where(known, intensity, 0), gaussian(MULTILOOK))
-    if not known.all():
-        mean /= np.where(known, smooth(known, gaussian(MULTILOOK)), np.nan)
-    return np.asarray(np.log(np.maximum(mean, np.float32(model.darkest))))
+    mean = smooth_known(intensity, known, gaussian(MULTILOOK))
+    return np.where(known, np.log(np.maximum(mean, np.float32(model.darkest))), np.nan)
 
 
 def _spectra(model: NoiseModel, mixing: Array) -> Array:

@@ -35,7 +35,7 @@ class Shares:
 
     def __init__(self, numbers: Sequence[int], shape: tuple[int, ...]) -> None:
         self._numbers, self._shape = numbers, shape[-2:]
-        self._counts, self._doubts = np.zeros((len(numbers), BLOCKS**2)), np.zeros((2, len(numbers)))
+        self._counts, self._misclassed = np.zeros((len(numbers), BLOCKS**2)), np.zeros((2, len(numbers)))
 
     def count(self, window: Window, labels: Array, probability: Array) -> None:
         rows, cols = (np.arange(*span) * BLOCKS // side for span, side in zip(window.span, self._shape, strict=True))
@@ -43,12 +43,12 @@ class Shares:
         for n, number in enumerate(self._numbers):
             own = labels == number
             self._counts[n] += np.bincount(blocks[own], minlength=BLOCKS**2)
-            self._doubts[:, n] += np.sum(1 - probability[n][own]), np.nansum(probability[n][~own])
+            self._misclassed[:, n] += np.sum(1 - probability[n][own]), np.nansum(probability[n][~own])
 
     def estimates(self) -> list[Estimate]:
         """The method's error is from the areas that the probabilities expect to be wrongly in and out."""
         sizes = self._counts.sum(axis=0)
         total, blocks = sizes.sum() or np.nan, np.count_nonzero(sizes)
-        shares, shared = self._counts.sum(axis=1) / total, np.hypot(*self._doubts) / total
+        shares, shared = self._counts.sum(axis=1) / total, np.hypot(*self._misclassed) / total
         scatter = np.sum((self._counts - shares[:, None] * sizes) ** 2, axis=1) / total**2 * blocks / max(blocks - 1, 1)
         return [Estimate(*each) for each in np.transpose([shares, np.sqrt(scatter + shared**2), shared]).tolist()]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fieldwise.core.types import PathLike
-from fieldwise.engine.options import FileOptions, Options, TerrainOptions, with_options
+from fieldwise.engine.options import ProductFileOptions, ProductOptions, with_options
 from fieldwise.engine.runner import Runner
 from fieldwise.io.types import Image
 from fieldwise.noise.description import Noise
@@ -13,17 +13,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class ZonalOptions(Options, TerrainOptions, total=False):
-    pass
-
-
-class ZonalFileOptions(FileOptions, TerrainOptions, total=False):
-    pass
-
-
 @with_options
 def zonal_statistics(
-    image: Image, polygons: Any, times: Any = None, *, layer: str | None = None, **options: Unpack[ZonalOptions]
+    image: Image, polygons: Any, times: Any = None, *, layer: str | None = None, **options: Unpack[ProductOptions]
 ) -> "pd.DataFrame":
     """The mean of an image or a series within each polygon, with its standard error.
 
@@ -75,7 +67,7 @@ def zonal_statistics_file(
     times: Any = None,
     *,
     layer: str | None = None,
-    **options: Unpack[ZonalFileOptions],
+    **options: Unpack[ProductFileOptions],
 ) -> Noise:
     """Write the table of `zonal_statistics`, in memory that does not grow with the image's area.
 

@@ -14,7 +14,6 @@ from fieldwise.core.types import Array
 from fieldwise.io.georeference import in_pixels
 from fieldwise.io.labels.features import PIXELS
 from fieldwise.io.readers.paths import paths_of
-from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
 
 COLUMNS = ("zone", "band", "time", "mean", "std_error", "pixels")
 # A GeoPackage keeps these names for itself.
@@ -44,11 +43,10 @@ class Zones:
 def read_zones(polygons: Any, layer: str | None) -> Zones:
     files: tuple[str, ...] = ()
     if len(paths := paths_of(polygons)) == 1:
-        from fieldwise.io.labels.vector_file import read_features
+        from fieldwise.io.labels.vector_file import files_of, read_features
 
         shapes, crs, table = read_features(Path(paths[0]), layer, "layer")
-        parts = SHAPEFILE_PARTS if paths[0].lower().endswith(".shp") else ()
-        files = (paths[0], *(str(Path(paths[0]).with_suffix(ending)) for ending in parts))
+        files = files_of(Path(paths[0]))
     else:
         shapes, crs = np.array(getattr(polygons, "geometry", polygons), object, ndmin=1), getattr(polygons, "crs", None)
         names = [name for name in getattr(polygons, "columns", ()) if name != polygons.geometry.name]

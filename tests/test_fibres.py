@@ -45,3 +45,10 @@ def test_lengths_and_directions_are_the_specimens_where_pixels_are_not_square(rn
 def test_noise_has_no_fibres(rng):
     found = fw.measure_fibres(rng.poisson(30, (200, 200)))
     assert np.isnan(found.diameter) and found.to_dict()["diameter"] is None
+
+
+def test_uneven_light_changes_no_figure(rng):
+    image = mat(rng, 256, 10, rng.uniform(0, 180, 28))[0]
+    even, uneven = (fw.measure_fibres(each) for each in (image, image * np.geomspace(0.4, 1.6, 256)))
+    assert uneven.porosity == pytest.approx(even.porosity, abs=0.01)
+    assert uneven.alignment == pytest.approx(even.alignment, abs=0.015)

@@ -113,8 +113,8 @@ def test_stains_are_recovered_and_two_slides_come_to_look_alike(tmp_path):
     "form",
     [
         lambda image: image / 255 * 1.6,
-        lambda image: image / 250,
-        lambda image: image * 1.02,
+        lambda image: (image + 3.0 * (image == 255)) / 255,
+        lambda image: image + 3.0 * (image == 255),
         lambda image: image * 1e20,
         lambda image: np.where(np.indices(image.shape).sum(axis=0) == 0, 65535, 16 * image.astype("u2")),
         lambda image: np.pad(image, [(0, 0), (0, 0), (0, 90)]),
@@ -124,5 +124,5 @@ def test_stains_are_recovered_and_two_slides_come_to_look_alike(tmp_path):
 def test_units_hot_pixels_and_unscanned_black_change_neither_nuclei_nor_stains(rng, form):
     image, truth = stained(rng)
     image[:, :4] = 255  # glass
-    assert len(histology.find_nuclei(form(image))) == truth.max()
-    np.testing.assert_allclose(*(histology.separate_stains(one).vectors for one in (form(image), image)), atol=0.03)
+    assert len(find_nuclei(form(image))) == truth.max()
+    np.testing.assert_allclose(*(separate_stains(one).vectors for one in (form(image), image)), atol=0.03)

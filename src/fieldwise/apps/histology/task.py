@@ -22,6 +22,7 @@ from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window
 from fieldwise.engine.options import Keyword, RunOptions, SaveOptions
 from fieldwise.engine.runner import Runner
+from fieldwise.engine.sample import MIN_WINDOWS, draw_sample
 from fieldwise.engine.task import Task, Tiles
 from fieldwise.io.readers.opening import Scene
 from fieldwise.io.types import Image
@@ -146,6 +147,8 @@ def _opened(run: Runner, image: Image) -> tuple[Scene, Source]:
             f"Stained tissue has red, green and blue, and this image has {scene.shape[0]} band(s): "
             "for fluorescence, use find_objects (fieldwise objects)."
         )
+    if not np.isfinite(draw_sample(scene, MIN_WINDOWS)).all(axis=0).any():
+        raise checks.no_valid_pixel()
     return scene, Masked(scene, _without_unscanned)
 
 
@@ -164,9 +167,8 @@ def _sample(source: Source) -> list[Array]:
 
 def _unmixing(windows: list[Array], header: Header) -> Unmixing:
     values = np.hstack([window[:, ::4, ::4].reshape(3, -1) for window in windows])
-    if not (values := values[:, np.isfinite(values).all(axis=0)]).size:
-        raise checks.no_valid_pixel()
-    return Unmixing.fit(values, 255 if header.picture_dtype == "uint8" else white_level(values))
+    values = values[:, np.isfinite(values).all(axis=0)]
+    return Unmixing.fit(values, 255 if header.picture_dtype == "uint8" or not values.size else white_level(values))
 
 
 def _declared_size(header: Header) -> float | None:

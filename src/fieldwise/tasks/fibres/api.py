@@ -1,13 +1,17 @@
 """The figures of a mat of fibres, into memory or into a table."""
 
+from contextlib import suppress
 from typing import Unpack
 
+from fieldwise.core.errors import InputError
 from fieldwise.core.types import PathLike
 from fieldwise.engine.options import FileOptions, Options, with_options
 from fieldwise.engine.runner import Runner
+from fieldwise.engine.survey import Survey
 from fieldwise.io.types import Image
 from fieldwise.tasks.fibres.result import Fibres, fibre_outputs, write_fibres
 from fieldwise.tasks.fibres.task import FibreTask
+from fieldwise.tasks.lighting.scenes import evenly_lit
 from fieldwise.tasks.lines.task import Polarity
 
 
@@ -18,7 +22,8 @@ def measure_fibres(
     """Measure a mat's fibres, from 4 to about 1,000 pixels wide: diameter, direction, alignment and porosity.
 
     A diameter is a chord from one edge of a fibre to the parallel edge across it, so no threshold has to part fibres
-    that lie over each other. Pores are the darkest ground, out to half the local contrast.
+    that lie over each other. The light is evened first. Pores are the darkest ground, out to half the local
+    contrast.
 
     Parameters
     ----------
@@ -44,7 +49,7 @@ def measure_fibres(
     (5, 'µm', 0.75, 1.0)
     """
     with Runner(options) as run:
-        return FibreTask(run.survey(run.open(image)), polarity, pixel_size).result(run)
+        return FibreTask(_surveyed(run, image), polarity, pixel_size).result(run)
 
 
 @with_options
@@ -85,8 +90,15 @@ def measure_fibres_file(
     No fibres were found.
     """
     with Runner(options, output=output, distributions=distributions) as run:
-        found = run.survey(run.open(image))
+        found = _surveyed(run, image)
         with run.sinks(fibre_outputs(found.header)) as sinks:
             run.announce(task := FibreTask(found, polarity, pixel_size))
             write_fibres(fibres := task.result(run), *sinks)
     return fibres
+
+
+def _surveyed(run: Runner, image: Image) -> Survey:
+    scene = run.open(image)
+    with suppress(InputError):  # An image whose zero is not black is taken as it is.
+        (scene,) = evenly_lit([scene])
+    return run.survey(scene)

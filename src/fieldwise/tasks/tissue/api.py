@@ -22,9 +22,10 @@ from fieldwise.tasks.classification.result import class_outputs
 from fieldwise.tasks.elastic.colouring import Colouring
 from fieldwise.tasks.elastic.result import colour_outputs
 from fieldwise.tasks.elastic.task import ColourTask, refuse_other_bands
+from fieldwise.tasks.lighting.scenes import evenly_lit
 from fieldwise.tasks.tissue import page, study
 from fieldwise.tasks.tissue.result import COLUMNS, Measurement, Tissue, as_columns
-from fieldwise.tasks.tissue.task import ClassTask, evenly_lit, fibre_figures
+from fieldwise.tasks.tissue.task import ClassTask, fibre_figures
 from fieldwise.tasks.tissue.training import train
 
 

@@ -9,39 +9,17 @@ import numpy as np
 from fieldwise.core.header import ClassEntry
 from fieldwise.core.preview import Preview
 from fieldwise.core.protocols import Operator, Source
-from fieldwise.core.types import Array
-from fieldwise.core.window import BYTES_PER_VALUE, Window
+from fieldwise.core.window import BYTES_PER_VALUE
 from fieldwise.engine.previews import Thinned
 from fieldwise.engine.runner import Runner
-from fieldwise.engine.sample import draw_sample
 from fieldwise.engine.task import Task, Tiles
-from fieldwise.io.readers.opening import Scene, without_untagged_fill
-from fieldwise.io.readers.scene import View
+from fieldwise.io.readers.opening import Scene
 from fieldwise.tasks.fibres.task import FibreTask
-from fieldwise.tasks.lighting.light import Light, with_one_brightness
 from fieldwise.tasks.tissue.estimates import Estimate, Shares
 
 FIBRES = re.compile(r"fib(?:re|er)s?\b", re.I)
 # The class map is kept in memory at up to this side, to say where the fibres are.
 MAX_MASK_SIDE = 4096
-
-
-class EvenlyLit(View):
-    """A scene with its light divided out."""
-
-    def __init__(self, scene: Scene, source: Source, light: Light) -> None:
-        super().__init__(scene, scene.shape, scene.header)
-        self._source, self._light = source, light
-
-    def read(self, window: Window) -> Array:
-        return self._light.apply(self._source.read(window), (window.top, window.left))[0]
-
-
-def evenly_lit(scenes: Sequence[Scene]) -> list[Scene]:
-    """And all at one brightness, so that a class looks the same in each."""
-    sources, bands = [without_untagged_fill(scene, draw_sample(scene)) for scene in scenes], scenes[0].shape[0]
-    lights = [Light.fit(source, np.zeros(bands, int)) for source in sources]
-    return list(map(EvenlyLit, scenes, sources, with_one_brightness(lights, np.tile(np.arange(bands), len(scenes)))))
 
 
 class ClassTask(Task[Operator]):

@@ -38,7 +38,7 @@ class Denoiser:
         if not filtered.any():
             return cls(filtered, None, None, halo=0)
         given = sample[filtered], noise.bands(filtered), METHODS[method]
-        fitted = SpeckleFilter.fit(*given, also_alone=method == "auto") if radar else AdditiveFilter.fit(*given)
+        fitted = (SpeckleFilter if radar else AdditiveFilter).fit(*given)
         return cls(filtered, fitted, derived, max(fitted.halo, MIN_HALO))
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:

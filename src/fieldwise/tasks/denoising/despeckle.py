@@ -25,7 +25,7 @@ MIN_INTENSITY, MAX_INTENSITY = 1e-12, 1e12
 # Thermal-noise removal takes no pixel this far under zero, relative to the median: such a value marks missing data.
 MAX_NEGATIVE = -100.0
 # The local mean is restored over an `averages.blur` of this many levels; narrower would bring noise back.
-MEAN_LEVELS = 4
+MEAN_LEVELS = 5
 # Shares of the looks that are left where some bands are missing.
 SHARES = np.geomspace(1e-3, 1, 40)
 
@@ -41,8 +41,7 @@ class SpeckleFilter:
     ratios: RatioFilter | None
 
     @classmethod
-    def fit(cls, sample: Array, noise: Noise, design: Design, also_alone: bool) -> Self:
-        """With `also_alone`, the ratios of three bands or more are filtered a second time, one by one."""
+    def fit(cls, sample: Array, noise: Noise, design: Design) -> Self:
         model, looks = speckle_model(noise, sample), np.asarray(noise.looks)
         intensity = model.intensity(sample)
         logs = np.log(np.where(intensity > 0, np.minimum(intensity, MAX_INTENSITY), np.nan))
@@ -57,7 +56,7 @@ class SpeckleFilter:
         level = noise.level or CoarseMap(np.ones((len(sample), 1, 1)))
         level = CoarseMap(np.sqrt(np.tensordot(weights[None], level.values**2, 1), dtype=np.float32), level.shape)
         unit = design.fit(np.tensordot(weights[None], logs, 1) / speckle.log_variance(pooled_looks) ** 0.5, pooled)
-        ratios = RatioFilter.fit(logs, weights, noise, design, also_alone) if len(sample) > 1 else None
+        ratios = RatioFilter.fit(logs, weights, noise, design) if len(sample) > 1 else None
         return cls(model, pooled_looks, level, unit, ratios)
 
     @property
@@ -92,17 +91,11 @@ class SpeckleFilter:
             return self._despeckled(logs, known, origin)[:2]
         logs = gaps.fill(logs, known)
         smooth = self.ratios.smooth(logs)
-        weights = per_band(self.ratios.weights).astype(np.float32) * (1 if known.all() else known)
-        share, seen = weights.sum(axis=0, keepdims=True), np.asarray(known.any(axis=0, keepdims=True))
-        weights /= np.maximum(share, 1e-30)
-
-        def pooled(values: Array) -> Array:
-            # Levelled first, so that no band outweighs the others where it happens to be bright.
-            return np.asarray(np.log(np.sum(weights * np.exp(values - smooth), axis=0, keepdims=True) + ~seen))
-
-        mean, mean_variance, guide = self._despeckled(pooled(logs), seen, origin, share)
+        share = None if known.all() else np.tensordot(self.ratios.weights[None], known, 1)
+        seen = np.asarray(known.any(axis=0, keepdims=True))
+        mean, mean_variance, guide = self._despeckled(self.ratios.pooled(logs, smooth, known), seen, origin, share)
         ratios, variance = self.ratios(logs - mean, smooth, known, origin, guide[0])
-        return mean + ratios - pooled(ratios), mean_variance + variance
+        return mean + ratios - self.ratios.pooled(ratios, smooth, known), mean_variance + variance
 
     def _despeckled(
         self, logs: Array, known: Array, origin: tuple[int, int], share: Array | None = None

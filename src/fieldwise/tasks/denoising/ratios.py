@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from fieldwise.core import averages
 from fieldwise.core.bands import per_band, stack
+from fieldwise.core.compiled import kernel
 from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
+from fieldwise.tasks.denoising.filters.network_filter import Networks
 from fieldwise.tasks.denoising.filters.unit_filter import Design, UnitFilter
 
 # The step filters (intensity / pilot)^POWER. The gamma likelihood's own power of 1 has too heavy a tail for a
@@ -21,6 +24,13 @@ OUTLIER_PROBABILITY = 1e-3
 PILOT_LEVELS = 2
 # Bands whose noise is the same have ratios with none, which must not be divided by.
 MIN_VARIANCE = 1e-8
+MAX_RATIO = 1e12
+# Where the two estimates differ by more than their variances allow, the joint one has missed something of one band's
+# own. This share of the squared difference, times its ratio to those variances, is added to its variance.
+DISAGREEMENT = 0.05
+# Among three bands or more, a pixel this improbable beside the others is left out of their mean. Otherwise a ship on
+# one date would be shared among all.
+EVENT_PROBABILITY = 3e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +46,11 @@ class RatioFilter:
     alone: tuple[UnitFilter, ...]
     """If any, a filter for each ratio as the speckled image that it is."""
     log_std: CoarseMap
+    event: Array
+    """Each band's ratio to the mean of the others that speckle exceeds with `EVENT_PROBABILITY`."""
 
     @classmethod
-    def fit(cls, logs: Array, weights: Array, noise: Noise, design: Design, also_alone: bool) -> Self:
+    def fit(cls, logs: Array, weights: Array, noise: Noise, design: Design) -> Self:
         """`logs` is a `(band, window, row, col)` sample of the log intensity."""
         moments = np.array([_moments(looks) for looks in np.asarray(noise.looks)], np.float32)
         log_mean, log_std, power_mean, outlier, std = moments.T[..., None, None]
@@ -50,18 +62,31 @@ class RatioFilter:
         shape = Noise(sigma=sigma, correlation=noise.correlation, falloff=noise.falloff, band_correlation=correlation)
         shares = np.isfinite(logs) * per_band(weights)[..., None].astype(np.float32)
         mean = np.nansum(shares * logs, axis=0) / np.maximum(shares.sum(axis=0), 1e-30)
-        unit = design.fit((logs - mean) / per_band(sigma)[..., None].astype(np.float32), shape)
+        ratios = logs - mean
+        standard = ratios / per_band(sigma)[..., None].astype(np.float32)
+        if isinstance(design, Networks) and len(logs) > 2:
+            unit: UnitFilter = design.fit_halved(standard, shape)
+            alone = tuple(design.fit(ratios[n, None] / log_std[n], noise.bands(np.array([n]))) for n in range(len(logs)))
+        else:
+            unit, alone = design.fit(standard, shape), ()
         level = noise.level or CoarseMap(np.ones((1, 1, 1)))
         sigmas, log_stds = (
             CoarseMap((per_band(each) * level.values).astype(np.float32), level.shape) for each in (sigma, log_std)
         )
-        chosen = np.arange(len(logs) if also_alone and len(logs) > 2 else 0)[:, None]
-        alone = tuple(design.fit((logs[band] - mean) / log_std[band, None], noise.bands(band)) for band in chosen)
-        return cls(weights.astype(np.float32), log_mean, power_mean, outlier, sigmas, unit, alone, log_stds)
+        looks = np.asarray(noise.looks)
+        event = special.fdtri(2 * looks, 2 * (looks.sum() - looks), 1 - EVENT_PROBABILITY)
+        weights, event = np.float32([weights, event if alone else np.full(len(logs), MAX_RATIO)])
+        return cls(weights, log_mean, power_mean, outlier, sigmas, unit, alone, log_stds, event)
 
     def smooth(self, logs: Array) -> Array:
         """The pilot: a plain local average of each band's log ratio."""
         return stack([averages.blur(band, PILOT_LEVELS) for band in self._centred(logs - self.log_mean)])
+
+    def pooled(self, logs: Array, pilot: Array, known: Array) -> Array:
+        """The log of the known bands' mean, levelled first so that none outweighs the others where it is bright."""
+        levelled, mean = logs - pilot, np.empty((1, *logs.shape[1:]), np.float32)
+        _mean_without_events(np.exp(levelled, out=levelled), np.ascontiguousarray(known), self.weights, self.event, mean[0])
+        return np.log(mean, out=mean)
 
     def __call__(
         self, logs: Array, pilot: Array, known: Array, origin: tuple[int, int], guide: Array
@@ -78,8 +103,10 @@ class RatioFilter:
         del noise
         if self.alone:
             single, single_variance = self._alone(logs, known, origin)
+            difference = self._centred(single) - ratios
+            variance += DISAGREEMENT * np.square(np.square(difference)) / (variance + single_variance)
             weight = variance / (variance + single_variance)
-            ratios += weight * (self._centred(single) - ratios)
+            ratios += weight * difference
             # The two err much alike, so the blend is no surer than they are on average.
             variance = 2 * weight * single_variance
         return ratios, variance
@@ -96,6 +123,32 @@ class RatioFilter:
 
     def _centred(self, bands: Array) -> Array:
         return np.asarray(bands - np.tensordot(self.weights, bands, 1))
+
+
+@kernel
+def _mean_without_events(bands: Array, known: Array, weights: Array, event: Array, mean: Array) -> None:
+    """A redescending M-estimate: the further a band exceeds its `event` ratio, the more it counts as the others do."""
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-20)
+    total, share, kept = np.empty((3, bands.shape[2]), np.float32)
+    for row in range(bands.shape[1]):
+        for col in range(len(total)):
+            total[col] = share[col] = kept[col] = 0
+        for band in range(len(bands)):
+            values, seen, usual = bands[band, row], known[band, row], weights[band]
+            for col in range(len(total)):
+                weight = usual if seen[col] else zero
+                total[col] += weight * values[col]
+                share[col] += weight
+        for band in range(len(bands)):
+            values, seen, usual, limit = bands[band, row], known[band, row], weights[band], event[band]
+            for col in range(len(total)):
+                weight, value = usual if seen[col] else zero, values[col]
+                rest = share[col] - weight
+                others = max(total[col] - weight * value, np.float32(1e-6) * total[col]) / max(rest, tiny)
+                under = min(limit * others / max(value, tiny), one)
+                kept[col] += weight * (max(value * under**3, others) if under < one else value)
+        for col in range(len(total)):
+            mean[row, col] = max(kept[col] / share[col], tiny) if share[col] else one
 
 
 def mean_intensity(estimate: Array, variance: Array, std: Array, observed: Array) -> Array:

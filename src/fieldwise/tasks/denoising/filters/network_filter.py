@@ -26,6 +26,9 @@ MIN_TWO_SCALE_BANDS, COARSE_WEIGHT = 4, 0.5
 # The noise's correlation is followed this far: to lag 2 at half the resolution, and the wavelet's reach beyond.
 LAGS = np.arange(13)
 MAX_WHITE_CORRELATION = 0.1
+# An estimate from half the resolution has about this share of the variance that the network states there: its noise is
+# a quarter of a pixel's if white, and it misses the finest detail.
+HALVED_VARIANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,11 @@ class Networks:
         coarse = NetworkFilter(turn, np.tensordot(shares(turn.forward), halved, 1), self.additive, self.guided)
         return replace(fine, coarse=(coarse, std))
 
+    def fit_halved(self, sample: Array, noise: Noise) -> "HalvedFilter":
+        rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), COARSE_SCALE)
+        std, halved = _halved_noise(component_correlations(rotation, noise, LAGS))
+        return HalvedFilter(NetworkFilter(rotation, halved, self.additive, self.guided, strong=len(halved)), std)
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkFilter:
@@ -64,6 +72,7 @@ class NetworkFilter:
     plain: Name
     guided: Name | None
     log_std: float = 0
+    strong: int = STRONG_COMPONENTS
     non_local: bool = False
     """Whether to end with a step on groups of similar patches, which needs white noise."""
     coarse: "tuple[NetworkFilter, Array] | None" = None
@@ -78,7 +87,7 @@ class NetworkFilter:
         self, bands: Array, known: Array, origin: tuple[int, int], guide: Array | None = None
     ) -> tuple[Array, Array]:
         components, seen = mix(self.rotation.forward, bands), np.asarray(known.any(axis=0))
-        noise, variance = self._filtered(components, seen, origin, guide)
+        noise, variance = self.filtered(components, seen, origin, guide)
         if len(components) > 1:
             noise -= shared_detail(components[:GUIDES] - noise[:GUIDES], noise)
         if self.non_local and guide is None:
@@ -92,7 +101,7 @@ class NetworkFilter:
         del components
         return mix(self.rotation.backward, noise), mix(np.square(self.rotation.backward), variance)
 
-    def _filtered(
+    def filtered(
         self, components: Array, known: Array, origin: tuple[int, int], guide: Array | None
     ) -> tuple[Array, Array]:
         noises, variances = [], []
@@ -107,9 +116,30 @@ class NetworkFilter:
         return stack(noises), stack(variances)
 
     def _name(self, component: int, has_guide: bool) -> Name:
-        if component >= STRONG_COMPONENTS:
+        if component >= self.strong:
             return "additive-fast"
         return self.guided if has_guide and self.guided else self.plain
+
+
+@dataclass(frozen=True, eq=False)
+class HalvedFilter:
+    """The components at half the resolution, for a quarter of the work. Finer detail counts as noise."""
+
+    networks: NetworkFilter
+    std: Array
+    """That of each component's noise at half the resolution."""
+    halo: int = 32
+
+    def __call__(
+        self, bands: Array, known: Array, origin: tuple[int, int], guide: Array | None = None
+    ) -> tuple[Array, Array]:
+        rotation, seen = self.networks.rotation, np.asarray(known[:, ::2, ::2].any(axis=0))
+        components = mix(rotation.forward, wavelet.reduce(bands)) / self.std
+        corner, guide = (origin[0] // 2, origin[1] // 2), None if guide is None else wavelet.reduce(guide)
+        noise, variance = self.networks.filtered(components, seen, corner, guide)
+        noise = bands - wavelet.expand(mix(rotation.backward, (components - noise) * self.std), bands.shape)
+        variance = mix(HALVED_VARIANCE * np.square(rotation.backward), variance)
+        return noise, variance.repeat(2, 2).repeat(2, 1)[:, : bands.shape[1], : bands.shape[2]]
 
 
 def _halved_noise(correlations: Array) -> tuple[Array, Array]:

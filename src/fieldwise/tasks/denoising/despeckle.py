@@ -25,7 +25,8 @@ MIN_INTENSITY, MAX_INTENSITY = 1e-12, 1e12
 # Thermal-noise removal takes no pixel this far under zero, relative to the median: such a value marks missing data.
 MAX_NEGATIVE = -100.0
 # The local mean is restored over an `averages.blur` of this many levels; narrower would bring noise back.
-MEAN_LEVELS = 5
+# Three bands or more leave so little noise that it takes one more.
+MEAN_LEVELS = 4
 # Shares of the looks that are left where some bands are missing.
 SHARES = np.geomspace(1e-3, 1, 40)
 
@@ -78,7 +79,7 @@ class SpeckleFilter:
             logs, variance = gaps.fill(logs, positive), np.exp(gaps.fill(np.log(variance), positive))
         estimate = np.exp(logs, out=logs)
         for band in zip(estimate, intensity, known, strict=True):
-            _restore_mean(*band)
+            _restore_mean(*band, MEAN_LEVELS + (len(tile) > 2))
         std = estimate * np.sqrt(variance, out=variance)
         if floor.any():
             _keep_above(floor, estimate, std)
@@ -120,14 +121,14 @@ def _relative(moment: Callable[[float], float], looks: float, share: Array) -> A
     return np.asarray(np.interp(share, SHARES, table), np.float32)
 
 
-def _restore_mean(estimate: Array, observed: Array, known: Array) -> None:
+def _restore_mean(estimate: Array, observed: Array, known: Array, levels: int) -> None:
     """Give the estimate, in place, the local mean of what was observed.
 
     A log's bias depends on the looks, which texture and thermal noise change. What is lost goes back to the brighter
     pixels, so that dark water beside a town stays dark.
     """
-    share = known * np.square(estimate) / (estimate + averages.blur(estimate * known, MEAN_LEVELS))
-    lost = averages.ratio_of_blurs((observed - estimate) * known, share, MEAN_LEVELS)
+    share = known * np.square(estimate) / (estimate + averages.blur(estimate * known, levels))
+    lost = averages.ratio_of_blurs((observed - estimate) * known, share, levels)
     estimate += share * np.clip(lost, -0.5, 1)
 
 

@@ -53,3 +53,10 @@ def test_a_series_gets_one_brightness_though_its_contents_change(rng, tmp_path):
 def test_decibels_are_refused(rng):
     with pytest.raises(fw.InputError, match="dB"):
         fw.correct_lighting(rng.normal(-12, 2, (40, 40)))
+
+
+def test_a_stain_that_deepens_smoothly_is_not_taken_for_light(rng):
+    depth = np.exp(8 * ndimage.gaussian_filter(rng.normal(size=(128, 128)), 10) + rng.normal(0, 0.1, (128, 128)))
+    section, lamp = np.exp(-np.reshape([0.27, 0.57, 0.78], (3, 1, 1)) * depth), np.geomspace(0.5, 2, 128)
+    assert np.log(section[1]).std() > 0.1
+    assert np.log(fw.correct_lighting(section * lamp).illumination / lamp).std() < 0.03

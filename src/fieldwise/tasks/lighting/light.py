@@ -19,6 +19,8 @@ SAMPLES = 128
 MAX_NEGATIVE_SHARE = 0.2
 # Far from any data a spline may run away. No lamp varies by more than e to this power.
 MAX_LOG = 12
+# Bands are weighed by their steps over so many blocks. The ridge keeps a slightly coloured light from being magnified.
+LAG, RIDGE = 8, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,14 @@ def with_one_brightness(lights: Sequence[Light], bands: Array) -> list[Light]:
 
 
 def _grey(logs: Array) -> Array:
-    """The mean of the bands that have data, wherever they all do."""
+    """The minimum-variance mean of the bands that have data, wherever they all do.
+
+    The light adds to every band alike, so any weights that sum to one keep it. These cancel most of a stain.
+    """
     counts = np.isfinite(logs).sum(axis=(1, 2))
-    return np.asarray(logs[counts >= counts.max() / 2].mean(axis=0))
+    logs = logs[counts >= counts.max() / 2]
+    pairs = logs[:, LAG:] - logs[:, :-LAG], logs[..., LAG:] - logs[..., :-LAG]
+    steps = np.hstack([each[:, np.isfinite(each).all(axis=0)] for each in pairs])
+    scatter = steps @ steps.T
+    weights = np.linalg.solve(scatter + (RIDGE * scatter.trace() + 1e-12) * np.eye(len(logs)), np.ones(len(logs)))
+    return np.tensordot(weights / weights.sum(), logs, 1)

@@ -52,6 +52,18 @@ def test_the_threshold_follows_the_land(rng):
     assert probability[92:100, 44:52].mean() > 0.5 > probability[92:100, 140:148].mean()
 
 
+def test_a_field_near_the_threshold_does_not_break_into_specks(rng):
+    image = scene(rng, (ROWS > 60) & (COLS > 60), water=-20.3)
+    assert ndimage.label(find_water(image).mask)[1] <= 5
+
+
+def test_a_sea_in_an_unnamed_band_is_not_taken_for_land(rng):
+    sea = scene(rng, ROWS >= 0)[0]
+    with pytest.raises(FieldwiseError, match="give its polarisation"):
+        find_water(sea)
+    assert find_water(sea, polarisation="VV").mask.mean() > 0.97
+
+
 def test_tiles_and_chunks_change_nothing_and_a_fringe_is_missing(rng):
     image = scene(rng, LAKE | FLOOD)
     image[:, :, :6], image[:, 100:104] = 0, np.nan

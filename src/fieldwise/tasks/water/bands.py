@@ -14,6 +14,8 @@ from fieldwise.noise import speckle
 POLARISATIONS = CROSS, CO = ("VH", "HV"), ("VV", "HH")
 # The brightest tenth of land is over this many dB if it is co-polarised, and under it if not.
 BRIGHT_LAND = -11
+# If the brightest tenth is in this range, a band may be co-polarised sea or cross-polarised land.
+AMBIGUOUS = (-21, -16.5)
 # The median of calibrated backscatter lies in this range of dB.
 CALIBRATED = (-45, 5)
 
@@ -58,6 +60,8 @@ def _by_level(sample: Array, units: Units, stated: str | None) -> list[str | Non
         raise InputError(f"The image has {len(sample)} bands, and none is named VV, VH, HH or HV: give one or two.")
     levels = [_decibels(band, units, 90) for band in sample]
     if len(sample) == 1:
+        if not stated and AMBIGUOUS[0] < levels[0] < AMBIGUOUS[1]:
+            raise InputError("This band could be water in VV or land in VH: give its polarisation (--polarisation).")
         return [stated or (CO if levels[0] > BRIGHT_LAND else CROSS)[0]]
     pair: list[str | None] = [stated if stated in kind else kind[0] for kind in POLARISATIONS]
     return pair[::-1] if levels[0] > levels[1] else pair

@@ -39,6 +39,8 @@ PRIOR_SHARE, ROUNDS = 0.02, 2
 TEXTURE = 0.3
 # The prior log odds of water far from any, and what they gain where it is all around.
 ALONE, AMID = -1.5, 6.0
+# Log odds within about this of zero are weak. They are pooled over so many pixels, fully where this share is weak.
+WEAK, POOLING, WEAK_SHARE = 3.0, gaussian(5), 0.85
 
 
 def water_probability(intensity: Array, levels: Levels) -> Array:
@@ -53,13 +55,21 @@ def water_probability(intensity: Array, levels: Levels) -> Array:
     for _ in range(ROUNDS):
         weights = trust * expit(-_log_odds(db, levels.water, land))
         land = levels.land + blur(weights * ground, AROUND) / (blur(weights, AROUND) + PRIOR_SHARE)
-    evidence = _log_odds(db, levels.water, land)
+    evidence = _pooled(_log_odds(db, levels.water, land), known)
     share = local_mean(expit(2 * evidence), known, AROUND)
     return np.where(known, expit(evidence + ALONE + AMID * share), np.nan).astype(np.float32)
 
 
 def _log_odds(db: Array, water: float, land: Array) -> Array:
     return np.asarray(((water + land) / 2 - db) / DB_PER_LOG_ODDS)
+
+
+def _pooled(evidence: Array, known: Array) -> Array:
+    """Speckle breaks a field near the threshold into specks, so it is judged as a whole. A thin river is left alone."""
+    weak = np.exp(-0.5 * np.square(evidence / WEAK))
+    share, total = (smooth_known(each, known, POOLING) for each in (weak, weak * evidence))
+    pull = weak * np.minimum(share / WEAK_SHARE, 1) ** 6
+    return np.asarray(evidence + pull * (total / np.maximum(share, 1e-6) - evidence))
 
 
 class Band(NamedTuple):
@@ -86,7 +96,7 @@ class WaterMapper:
         probability = self.now.probability(tile)
         labels = np.where(probability > 0.5, WATER, LAND * np.isfinite(probability)).astype(np.uint8)
         if self.before:
-            # A shore that is doubtful on both dates is no flood.
+            # A shore that is uncertain on both dates is no flood.
             labels[probability * (1 - self.before.probability(tile)) > 0.5] = FLOOD
         return labels[None], probability[None], (probability + 2 * (labels == FLOOD)).astype(np.float32)[None]
 

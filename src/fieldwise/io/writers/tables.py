@@ -1,6 +1,7 @@
 """Outputs with a row for each thing found: features in a vector file, or a plain table."""
 
 import csv
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -137,5 +138,7 @@ def _are_ours(found: Sequence[str], fields: Sequence[str], optional: Sequence[st
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """A spreadsheet would run text that starts like a formula. What is missing is an empty cell."""
+    if isinstance(cell, float) and math.isnan(cell):
+        return None
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

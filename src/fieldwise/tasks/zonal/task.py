@@ -111,9 +111,9 @@ def _layers(scene: Scene, image: Image, times: Any) -> tuple[Array, list[Any], A
 
 
 def _cells(column: Array) -> Array:
-    """What is missing is an empty cell, and dates are in ISO 8601."""
+    """Dates in ISO 8601."""
     if column.dtype.kind == "M":
         return np.where(np.isnat(column), "", np.datetime_as_string(column, "auto"))
     if column.dtype == object:
         return np.array([cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in column], object)
-    return np.where(np.isnan(column), np.array(None), column) if column.dtype.kind == "f" else column
+    return column

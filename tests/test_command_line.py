@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -108,6 +109,12 @@ def test_help_loads_no_numerical_library():
     done = run("denoise", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "--method" in done.stdout
     assert not any(f" {name}\n" in done.stderr for name in ("numpy", "numba", "rasterio"))
+
+
+def test_help_groups_the_verbs_and_a_verb_loads_no_other():
+    assert "\nRadar:\n  backscatter  Turn" in run("--help").stdout
+    loaded = run("denoise", "--help", env=os.environ | {"PYTHONVERBOSE": "1"}).stderr
+    assert re.findall(r"import '(.*)\.command'", loaded) == ["fieldwise.tasks.denoising"]
 
 
 def test_compilation_is_announced_once(tmp_path, scene):

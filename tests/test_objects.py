@@ -271,3 +271,21 @@ def test_a_mask_hides_land_and_lengths_are_in_metres(tmp_path, harbour):
     metres = np.where(abs(table["angle"] - 90) < 45, 5.58, 11.14)
     np.testing.assert_allclose(table["length_m"], metres * table["length"], rtol=0.03)
     assert np.isnan(find_objects(harbour).table["width_m"]).all()
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "poisson", "speckle"])
+def test_a_cube_is_searched_in_its_mean_whatever_its_noise(kind, rng):
+    clean = np.full((40, 96, 96), 50.0)
+    clean[:, 20:28, 30:38] = clean[:, 60:68, 50:58] = 70
+    clean *= np.linspace(1, 2, len(clean))[:, None, None]
+    noisy = {
+        "gaussian": rng.normal(clean, 20),
+        "poisson": rng.poisson(clean),
+        "speckle": rng.gamma(4, clean / 4),
+    }[kind]
+    found = find_objects(noisy)
+    assert sorted(np.round(found.table["row"] - 0.5)) == pytest.approx([23, 63], abs=1)
+    noisy = noisy.astype(float)
+    noisy[7] = np.nan
+    with pytest.raises(FieldwiseError, match="A band is empty"):
+        find_objects(noisy)

@@ -216,3 +216,23 @@ def test_a_stream_filters_a_band_that_comes_late(rng):
     stream, frames = StreamingFilter(), rng.normal(0, 1, (2, 2, 64, 64))
     frames[0, 1] = np.nan
     assert rms([stream.update(frame) for frame in frames][1].image[1]) < 0.3
+
+
+def test_a_ship_on_one_date_keeps_its_brightness_and_leaves_no_ghost(rng):
+    clean = np.full((6, 128, 128), 0.02)
+    ships = [
+        (n % 6, slice(row, row + 2), slice(col, col + 3))
+        for n, (row, col) in enumerate(8 + 24 * np.argwhere(np.ones((5, 5))))
+    ]
+    for ship in ships:
+        clean[ship] *= 12
+    noisy = np.array([date * speckle.simulate(date.shape, 4, 0.3, rng=rng) for date in clean])
+    kept = denoise_series(noisy).image / clean
+    alone = np.array([denoise(date).image for date in noisy]) / clean
+    assert abs(np.mean([db(kept[ship].mean() / alone[ship].mean()) for ship in ships])) < 0.6
+    assert abs(np.mean([db(kept[date - 1, rows, cols].mean()) for date, rows, cols in ships])) < 0.5
+
+
+def test_threads_within_one_tile_change_nothing(rng):
+    noisy = np.array([radar(rng, 64)[1] for _ in range(4)])
+    np.testing.assert_array_equal(*(denoise_series(noisy, jobs=jobs).image for jobs in (1, 3)))

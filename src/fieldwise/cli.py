@@ -17,39 +17,56 @@ from fieldwise.console.verb import PLAIN
 from fieldwise.core.errors import FieldwiseError
 
 # Each verb has its name in this package's `command.py`: a function or, for an application, a `group` of them.
-VERBS = {
-    "analyze": "tasks.analysis",
-    "denoise": "tasks.denoising",
-    "backscatter": "tasks.backscatter",
-    "series": "tasks.series",
-    "deblur": "tasks.deblurring",
-    "segment": "tasks.segmentation",
-    "objects": "tasks.objects",
-    "classify": "tasks.classification",
-    "train": "tasks.learning",
-    "change": "tasks.change",
-    "water": "tasks.water",
-    "zonal": "tasks.zonal",
-    "decompose": "tasks.polarimetry",
-    "unwrap": "tasks.insar",
-    "height": "tasks.insar",
-    "edges": "tasks.lines",
-    "ridges": "tasks.lines",
-    "lighting": "tasks.lighting",
-    "fibres": "tasks.fibres",
-    "tissue": "tasks.tissue",
-    "histology": "apps.histology",
-    "endoscopy": "apps.endoscopy",
-    "watermark": "apps.watermark",
-    "info": "tasks.identification",
-    "simulate": "tasks.fields",
-    "demo": "tasks.analysis",
+GROUPS = {
+    "Start here": {"analyze": "tasks.analysis", "info": "tasks.identification", "demo": "tasks.analysis"},
+    "Clean": {
+        "denoise": "tasks.denoising",
+        "series": "tasks.series",
+        "deblur": "tasks.deblurring",
+        "lighting": "tasks.lighting",
+    },
+    "Radar": {
+        "backscatter": "tasks.backscatter",
+        "water": "tasks.water",
+        "change": "tasks.change",
+        "decompose": "tasks.polarimetry",
+        "unwrap": "tasks.insar",
+        "height": "tasks.insar",
+    },
+    "Map and measure": {
+        "segment": "tasks.segmentation",
+        "classify": "tasks.classification",
+        "train": "tasks.learning",
+        "objects": "tasks.objects",
+        "zonal": "tasks.zonal",
+        "edges": "tasks.lines",
+        "ridges": "tasks.lines",
+        "fibres": "tasks.fibres",
+    },
+    "Applications": {
+        "tissue": "tasks.tissue",
+        "histology": "apps.histology",
+        "endoscopy": "apps.endoscopy",
+        "watermark": "apps.watermark",
+    },
+    "Models": {"simulate": "tasks.fields"},
 }
+VERBS = {verb: package for verbs in GROUPS.values() for verb, package in verbs.items()}
+
+
+def _load(verb: str) -> Any:
+    return resolve_name(f"fieldwise.{VERBS[verb]}.command:{verb}")
+
+
+def _summary(verb: str) -> str:
+    """The first line of its help, without the cost of building its options."""
+    command = _load(verb)
+    return str(command.info.help if isinstance(command, typer.Typer) else command.__doc__).splitlines()[0]
 
 
 class _Commands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
-        holder = command = resolve_name(f"fieldwise.{VERBS[name]}.command:{name}")
+        holder = command = _load(name)
         if not isinstance(command, typer.Typer):
             (holder := typer.Typer(**PLAIN)).command(name)(command)
         return typer.main.get_command(holder)
@@ -65,6 +82,12 @@ class _Verbs(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = _Commands()  # type: ignore[assignment]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, VERBS))
+        for title, verbs in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(verb.ljust(width), _summary(verb)) for verb in verbs])
 
 
 app = typer.Typer(cls=_Verbs, no_args_is_help=True, **PLAIN)

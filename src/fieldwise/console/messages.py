@@ -54,14 +54,19 @@ def messages(quiet: bool, as_json: bool) -> Iterator[Messages]:
         gc.freeze()
         gc.enable()
     first = threading.Lock()
+    compiling: list[None] = []
 
     class Announcer(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
+            gc.disable()  # The compiler makes many objects, and searching them for garbage takes a tenth of its time.
             if first.acquire(blocking=False):
                 voice.say("Compiling for this processor, which is done once for each kind of job.")
+            compiling.append(None)
 
         def on_end(self, _: object) -> None:
-            pass
+            compiling.pop()
+            if not compiling:
+                gc.enable()
 
     with ExitStack() as stack, event.install_listener("numba:compile", Announcer()):
         voice = Messages(quiet, as_json, stack)

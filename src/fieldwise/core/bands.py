@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fieldwise.core import masks
+from fieldwise.core.quantiles import median
 from fieldwise.core.types import Array
 
 
@@ -20,8 +21,8 @@ def per_band(values: object) -> Array:
 
 def typical(sample: Array) -> Array:
     """Each band's median, or zero for a band with nothing in the sample."""
-    valid = (band[np.isfinite(band)] for band in sample)
-    return per_band([np.median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])
+    valid = (band.ravel() if (known := np.isfinite(band)).all() else band[known] for band in sample)
+    return per_band([median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])
 
 
 def solid_zeros(bands: Array) -> Array:

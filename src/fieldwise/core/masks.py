@@ -34,3 +34,10 @@ def from_nearest(values: Array, known: Array) -> Array:
     if known.all():
         return values
     return np.asarray(values[*ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)])
+
+
+def patterns(masks: Array) -> tuple[Array, Array, Array]:
+    """The distinct rows of a mask, how often each occurs, and which one each row is."""
+    keys = np.ascontiguousarray(np.packbits(masks, axis=1)).view(f"V{-(-masks.shape[1] // 8)}").ravel()
+    _, examples, which, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return masks[examples], counts, which

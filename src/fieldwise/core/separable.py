@@ -3,11 +3,12 @@
 Each works on the last two axes.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from fieldwise.core.compiled import kernel
+from fieldwise.core.compiled import kernel, subroutine
 from fieldwise.core.loops import add_scaled, clear
 from fieldwise.core.types import Array
 
@@ -43,10 +44,10 @@ def _resample(image: Array, taps: Taps, grid: tuple[int, ...], spread: int, step
     rows = _mirrored(grid[-2], len(down) // 2, spread, phase[0] - first_row)[first_row:]
     cols = _mirrored(grid[-1], len(across) // 2, spread, phase[1] - first_col)
     shape = len(range(first_row, grid[-2], step)), len(range(first_col, grid[-1], step))
-    planes, out = np.ascontiguousarray(image, np.float32), np.empty((*image.shape[:-2], *shape), np.float32)
-    for plane in np.ndindex(image.shape[:-2]):
-        _filter(planes[plane], rows, cols, down, across, spread, step, first_col, out[plane])
-    return out
+    planes = np.ascontiguousarray(image, np.float32).reshape(math.prod(image.shape[:-2]), *image.shape[-2:])
+    out = np.empty((len(planes), *shape), np.float32)
+    _filter(planes, rows, cols, down, across, spread, step, first_col, out)
+    return out.reshape(*image.shape[:-2], *shape)
 
 
 @lru_cache(maxsize=256)
@@ -60,29 +61,47 @@ def _mirrored(length: int, reach: int, spread: int, phase: int) -> Array:
 
 @kernel
 def _filter(
-    image: Array, rows: Array, cols: Array, down: Array, across: Array, spread: int, step: int, first: int, out: Array
+    planes: Array, rows: Array, cols: Array, down: Array, across: Array, spread: int, step: int, first: int, out: Array
 ) -> None:
     """Each output row is filtered down into `sums`, laid out with its mirrored margins, and filtered across."""
-    reach = len(across) // 2
+    reach, (_, height, width), pixels = len(across) // 2, planes.shape, planes.ravel()
     extended = np.zeros(len(cols), np.float32)
     inside = extended[reach + (cols[reach] < 0) :]
-    sums = inside[: image.shape[1]] if spread == 1 else np.empty(image.shape[1], np.float32)
+    sums = inside[:width] if spread == 1 else np.empty(width, np.float32)
     whole_line = np.empty(len(cols) - 2 * reach - first, np.float32)
-    for row in range(out.shape[0]):
-        clear(sums)
-        for tap in range(len(down)):
-            if rows[row * step + tap] >= 0:
-                add_scaled(sums, image[rows[row * step + tap]], down[tap])
-        if spread == 2:
-            for col in range(len(sums)):
-                inside[2 * col] = sums[col]
-        for col in range(reach):
-            for place in (col, len(cols) - 1 - col):
-                extended[place] = sums[cols[place]] if cols[place] >= 0 else 0
-        line = out[row] if step == 1 else whole_line
-        clear(line)
-        for tap in range(len(across)):
-            add_scaled(line, extended[first + tap :], across[tap])
-        if step == 2:
-            for col in range(out.shape[1]):
-                out[row, col] = line[2 * col]
+    weights, starts = np.empty(len(down), np.float32), np.empty(len(down), np.int64)
+    shifts = np.empty(len(across), np.int64)
+    for tap in range(len(across)):
+        shifts[tap] = first + tap
+    for plane in range(len(planes)):
+        for row in range(out.shape[1]):
+            count = 0
+            for tap in range(len(down)):
+                starts[count], weights[count] = (plane * height + rows[row * step + tap]) * width, down[tap]
+                count += rows[row * step + tap] >= 0
+            _weighted_sum(pixels, starts, weights, count, sums)
+            if spread == 2:
+                for col in range(len(sums)):
+                    inside[2 * col] = sums[col]
+            for col in range(reach):
+                for place in (col, len(cols) - 1 - col):
+                    extended[place] = sums[cols[place]] if cols[place] >= 0 else 0
+            line = out[plane, row]
+            _weighted_sum(extended, shifts, across, len(across), line if step == 1 else whole_line)
+            if step == 2:
+                for col in range(len(line)):
+                    line[col] = whole_line[2 * col]
+
+
+@subroutine
+def _weighted_sum(values: Array, starts: Array, weights: Array, count: int, out: Array) -> None:
+    """Of the runs of `values` from the first `count` of `starts`. Five at a time spare most passes over `out`."""
+    clear(out)
+    for n in range(0, count - 4, 5):
+        a, b, c = values[starts[n] :], values[starts[n + 1] :], values[starts[n + 2] :]
+        d, e = values[starts[n + 3] :], values[starts[n + 4] :]
+        u, v, w, x, y = weights[n], weights[n + 1], weights[n + 2], weights[n + 3], weights[n + 4]
+        for col in range(len(out)):
+            out[col] += u * a[col] + v * b[col] + w * c[col] + x * d[col] + y * e[col]
+    for n in range(count - count % 5, count):
+        add_scaled(out, values[starts[n] :], weights[n])

@@ -1,17 +1,40 @@
-"""One thread for BLAS, since tiles are the unit of parallel work."""
+"""Tiles are the unit of parallel work: BLAS gets one thread, and a lone tile those that would be idle."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 (loads the BLAS that kernels call, so that its threads are limited too)
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_lent = ContextVar("threads", default=1)
 _controller = cache(ThreadpoolController)
 _limit_lock = threading.Lock()
 _limits: list[Any] = []
+
+
+def with_threads(threads: int, function: Callable[[Item], Result], item: Item) -> Result:
+    """Call a function, within which `spread` uses this many threads."""
+    token = _lent.set(threads)
+    try:
+        return function(item)
+    finally:
+        _lent.reset(token)
+
+
+def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The function of each item, on the threads that this tile was lent."""
+    if (threads := min(_lent.get(), len(items))) <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
 
 
 @contextmanager

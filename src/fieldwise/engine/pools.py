@@ -6,10 +6,9 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from fieldwise.core.threads import Item, Result
 
 # Each thread holds a tile and its working copies, so by default a large machine does not use every core.
 MAX_DEFAULT_JOBS = 16

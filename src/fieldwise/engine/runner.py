@@ -8,11 +8,11 @@ from typing import Any, Self, TypeVar
 
 from fieldwise.core import checks
 from fieldwise.core.errors import InputError, OutputExistsError
-from fieldwise.core.threads import serial_blas
+from fieldwise.core.threads import Item, Result, serial_blas, with_threads
 from fieldwise.core.types import PathLike
 from fieldwise.core.window import MAX_TILE_BYTES, Window
 from fieldwise.engine.options import ReadOptions, SaveOptions, TerrainOptions
-from fieldwise.engine.pools import Item, Result, default_jobs, ordered_map
+from fieldwise.engine.pools import default_jobs, ordered_map
 from fieldwise.engine.sample import MAX_WINDOWS
 from fieldwise.engine.survey import Survey, survey
 from fieldwise.engine.task import Task
@@ -58,8 +58,8 @@ class Runner(ExitStack):
         requests = {name: (image, Request(**{**options, **request})) for name, (image, request) in inputs.items()}
         return self.enter_context(open_scenes(requests))
 
-    def survey(self, scene: Scene, windows: int = MAX_WINDOWS) -> Survey:
-        return survey(scene, self.options.get("noise"), windows)
+    def survey(self, scene: Scene, windows: int = MAX_WINDOWS, of_mean: bool = False) -> Survey:
+        return survey(scene, self.options.get("noise"), windows, of_mean=of_mean)
 
     def arrays(self, task: Task[Any]) -> list[Any]:
         """The task's `(band, row, col)` outputs: numpy arrays or, for a chunked source, Dask arrays."""
@@ -108,7 +108,7 @@ class Runner(ExitStack):
         apply = partial(task.apply, task.fitted, task.source)
         unwanted = {n for n, sink in enumerate(sinks) if n and sink is None}
         most = max(MAX_BYTES_AT_ONCE // (task.pixel_bytes * rows * cols), 1)
-        with closing(self.map(partial(_without, unwanted, apply), tiles, len(tiles), most_jobs=most)) as results:
+        with closing(self.map(partial(_without, unwanted, apply), tiles, len(tiles), max_jobs=most)) as results:
             task.merge(zip(tiles, results, strict=True), sinks)
 
     def map(
@@ -117,12 +117,17 @@ class Runner(ExitStack):
         items: Iterable[Item],
         total: int,
         *,
-        most_jobs: int | None = None,
+        max_jobs: int | None = None,
         local: bool = False,
     ) -> Generator[Result, None, None]:
         """The function of each item, in order and with progress. It runs on threads if it must be `local`."""
-        jobs = self.options.get("jobs") or min(default_jobs(), most_jobs or total or 1)
-        with closing(ordered_map(function, items, jobs, None if local else self.options.get("scheduler"))) as results:
+        jobs = self.options.get("jobs") or min(default_jobs(), max_jobs or total or 1)
+        scheduler = None if local else self.options.get("scheduler")
+        if total == 1 and not scheduler:
+            results = (with_threads(self.options.get("jobs") or default_jobs(), function, item) for item in items)
+        else:
+            results = ordered_map(function, items, jobs, scheduler)
+        with closing(results):
             for done, result in enumerate(results, 1):
                 yield result
                 if progress := self.options.get("progress"):

@@ -14,7 +14,7 @@ from fieldwise.engine.sample import MAX_WINDOWS, SIDE, draw_windows
 from fieldwise.io.readers.opening import Scene, may_hold_fill, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.noise.description import Noise
-from fieldwise.noise.estimation.noise import identify
+from fieldwise.noise.estimation.noise import VOTING_BANDS, identify
 from fieldwise.noise.estimation.swath import Swath
 from fieldwise.noise.speckle import MAX_DB
 
@@ -22,6 +22,8 @@ from fieldwise.noise.speckle import MAX_DB
 MIN_DECLARED_LOOKS = 0.5
 # Negative backscatter in this range is dB. What thermal-noise removal leaves is far nearer zero, and fill far lower.
 DB_NEGATIVES = (-100, -0.3)
+# From this many bands on, identifying the noise of each takes longer than a search of their mean.
+MIN_CUBE_BANDS = 32
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,13 @@ class Survey:
         return self.noise.band(0) if self.noise.noisy.size == 1 else self.noise
 
 
-def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS, series: Array | None = None) -> Survey:
-    """For a series, `series` says which band of the sensor each layer is."""
+def survey(
+    scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS, series: Array | None = None, of_mean: bool = False
+) -> Survey:
+    """For a series, `series` says which band of the sensor each layer is.
+
+    With `of_mean`, the noise of a hyperspectral cube is identified in its bands' mean alone, as one band.
+    """
     if not isinstance(given, Noise | None):
         raise InputError(f"noise must be a Noise, such as Noise(looks=4) or Noise(sigma=10), not {given!r}.")
     sample, corners = draw_windows(scene, windows)
@@ -55,8 +62,14 @@ def survey(scene: Scene, given: Noise | None, windows: int = MAX_WINDOWS, series
         given = replace(given, floor=0)
 
     def identified(given: Noise) -> Noise:
+        swath = Swath(corners + SIDE / 2, scene.shape[1:])
         with serial_blas():
-            return identify(sample, given, Swath(corners + SIDE / 2, scene.shape[1:]), series)
+            if of_mean and len(sample) >= MIN_CUBE_BANDS and not (given.kind or given.numbers):
+                # Averaging would hide speckle, so the kind is read from single bands.
+                kind = identify(sample[:: len(sample) // VOTING_BANDS | 1], given).kind
+                if kind != "speckle" and np.isfinite(mean := sample.mean(axis=0, keepdims=True)).any():
+                    return identify(mean, Noise(kind=kind), swath)
+            return identify(sample, given, swath, series)
 
     noise = identified(given)
     if not asked.kind and noise.looks is not None and np.median(noise.looks) < MIN_DECLARED_LOOKS:

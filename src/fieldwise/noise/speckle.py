@@ -1,4 +1,4 @@
-"""Fully developed speckle: unit-mean gamma noise on intensity, and the laws of its logarithm and powers."""
+"""Fully developed speckle: unit-mean gamma noise on intensity, and the distributions of its logarithm and powers."""
 
 import numpy as np
 from scipy import special
@@ -73,11 +73,11 @@ def exceeded(looks: float, probability: float) -> float:
 def power_covariance(looks: float, power: float, correlation: Array) -> Array:
     """The covariance of s^p / (p E s^p) for speckle s of this intensity correlation; of log s, for p = 0.
 
-    For the bivariate gamma law it is (2F1(-p, -p; L; correlation) - 1) / p^2, summed here as a series
+    For the bivariate gamma distribution it is (2F1(-p, -p; L; correlation) - 1) / p^2, summed here as a series
     so that it holds at p = 0 too.
     """
     ratios = (ORDERS[:-1] - power) ** 2 / ((ORDERS[:-1] + looks) * ORDERS[1:])
-    series = np.polynomial.polynomial.polyval(correlation, np.cumprod([1 / looks, *ratios])) * correlation
+    series = np.power.outer(correlation, ORDERS) @ np.cumprod([1 / looks, *ratios])
     variance = (power_mean(looks, 2 * power) / power_mean(looks, power) ** 2 - 1) / power**2 if power else None
     return np.where(correlation < 1, series, variance or log_variance(looks))
 

@@ -21,7 +21,8 @@ def without_fill_values(source: Source, usual: Array) -> Source:
     """Mask those that lie far beyond the `usual` values. A sample may have missed them, so they need not be in it."""
     least, most = np.inf, -np.inf
     for band in np.atleast_2d(usual):  # One at a time stays in the cache.
-        others = band[np.isfinite(band) & ~among(band)]
+        ends = np.array([band.min(initial=np.inf), band.max(initial=-np.inf)])
+        others = ends if NEAREST[0] < ends[0] <= ends[1] < NEAREST[1] else band[np.isfinite(band) & ~among(band)]
         least, most = others.min(initial=least), others.max(initial=most)
     fills = FILLS[np.where(FILLS < 0, FAR * least > FILLS, FAR * most < FILLS)]
     return Masked(source, partial(_masked, fills)) if least < most and len(fills) else source

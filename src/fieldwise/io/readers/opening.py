@@ -124,6 +124,8 @@ def without_untagged_fill(scene: Scene, sample: Array) -> Source:
 
 def may_hold_fill(sample: Array) -> bool:
     """Whether `without_untagged_fill` could change it."""
+    if sample.min() > BLACK and sample.max() < WHITE:
+        return False
     return bool(np.any(among(sample) | (sample == BLACK) | (sample == WHITE)))
 
 

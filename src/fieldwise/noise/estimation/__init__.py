@@ -1,1 +1,1 @@
-"""Identification of noise: its law, its level and correlation, and how these vary across bands and a swath."""
+"""Identification of noise: its distribution, its level and correlation, and how these vary across bands and a swath."""

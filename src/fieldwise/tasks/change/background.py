@@ -54,7 +54,7 @@ def picker(mask: Array) -> Picked:
         raise InputError("The two dates have no pixel in common: check their nodata values and their extents.")
     # An even stride would keep to the same columns of every window.
     chosen = chosen[:: len(chosen) // MAX_PIXELS | 1]
-    return lambda image: image.reshape(*image.shape[:-3], -1)[..., chosen]
+    return lambda image: image.reshape(*image.shape[:-3], -1).take(chosen, axis=-1)
 
 
 def level_ground(means: Array) -> Array:
@@ -94,7 +94,8 @@ def centre_and_spread(values: Array) -> tuple[float, float]:
     centre, spread = values[first + count // 2], SPREAD_PER_CORE * (values[first + count] - values[first])
     for _ in range(ROUNDS):
         low, high = values.searchsorted(centre - TRIM * spread), values.searchsorted(centre + TRIM * spread, "right")
-        if high - low < 2:
+        if len(near := values[low:high]) < 2:
             break
-        centre, spread = values[low:high].mean(), values[low:high].std() / TRIMMED_SPREAD
+        offsets = near - (centre := near.sum() / len(near))
+        spread = (offsets @ offsets / len(near)) ** 0.5 / TRIMMED_SPREAD
     return float(centre), float(spread)

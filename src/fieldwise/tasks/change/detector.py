@@ -15,7 +15,7 @@ from fieldwise.tasks.change.background import WIDTH, Picked, averaged, picker, u
 from fieldwise.tasks.change.mixture import Mixture
 from fieldwise.tasks.change.registration import MAX_SHIFT, aligned, whole_shift
 from fieldwise.tasks.change.result import BRIGHTER, DARKER, UNCHANGED
-from fieldwise.tasks.change.scales import PRESMOOTHING, Linear, Logarithmic
+from fieldwise.tasks.change.scales import PRESMOOTHING, Linear, Logarithmic, are_whole
 from fieldwise.tasks.change.signals import Difference
 from fieldwise.tasks.change.stretch import Crossing, stretched_scale
 
@@ -53,13 +53,14 @@ class ChangeDetector:
         pair, level = sample.reshape(2, -1, *sample.shape[1:]), joint_level(*noises)
         ground = usable(pair)
         few = np.flatnonzero(ground.any(axis=(1, 2)))[:MATCHED_WINDOWS]
-        scale, stretched = _scale(pair[:, :, few], picker(ground[few]), noises, stated)
-        shift = whole_shift(scale.levels(pair[:, :, few]).mean(axis=1))
-        levels, radar = scale.levels(aligned(pair, shift)), isinstance(scale, Logarithmic)
+        scale, stretched = _scale(pair.take(few, axis=2), picker(ground[few]), noises, stated)
+        levels, radar = scale.levels(pair), isinstance(scale, Logarithmic)
+        if any(shift := whole_shift(levels.mean(axis=1).take(few, axis=1))):
+            levels = scale.levels(aligned(pair, shift))
         ground &= np.isfinite(levels[0, 0])
         if isinstance(scale, Logarithmic) and (land := ground & scale.above_floor(levels))[few].any():
             ground = land
-        matched = levels[:, :, few], picker(ground[few])
+        matched = levels.take(few, axis=2), picker(ground[few])
         # A map of the level of another kind of noise says nothing of this scale.
         level = level if radar == bool(noises[0].units) and not stretched else joint_level(Noise())
         if stretched:
@@ -100,7 +101,7 @@ def _scale(pair: Array, picked: Picked, noises: tuple[Noise, Noise], stated: boo
     """The scale, and whether each date was stretched. Unless the kind of noise was `stated`, the pair has a say."""
     pixels, bands = picked(pair), pair.shape[1]
     units, poisson = [noise.units for noise in noises if noise.units], all(noise.kind == "poisson" for noise in noises)
-    in_bytes = bands == 1 and not np.any(pixels % 1) and all((np.nanmin(d), np.nanmax(d)) == (0, 255) for d in pair)
+    in_bytes = bands == 1 and are_whole(pixels) and all((np.nanmin(d), np.nanmax(d)) == (0, 255) for d in pair)
     # Texture, a filter or eight bits can hide speckle from one date, or feign it.
     if not stated and bands <= 2 and pixels.min() >= 0 and (in_bytes or not units):
         credible = set(units) - {"db"} or np.mean(pixels == 255) > SATURATED

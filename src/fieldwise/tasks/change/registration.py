@@ -13,6 +13,8 @@ from fieldwise.tasks.change.background import WIDTH, Picked, averaged, centre_an
 JITTER, MAX_JITTER = 0.15, 1.0
 # Rounds of reweighting that take the changed pixels out of the fit.
 ROUNDS = 8
+# Values enough to fix four weights, whatever the number of bands.
+MAX_VALUES = 2**17
 # Shifts of up to this many whole pixels are found, if they match the edges better by this many standard deviations.
 MAX_SHIFT, SIGNIFICANCE = 8, 6
 
@@ -48,10 +50,13 @@ class Registration:
     def fit(cls, difference: Array, levels: Array, picked: Picked) -> Self:
         """By least absolute deviations, on the pixels that are `picked` from `(band, window, row, col)` images."""
         seen, terms = picked(difference).astype(float), np.array([picked(term) for term in _terms(levels)], float)
-        design, weights = terms.reshape(len(terms), -1), np.zeros(len(terms))
+        # An even stride would keep to the same pixels of every band.
+        thinned = np.s_[:: seen.size // MAX_VALUES | 1]
+        design, target = np.ascontiguousarray(terms.reshape(len(terms), -1)[:, thinned]), seen.ravel()[thinned]
+        weights = np.zeros(len(terms))
         for _ in range(ROUNDS):
-            trusted = design / (np.abs(seen.ravel() - weights @ design) + 1e-3)
-            weights = np.linalg.lstsq(trusted @ design.T, trusted @ seen.ravel(), rcond=1e-9)[0]
+            trusted = design / (np.abs(target - weights @ design) + 1e-3)
+            weights = np.linalg.lstsq(trusted @ design.T, trusted @ target, rcond=1e-9)[0]
         spreads = [centre_and_spread(band)[1] for band in seen - np.tensordot(weights, terms, 1)]
         return cls(weights.astype(np.float32), np.maximum(spreads, 1e-3, dtype=np.float32))
 

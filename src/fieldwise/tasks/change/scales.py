@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core.bands import broadcasting
+from fieldwise.core.quantiles import median, quantile
 from fieldwise.core.types import Array, Units
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
@@ -20,7 +21,7 @@ FRINGE = 1e-3
 # Calm water is at least this far under bright ground, in nepers of amplitude (13 dB). Pictures have less range.
 DARK, DARK_IN_PICTURES = 1.5, 1.0
 # Floors that are tried, over the bright ground's intensity, until water differs at most this many times as much.
-FLOORS, MAX_UNEVENNESS = np.append(0, np.geomspace(0.002, 0.25, 15)), 1.5
+FLOORS, MAX_UNEVENNESS = [0.0, *np.geomspace(0.002, 0.25, 15).tolist()], 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,12 @@ class Logarithmic:
         """Two `units` may differ by a mistake, so they are both believed only if that fits better."""
         pixels, zeros = picked(pair), np.zeros(pair.shape[:2])
         floor = np.max([zeros[0] + (0 if noise.floor is None else noise.floor) for noise in noises], axis=0)
-        bright, tried = np.sort(pixels)[..., pixels.shape[-1] // 2 :], []
+        half, tried = pixels.shape[-1] // 2, []
+        bright = np.partition(pixels, half)[..., half:]
         for both in dict.fromkeys([(units[0], units[0]), (units[0], units[-1])]):
             models = tuple(speckle_model(Noise(units=both[n], floor=floor), bright[n]) for n in (0, 1))
             usual = [speckle.bounded_intensity(model.typical, model.units) for model in models]
-            whole_numbers = "db" not in both and not np.any(pixels % 1)
+            whole_numbers = "db" not in both and are_whole(pixels)
             scale = cls(models, np.log(np.divide(usual[0], usual)) / 2, whole_numbers, zeros)
             levels = np.nan_to_num(picked(averaged(scale.levels(pair), WIDTH)))
             misfit = centre_and_spread(levels[1, 0] - levels[0, 0])[1] / (levels.std(axis=-1).sum() + 1e-9)
@@ -81,7 +83,7 @@ class Linear:
         values = np.stack([model.stabilise(date) for date in picked(pair)])
         medians = np.median(values, axis=-1)
         # Until they are fitted, the gains only bring any scale within reach of single precision.
-        sizes = [np.median(band[band > 0]) if band.any() else 1 for band in np.hstack(abs(values - medians[..., None]))]
+        sizes = [median(band[band > 0]) if band.any() else 1 for band in np.hstack(abs(values - medians[..., None]))]
         plain = cls(model, medians, np.ones((2, 1)) / sizes)
         return replace(plain, gains=plain.gains * _gains(picked(averaged(plain.levels(pair), WIDTH))))
 
@@ -89,6 +91,10 @@ class Linear:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.stack([self.model.stabilise(date) for date in pair]) - _like(self.offsets, pair)
             return _presmoothed(np.clip(values * _like(self.gains, pair), -1e9, 1e9), pair)
+
+
+def are_whole(values: Array) -> bool:
+    return bool(np.array_equal(values, np.floor(values)))
 
 
 def _like(values: Array, image: Array) -> Array:
@@ -107,13 +113,14 @@ def _floor(levels: Array, depth: float) -> float:
     Thermal noise, and wind on water, add to the echo and do not multiply it.
     """
     (before, after), highest, lowest = levels, levels.max(axis=0), levels.min(axis=0)
-    top = np.quantile(lowest, 0.9)
-    if (dark := highest <= min(np.quantile(highest, 0.1), top - depth)).mean() < MIN_SHARE:
+    top = quantile(lowest, 0.9)
+    if (dark := highest <= min(quantile(highest, 0.1), top - depth)).mean() < MIN_SHARE:
         return 0.0
-    centre, spread = centre_and_spread((after - before)[lowest >= np.quantile(lowest, 0.75)])
-    one, other = (np.exp(2 * (level[dark] - top)) + FLOORS[:, None] for level in (before, after - centre))
-    even = 1.48 * np.median(np.abs(np.log(other / one)), axis=1) / 2 <= MAX_UNEVENNESS * spread
-    return float(np.exp(2 * top) * FLOORS[np.argmax(even) if even.any() else -1])
+    centre, spread = centre_and_spread((after - before)[lowest >= quantile(lowest, 0.75)])
+    one, other = (np.exp(2 * (level[dark] - top)) for level in (before, after - centre))
+    spreads = (1.48 * median(np.abs(np.log((other + floor) / (one + floor)))) / 2 for floor in FLOORS)
+    even = (floor for floor, its_spread in zip(FLOORS, spreads, strict=True) if its_spread <= MAX_UNEVENNESS * spread)
+    return float(np.exp(2 * top) * next(even, FLOORS[-1]))
 
 
 def _gains(levels: Array) -> Array:
@@ -127,7 +134,7 @@ def _gains(levels: Array) -> Array:
         gains[:, band] = 1 / (before.std() or after.std() or 1)
         if (alike := before * after > 0).any():
             before, after = np.abs(before[alike]), np.abs(after[alike])
-            weights = np.cumsum(np.minimum(before / np.median(before), after / np.median(after)).clip(max=2))
+            weights = np.cumsum(np.minimum(before / median(before), after / median(after)).clip(max=2))
             drawn = weights.searchsorted(np.linspace(0, weights[-1], len(weights)))
             gains[1, band] *= np.exp(centre_and_spread(np.log(before / after)[drawn])[0])
     return gains

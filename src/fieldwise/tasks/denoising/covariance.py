@@ -59,7 +59,8 @@ class CovarianceFilter:
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         """A matrix of zeros is missing, as is one with any element missing."""
         diagonal = hermitian.diagonal(size := math.isqrt(len(tile)))
-        known = np.isfinite(tile).all(axis=0) & (np.nan_to_num(tile[diagonal]).sum(axis=0) > 0)
+        known = np.isfinite(tile).all(axis=0)
+        known &= np.where(known, tile[diagonal], 0).sum(axis=0) > 0
         if not (known.any() and self.noise.noisy.all()):
             return np.where(known, tile, np.nan), np.full_like(tile, np.nan)
         tile = np.where(known, tile, np.nan)
@@ -79,9 +80,9 @@ class CovarianceFilter:
         # Wishart's variances, for the looks that were averaged; and the error of the span.
         shared = np.prod(1 + 2 * np.asarray(self.noise.correlation))
         looks = looks * np.maximum(pixels / shared, 1)
-        powers = image[diagonal]
+        powers = image[diagonal] / span  # Their products would overflow single precision.
         scatter = np.array([powers[r] * powers[c] / (1 + (r != c)) for r, c, _ in hermitian.elements(size)]) / looks
-        return image, np.sqrt(np.abs(scatter) + np.square(image * (std.mean(axis=0) / span)) / size)
+        return image, span * np.sqrt(np.abs(scatter) + np.square(means * (std.mean(axis=0) / span)) / size)
 
 
 @kernel

@@ -9,6 +9,7 @@ from scipy import special
 from fieldwise.core import averages
 from fieldwise.core.bands import per_band, stack
 from fieldwise.core.compiled import kernel
+from fieldwise.core.threads import spread
 from fieldwise.core.types import Array
 from fieldwise.noise import speckle
 from fieldwise.noise.description import CoarseMap, Noise
@@ -62,11 +63,11 @@ class RatioFilter:
         shape = Noise(sigma=sigma, correlation=noise.correlation, falloff=noise.falloff, band_correlation=correlation)
         shares = np.isfinite(logs) * per_band(weights)[..., None].astype(np.float32)
         mean = np.nansum(shares * logs, axis=0) / np.maximum(shares.sum(axis=0), 1e-30)
-        ratios = logs - mean
-        standard = ratios / per_band(sigma)[..., None].astype(np.float32)
+        standard = (logs - mean) / per_band(sigma)[..., None].astype(np.float32)
         if isinstance(design, Networks) and len(logs) > 2:
+            # What dates share is mostly coarse, and each one's finest detail is better found in it alone.
             unit: UnitFilter = design.fit_halved(standard, shape)
-            alone = tuple(design.fit(ratios[n, None] / log_std[n], noise.bands(np.array([n]))) for n in range(len(logs)))
+            alone = tuple(design.fit(standard[n], noise.bands(n)) for n in np.arange(len(logs))[:, None])
         else:
             unit, alone = design.fit(standard, shape), ()
         level = noise.level or CoarseMap(np.ones((1, 1, 1)))
@@ -83,9 +84,11 @@ class RatioFilter:
         return stack([averages.blur(band, PILOT_LEVELS) for band in self._centred(logs - self.log_mean)])
 
     def pooled(self, logs: Array, pilot: Array, known: Array) -> Array:
-        """The log of the known bands' mean, levelled first so that none outweighs the others where it is bright."""
-        levelled, mean = logs - pilot, np.empty((1, *logs.shape[1:]), np.float32)
-        _mean_without_events(np.exp(levelled, out=levelled), np.ascontiguousarray(known), self.weights, self.event, mean[0])
+        """The log of the known bands' mean, normalised first so that none outweighs the others where it is bright."""
+        relative, mean = logs - pilot, np.empty((1, *logs.shape[1:]), np.float32)
+        _mean_without_events(
+            np.exp(relative, out=relative), np.ascontiguousarray(known), self.weights, self.event, mean[0]
+        )
         return np.log(mean, out=mean)
 
     def __call__(
@@ -115,9 +118,12 @@ class RatioFilter:
         """Each ratio by itself. What happens on one date only is plain there, and spread thin over the components."""
         std = self.log_std.at(origin, logs.shape[1:])
         standard, variance = (logs - self.log_mean) / std, np.empty_like(logs)
-        for n, unit in enumerate(self.alone):
-            noise, variance[n] = unit(standard[n, None], known[n, None], origin)
+
+        def denoise(n: int) -> None:
+            noise, variance[n] = self.alone[n](standard[n, None], known[n, None], origin)
             standard[n] -= noise[0]
+
+        spread(denoise, range(len(logs)))
         others = 1 - per_band(self.weights).astype(np.float32)
         return mean_intensity(standard, variance, std, logs), variance * np.square(std) * others
 
@@ -154,9 +160,11 @@ def _mean_without_events(bands: Array, known: Array, weights: Array, event: Arra
 def mean_intensity(estimate: Array, variance: Array, std: Array, observed: Array) -> Array:
     """Its log, from a filter's estimate and variance, both in units of `std`, and from the log that was observed."""
     # The networks estimate the mean amplitude, whose square is under the mean intensity by this much.
-    logs = (estimate + std * variance / 4) * std
+    logs = (estimate + std / 4 * variance) * std
     # An estimate that rests on one pixel, such as a point target's, needs no correction for the bias of a mean of logs.
-    return np.asarray(np.minimum(logs, observed, out=logs, where=variance == 1))
+    lone = np.unravel_index(np.flatnonzero(variance == 1), logs.shape)
+    logs[lone] = np.minimum(logs[lone], observed[lone])
+    return np.asarray(logs)
 
 
 def _moments(looks: float) -> tuple[float, ...]:

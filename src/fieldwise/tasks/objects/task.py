@@ -104,14 +104,18 @@ class ObjectTask(Task[Finder]):
         # One fit serves all frames of a stack, so that their objects can be compared.
         self._frames = frames_of(self.scene)
         self._sampled = np.unique(((np.arange(SAMPLE_WINDOWS) + 0.5) * len(self._frames) / SAMPLE_WINDOWS).astype(int))
-        found = run.survey(_most_varied([self._frames[n] for n in self._sampled]), NOISE_WINDOWS)
+        found = run.survey(_most_varied([self._frames[n] for n in self._sampled]), NOISE_WINDOWS, band is None)
         self._sample, count = found.sample, len(found.sample)
         if band not in (None, *range(count)):
             raise InputError(f"The image has {count} band{'s' * (count > 1)}: choose one that it has.")
         bands = np.arange(count) == band if band is not None else np.ones(count, bool)
-        if not np.isfinite(found.sample[bands]).any(axis=(1, 2, 3)).all():
+        if not np.isfinite(found.sample).any(axis=(1, 2, 3))[bands].all():
             raise InputError("A band is empty: choose one that holds data.")
-        self.source = BandMean(found.source, bands, Brightness.fit(found.sample[bands], found.noise.bands(bands)))
+        if len(found.noise.noisy) < count:
+            brightness = Brightness.fit(found.sample.mean(axis=0, keepdims=True), found.noise)
+        else:
+            brightness = Brightness.fit(found.sample[bands], found.noise.bands(bands))
+        self.source = BandMean(found.source, bands, brightness)
         if run.options["mask"] is not None:
             from fieldwise.io.labels.opening import open_marks
 

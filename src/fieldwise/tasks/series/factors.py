@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.core import masks
 from fieldwise.core.types import Array
 
 MAX_FACTORS = 24
@@ -86,11 +87,8 @@ class FactorModel:
         for first in range(0, len(values), BATCH):
             pixels = slice(first, first + BATCH)
             known = np.isfinite(values[pixels])
-            keys = np.ascontiguousarray(np.packbits(known, axis=1)).view(f"V{-(-layers // 8)}").ravel()
-            _, examples, pattern = np.unique(keys, return_index=True, return_inverse=True)
-            covariances = np.linalg.inv(
-                (known[examples] @ products).reshape(len(examples), count, count) + np.eye(count)
-            )
+            distinct, _, pattern = masks.patterns(known)
+            covariances = np.linalg.inv((distinct @ products).reshape(len(distinct), count, count) + np.eye(count))
             white = np.where(known, (values[pixels] - self.mean) / self.scale, 0)
             factors = np.einsum("pij,pj->pi", covariances[pattern], white @ self.loadings)
             yield pixels, white, factors, covariances, pattern

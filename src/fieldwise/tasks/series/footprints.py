@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.core import masks
 from fieldwise.core.types import Array, Method
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.denoising.denoiser import Denoiser
@@ -30,7 +31,7 @@ class FootprintDenoiser:
     def fit(cls, sample: Array, noise: Noise, method: Method, order: Array) -> Self:
         """`order` lists the layers by date."""
         known = np.isfinite(sample[:, :, ::4, ::4]).reshape(len(sample), -1).T
-        patterns, counts = np.unique(known[known.any(axis=1)], axis=0, return_counts=True)
+        patterns, counts, _ = masks.patterns(known[known.any(axis=1)])
         common = [n for n in np.argsort(-counts)[:MAX_FOOTPRINTS] if counts[n] >= MIN_SHARE * counts.sum()]
         covers = np.unique(
             [*patterns[common], np.isfinite(sample).any(axis=(1, 2, 3)), np.ones(len(sample), bool)], axis=0
@@ -49,6 +50,8 @@ class FootprintDenoiser:
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
         known = np.isfinite(tile)
+        if known.all() and np.array_equal(self.runs[-1][0][0], np.arange(len(tile))):
+            return self.runs[-1][0][1].apply(tile, origin)
         image, std, waiting = np.full_like(tile, np.nan), np.full_like(tile, np.nan), known.any(axis=0)
         for cover, runs in zip(self.covers, self.runs, strict=True):
             own = waiting & ~known[~cover].any(axis=0)

@@ -1,10 +1,12 @@
 """The U-Nets, applied to the minimum noise fraction (MNF) components of the bands."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fieldwise.core.bands import per_band, stack
+from fieldwise.core.threads import spread
 from fieldwise.core.types import Array
 from fieldwise.nn.denoising import DenoisingNetwork, Name
 from fieldwise.noise import speckle
@@ -104,16 +106,17 @@ class NetworkFilter:
     def filtered(
         self, components: Array, known: Array, origin: tuple[int, int], guide: Array | None
     ) -> tuple[Array, Array]:
-        noises, variances = [], []
-        for number, image in enumerate(components):
+        def denoised(number: int, guide: Array | None) -> tuple[Array, Array]:
             name = self._name(number, has_guide=guide is not None)
             network = DenoisingNetwork(name, tuple(self.correlations[number, :, 1:3].ravel()), self.log_std)
-            noise, variance = network(image, known, origin, guide if name == self.guided else None)
-            widen_at_lone_pixels(estimate := image - noise, variance)
-            noises.append(noise)
-            variances.append(variance)
-            guide = estimate if guide is None else guide
-        return stack(noises), stack(variances)
+            noise, variance = network(components[number], known, origin, guide if name == self.guided else None)
+            widen_at_lone_pixels(components[number] - noise, variance)
+            return noise, variance
+
+        results = [denoised(0, None)] if guide is None else []
+        if others := range(len(results), len(components)):
+            results += spread(partial(denoised, guide=components[0] - results[0][0] if results else guide), others)
+        return stack([noise for noise, _ in results]), stack([variance for _, variance in results])
 
     def _name(self, component: int, has_guide: bool) -> Name:
         if component >= self.strong:

@@ -20,20 +20,23 @@ class Adjacency:
     @classmethod
     def of(cls, sides: Array, borders: Array) -> Self:
         """Gather `(piece, 2)` regions and `(piece, total)` measures of pieces of border. The void has no neighbours."""
-        return cls(*_gather(sides.astype(np.int32, copy=False), borders, int(sides.max(initial=0)) + 1))
+        sides, links = sides.astype(np.int32, copy=False), np.full((2, sides.max(initial=0) + 1), -1, np.int32)
+        pairs, sums = np.empty_like(sides), np.zeros_like(borders)
+        count = _gather(sides, borders, links[0], links[1], np.empty(len(sides), np.int32), pairs, sums)
+        return cls(pairs[:count], sums[:count])
 
 
 @kernel
-def _gather(sides: Array, borders: Array, regions: int) -> tuple[Array, Array]:
+def _gather(
+    sides: Array, borders: Array, heads: Array, slots: Array, following: Array, pairs: Array, sums: Array
+) -> int:
     """Chain the pieces of each lower region, then total each chain by its higher region."""
-    heads, following = np.full(regions, -1, np.int32), np.empty(len(sides), np.int32)
     for piece in range(len(sides)):
         low = min(sides[piece, 0], sides[piece, 1])
         if low and sides[piece, 0] != sides[piece, 1]:
             heads[low], following[piece] = piece, heads[low]
-    pairs, sums, slots = np.empty_like(sides), np.zeros_like(borders), np.full(regions, -1)
     count = 0
-    for low in range(regions):
+    for low in range(len(heads)):
         piece, first = heads[low], count
         while piece >= 0:
             high = max(sides[piece, 0], sides[piece, 1])
@@ -43,7 +46,7 @@ def _gather(sides: Array, borders: Array, regions: int) -> tuple[Array, Array]:
             for measure in range(borders.shape[1]):
                 sums[slots[high], measure] += borders[piece, measure]
             piece = following[piece]
-    return pairs[:count], sums[:count]
+    return count
 
 
 def totals(groups: Array, values: Array, count: int) -> Array:
@@ -67,28 +70,26 @@ def merge(sums: Array, adjacency: Adjacency, score: Scoring, limits: tuple[float
             # The last few pairs under one limit can wait for the next, where they still come first.
             if np.count_nonzero(scores < limit) <= (len(sums) // 4 if stage + 1 < len(limits) else 0):
                 break
-            targets = renumbered(_joins(adjacency.pairs, scores, float(limit), sums))
+            targets = renumbered(_joins(adjacency.pairs, scores, limit, sums[:, 0]))
             numbers, sums = targets[numbers], totals(targets, sums, targets.max() + 1)
             adjacency = Adjacency.of(targets[adjacency.pairs], adjacency.borders)
     return numbers
 
 
-@kernel
-def _joins(pairs: Array, scores: Array, limit: float, sums: Array) -> Array:
+def _joins(pairs: Array, scores: Array, limit: float, sizes: Array) -> Array:
     """The region that each one joins in this round, or itself."""
-    best, least = np.arange(len(sums)), np.full(len(sums), limit)
+    own = np.arange(len(sizes))
+    _choose_neighbours(pairs, scores, np.full(len(sizes), float(limit)), best := own.copy())
+    best = np.where((sizes[best] > sizes) | ((sizes[best] == sizes) & (best > own)), best, own)
+    return np.where(best[best] == best, best, own)
+
+
+@kernel
+def _choose_neighbours(pairs: Array, scores: Array, least: Array, best: Array) -> None:
     for pair in range(len(pairs)):
         for side in range(2):
             if scores[pair] < least[pairs[pair, side]]:
                 best[pairs[pair, side]], least[pairs[pair, side]] = pairs[pair, 1 - side], scores[pair]
-    for region in range(len(sums)):
-        if (sums[best[region], 0], best[region]) < (sums[region, 0], region):
-            best[region] = region
-    targets = best.copy()
-    for region in range(len(sums)):
-        if best[best[region]] != best[region]:
-            targets[region] = region
-    return targets
 
 
 def renumbered(numbers: Array) -> Array:

@@ -22,26 +22,20 @@ plugins:
             separate_signature: true
 nav:
   - index.md
-  - Tasks:
+  - gallery.md
+  - Tutorials: [tutorials/flood.md, tutorials/nuclei.md, tutorials/field.md]
+  - Basics: [options.md, noise.md, reading.md, files.md, scale.md, glossary.md]
+  - Radar: [backscatter.md, water.md, change.md, zonal.md, polarimetry.md, unwrapping.md, height.md]
+  - Any image:
       - analyze.md
       - denoising.md
       - series.md
       - deblurring.md
       - segmentation.md
       - objects.md
+      - lines.md
       - classification.md
       - learning.md
-      - change.md
-      - water.md
-      - backscatter.md
-      - zonal.md
-      - polarimetry.md
-      - unwrapping.md
-      - height.md
-      - lines.md
-      - tissue.md
-  - Medicine: [histology.md, endoscopy.md]
-  - Video: [watermark.md]
-  - Data: [noise.md, reading.md, files.md, scale.md]
+  - Applications: [tissue.md, histology.md, endoscopy.md, watermark.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, network-format.md, speed.md, benchmarks.md, architecture.md]

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from scipy import ndimage
 
 import fieldwise as fw
@@ -43,6 +44,35 @@ def _snake(image, other, noise=None, tile=None, **options):
     return fw.snake(image, noise=noise, **options)
 
 
+def _first(image):
+    return image[0] if image.ndim == 3 else image
+
+
+def _water(image, other, noise=None, tile=None):
+    """Brought to the level of calibrated land by a power of ten. Marks of missing pixels keep their values."""
+    sizes = np.ma.filled(abs(np.ma.asanyarray(np.asanyarray(image := _first(image)), float)), np.nan)
+    usual = 10 ** np.round(np.log10(np.median(sizes[(sizes > 0) & (sizes < 1e33)])))
+    return fw.find_water(image * np.where(sizes > 100 * usual, 1, 0.01 / usual), polarisation="VV", tile=tile)
+
+
+def _unwrapped(image, other, noise=None, tile=None):
+    """The image gives the amplitudes, whose squares must fit single precision."""
+    amplitude = np.where(abs(image := _first(image)) < 9e36, np.cbrt(image), np.nan)
+    phase = np.random.default_rng(0).normal(0.3 * np.indices(image.shape).sum(axis=0), 0.4)
+    return fw.unwrap(amplitude * np.exp(1j * phase), tile=tile)
+
+
+def _decomposed(image, other, noise=None, tile=None):
+    with np.errstate(invalid="ignore"):
+        return fw.decompose(abs(_first(image))[..., None, None] * np.array([[2, 1j], [-1j, 1]]), tile=tile)
+
+
+def _of_stained(function):
+    return lambda image, other, noise=None, tile=None: function(
+        _first(image)[None][[0, 0, 0]], channel_axis=0, tile=tile
+    )
+
+
 def _of_one(function, *arguments):
     return lambda image, other, **options: function(image, *arguments, **options)
 
@@ -65,12 +95,28 @@ TASKS = {
     "classes": _trained,
     "regularise": _regularised,
     "change": fw.detect_change,
+    "water": _water,
+    "zonal": _of_one(fw.zonal_statistics, [shapely.box(0, 0, 99, 99), shapely.box(0.3, 0.2, 7.5, 9)]),
+    "unwrap": _unwrapped,
+    "decompose": _decomposed,
+    "edges": _of_one(fw.find_edges),
+    "ridges": _of_one(fw.find_ridges),
+    "lighting": lambda image, other, noise=None, tile=None: fw.correct_lighting(image, tile=tile),
+    "fibres": _of_one(fw.measure_fibres),
+    "elastic": lambda image, other, noise=None, tile=None: fw.ElasticMap.fit(image).colour(image, tile=tile),
+    "nuclei": _of_stained(fw.histology.find_nuclei),
+    "stains": _of_stained(fw.histology.separate_stains),
 }
-FIELDS = ("image", "std", "labels", "probability", "mask", "direction")
+FIELDS = (
+    *("image", "std", "labels", "probability", "mask", "direction", "strength", "illumination", "place", "entropy"),
+    *("amounts", "diameter", "porosity", "alignment", "mean", "std_error", "pixels"),
+)
 
 
 def rasters(result):
-    """A result's rasters by name, as plain arrays with NaN or zero where they were masked."""
+    """A result's rasters and figures by name, as plain arrays with NaN or zero where they were masked."""
+    if hasattr(result, "items"):  # A table. The order of its sums may change their last digit.
+        return {name: result[name].to_numpy("f4") for name in FIELDS if name in result}
     found = {name: getattr(result, name) for name in FIELDS if hasattr(result, name)}
     found = {name: np.ma.asanyarray(one.compute() if hasattr(one, "dask") else one) for name, one in found.items()}
     return {name: np.asarray(one.filled(np.nan if one.dtype.kind == "f" else 0)) for name, one in found.items()}

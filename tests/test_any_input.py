@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from any_task import SHAPE, TASKS, dates, hard_case, rasters
-from helpers import GRID, picture, radar, read, write
+from helpers import GRID, mat, picture, radar, read, write
 from matplotlib import pyplot
 
 import fieldwise as fw
@@ -19,18 +19,59 @@ from fieldwise.engine.sample import SIDE, draw_windows
 from fieldwise.io.readers.arrays import ArraySource
 
 # The rest take their input as one of these does.
-DISTINCT = [task for task in TASKS if task not in ("auto", "series", "long deblur", "level set", "compact objects")]
+ALIKE = ("auto", "series", "long deblur", "level set", "compact objects", "ridges", "stains")
+# The first two take complex numbers, whose forms have tests of their own.
+DISTINCT = [task for task in TASKS if task not in ("unwrap", "decompose", *ALIKE)]
+# The map of each that is NaN where the image is missing, and its range.
+MAPS = {
+    "water": ("probability", 0, 1),
+    "unwrap": ("std", 0, np.inf),
+    "decompose": ("entropy", 0, 1),
+    "edges": ("strength", 0, np.inf),
+    "ridges": ("strength", 0, np.inf),
+    "lighting": ("illumination", 0, np.inf),
+    "elastic": ("place", 0, 1),
+    "stains": ("amounts", -np.inf, np.inf),
+}
+FIGURES, POSITIVE = ("zonal", "fibres"), ("lighting", "water")
 CASES = 16
 # All that a hard case may be refused for.
-REFUSALS = "only one class|only missing|one band|seems to be in dB"
+REFUSALS = "only one class|only missing|one band|seems to be in dB|every band|calibrated level|both a phase"
 
 
 def assert_same(result, expected, scale=1):
     """But for rounding, which may tip a few pixels."""
     for (name, found), wanted in zip(rasters(result).items(), rasters(expected).values(), strict=True):
-        found = found / np.float64(scale if name in ("image", "std") else 1)
-        close = np.isclose(found, wanted, rtol=0.01, atol=0.01 * np.nanstd(wanted), equal_nan=True)
+        found = found / np.float64(scale if name in ("image", "std", "mean", "std_error") else 1)
+        spread = np.nanstd(wanted) if np.isfinite(wanted).any() else 0
+        close = np.isclose(found, wanted, rtol=0.01, atol=0.01 * spread, equal_nan=True)
+        if name == "direction" and hasattr(expected, "strength"):  # Off a curve, two directions may tie.
+            close |= ~rasters(expected)["mask"]
         assert found.shape == wanted.shape and close.mean() > 0.99, name
+
+
+def assert_measures_sound(task, found, image, missing, measured):
+    if task == "fibres":
+        assert np.isnan(found["diameter"]) == np.isnan(found["porosity"]) == np.isnan(found["alignment"])
+    elif task == "zonal":  # Its first zone holds the whole image.
+        assert np.all(found["pixels"][: len(image)] <= np.sum(~missing, axis=(1, 2)) + 1e-6)
+        assert np.array_equal(np.isnan(found["mean"]), found["pixels"] == 0) and not np.any(found["std_error"] < 0)
+    elif task == "nuclei":
+        assert not found["labels"][missing[0]].any()
+    else:
+        name, least, most = MAPS[task]
+        values, used = (
+            found[name].reshape(-1, *image.shape[1:]),
+            len(image) if task in ("edges", "ridges", "elastic") else 1,
+        )
+        assert np.isnan(values[0][missing[:used].any(axis=0)]).all() and not np.any((values < least) | (values > most))
+        # Ground without power is a radar's fringe, or a part of a slide that was not scanned.
+        wanted = measured[:used].all(axis=0) & (abs(image[:used]) < 1e30).all(axis=0)
+        assert task in ("water", "stains") or np.isfinite(values[0][wanted]).all()
+    if task == "lighting":
+        np.testing.assert_allclose(
+            (found["image"] * found["illumination"]).ravel()[measured.ravel()], image[measured], 1e-5, 1e-36
+        )
 
 
 def assert_sound(task, result, image, other):
@@ -40,6 +81,10 @@ def assert_sound(task, result, image, other):
     missing, measured = ~(abs(both) < 9e36), (abs(both) < 9e36) & (both != 0) & (both != 65535)
     if task in ("height", "regularise"):  # The image only guides them.
         missing, measured = np.zeros((1, *shape), bool), np.ones((1, *shape), bool)
+    if task in (*MAPS, *FIGURES, "nuclei"):
+        assert not any(np.isinf(values).any() for values in found.values())
+        assert_measures_sound(task, found, both, missing, measured)
+        return
     if "image" in found:
         for values in (found["image"], found["std"]):
             assert not np.isinf(values).any()
@@ -105,34 +150,66 @@ def test_the_same_values_in_any_form_give_the_same_result(task, rng):
         assert_same(TASKS[task](*map(form, pair)), expected)
 
 
-@pytest.mark.parametrize("task", [task for task in DISTINCT if task not in ("filled series", "height")])
+@pytest.mark.parametrize(
+    "task", [task for task in DISTINCT if task not in ("filled series", "height", "nuclei", *FIGURES)]
+)
 def test_rows_and_columns_are_found_by_name(task, rng):
-    pair = dates("gaussian", rng, (64, 64))
+    pair = dates("speckle" if task in POSITIVE else "gaussian", rng, (64, 64))
     found = TASKS[task](*(xr.DataArray(image.T, dims=("x", "y")) for image in pair))
     for name, expected in rasters(TASKS[task](*pair)).items():
         values = getattr(found, name)
         np.testing.assert_array_equal(values.transpose(..., "y", "x") if task != "regularise" else values, expected)
 
 
-@pytest.mark.parametrize("task", DISTINCT)
+@pytest.mark.parametrize("task", [*DISTINCT, "unwrap", "decompose"])
 @pytest.mark.parametrize("law", ["speckle", "amplitude", "gaussian"])
 def test_scale_does_not_matter(task, law, rng):
-    pair = np.array(dates(law, rng))
+    pair = np.array(dates(law, rng)) + 30 * (law == "gaussian" and task in POSITIVE)
     expected = TASKS[task](*pair)
     for scale, dtype in ((1e-30, "f4"), (1e30, "f4"), (1e20, "f8")):
-        assert_same(TASKS[task](*(scale * pair).astype(dtype)), expected, 1 if task == "height" else scale)
+        assert_same(
+            TASKS[task](*(scale * pair).astype(dtype)),
+            expected,
+            1 if task in ("height", "unwrap", "elastic") else scale,
+        )
 
 
-@pytest.mark.parametrize("task", [task for task in TASKS if task not in ("height", "classes", "regularise")])
+@pytest.mark.parametrize(
+    "task", [task for task in TASKS if task not in ("height", "classes", "regularise", *MAPS, *FIGURES)]
+)
 @pytest.mark.parametrize("value", [-3.3, 1e20])
 def test_a_constant_image_holds_nothing(task, value):
     image = np.full(SHAPE, value)
     image[9:20, 9:20] = np.nan
     found, known = rasters(TASKS[task](image, image)), np.isfinite(image)
-    plain = {"image": value, "std": np.nan, "labels": int("objects" not in task), "mask": False}
+    plain = {"image": value, "std": np.nan, "labels": int("objects" not in task and task != "nuclei"), "mask": False}
     for name in found.keys() & plain.keys():
         np.testing.assert_allclose(found[name].reshape(-1, *SHAPE)[0][known], plain[name])
     assert not np.any(found.get("labels", 0) * ~known)
+
+
+@pytest.mark.parametrize("value", [3.3, 1e20])
+def test_a_constant_image_has_no_lines_fibres_or_shade(value):
+    image = np.full(SHAPE, value)
+    image[9:20, 9:20] = np.nan
+    found = {task: rasters(TASKS[task](image, image)) for task in ("edges", "ridges", "lighting", *FIGURES)}
+    assert not found["edges"]["mask"].any() and not found["ridges"]["mask"].any()
+    assert np.isnan(found["fibres"]["diameter"]) and np.isnan(found["zonal"]["std_error"]).all()
+    np.testing.assert_allclose(found["lighting"]["image"], image, rtol=1e-6)
+    np.testing.assert_allclose(found["zonal"]["mean"], value)
+
+
+@pytest.mark.parametrize("task", [task for task in (*MAPS, *FIGURES, "nuclei") if task != "elastic"])
+def test_tiles_change_nothing(task, rng):
+    image = mat(rng, 150, 8, rng.uniform(0, 180, 12))[0] + 1
+    image[60:75, 30:100] = np.nan
+    assert_same(TASKS[task](image, image, tile=64), TASKS[task](image, image))
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in ("height", "regularise", "water")])
+def test_an_image_with_nothing_in_it_is_refused(task):
+    with pytest.raises(FieldwiseError, match=r"missing|No pixel"):
+        TASKS[task](*np.full((2, *SHAPE), np.nan))
 
 
 def test_a_customary_fill_value_is_data_among_values_like_it(rng):
@@ -191,6 +268,9 @@ FILE_FORMS = {
     "objects": fw.find_objects_file,
     "clusters": fw.classify_file,
     "change": lambda path, output: fw.detect_change_file(path, path, output),
+    "edges": fw.find_edges_file,
+    "ridges": fw.find_ridges_file,
+    "lighting": fw.correct_lighting_file,
 }
 
 
@@ -244,6 +324,16 @@ BAD_OPTIONS = [
     (partial(fw.find_objects, IMAGE), {"criterion": "size", "select": "area", "largest": 2.5}),
     (partial(fw.classify, IMAGE), {"classes": 2.5}),
     (partial(fw.regularise, [IMAGE, IMAGE]), {"strength": -1, "classes": 2}),
+    (partial(fw.find_water, IMAGE), {"polarisation": "XX", "units": "watts"}),
+    (partial(fw.unwrap, IMAGE), {"wavelength": 5.5}),
+    (partial(fw.decompose, np.ones((9, 9, 2, 2))), {"basis": "circular"}),
+    (partial(fw.find_ridges, IMAGE), {"polarity": "grey"}),
+    (partial(fw.measure_fibres, IMAGE), {"polarity": "grey", "pixel_size": 0}),
+    (partial(fw.histology.find_nuclei, np.ones((3, 9, 9))), {"pixel_size": 10, "network": 3}),
+    (
+        partial(fw.train_network, IMAGE, 1 + np.eye(9)),
+        {"minutes": 0, "steps": 2.5, "seed": -1, "teacher": 3, "jobs": 0},
+    ),
     (fw.simulate, {"model": "sea", "shape": 9, "looks": 2.5, "correlation": 1, "sigma": np.nan, "rng": -1}),
     (Noise, {"kind": "pink", "sigma": "2", "looks": 0, "correlation": 1j}),
 ]

@@ -2,6 +2,8 @@ import json
 
 import pytest
 from helpers import radar, read, write
+from PIL import Image
+from tissue_drawings import stained
 from typer.testing import CliRunner
 
 import fieldwise as fw
@@ -58,3 +60,17 @@ def test_what_fails_every_scene_is_told_once(folder, tmp_path):
         assert failure.startswith(f"  {names}: ")
     run("denoise", folder, out)
     assert f"{names}: Only some of the outputs exist" in run("denoise", folder, out, "--std", tmp_path / "std").stderr
+
+
+@pytest.mark.parametrize(
+    "verb",
+    ["edges", "ridges", "lighting", "fibres", "histology nuclei", "histology stains", "endoscopy enhance"],
+)
+def test_every_verb_on_pictures_takes_a_folder_of_any_of_their_formats(tmp_path, rng, verb):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("a.png", "b.bmp", "c.webp"):
+        Image.fromarray(stained(rng, 64)[0].T).save(folder / name)
+    (folder / "d.jpg").write_text("no picture")
+    first, second = (run(*verb.split(), folder, tmp_path / "out", "--json") for _ in range(2))
+    assert len(json.loads(first.stdout)["done"]) == 3
+    assert "0 done, 3 skipped as finished, 1 failed.\n  d.jpg: Cannot read" in second.stderr

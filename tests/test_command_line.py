@@ -76,11 +76,23 @@ def test_a_refusal_is_one_line(tmp_path, scene, arguments):
         ("segment", 1, "out.fgb"),
         ("objects", 1, "out.shp"),
         ("objects", 2, "out.csv"),
+        ("water", 1, "out.gpkg"),
+        ("edges", 1, "out.shp"),
+        ("ridges", 1, "out.geojson"),
+        ("lighting", 1, "out.png"),
+        ("fibres", 1, "out.csv"),
+        ("unwrap", 1, "out.nc"),
+        ("histology nuclei", 3, "out.geojson"),
+        ("histology nuclei", 3, "out.shp"),
+        ("histology stains", 3, "out.tif"),
     ],
 )
 def test_only_our_own_output_is_replaced(tmp_path, rng, verb, inputs, name):
     scenes = [write(tmp_path / f"{n}.tif", radar(rng, 64)[1]) for n in range(inputs + 1)]
-    command, last = [verb, *map(str, scenes[:-1]), str(tmp_path / name), "--overwrite"], scenes[-1].read_bytes()
+    command, last = (
+        [*verb.split(), *map(str, scenes[:-1]), str(tmp_path / name), "--overwrite"],
+        scenes[-1].read_bytes(),
+    )
     assert [CliRunner().invoke(app, command).exception for _ in range(2)] == [None, None]
     (tmp_path / name).write_bytes(last)
     assert "did not write it" in str(CliRunner().invoke(app, command).exception)

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from any_task import hard_case
 from helpers import mat, read
-from matplotlib import pyplot
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -136,26 +134,3 @@ def test_one_net_gives_a_texture_one_colour_throughout_a_series(rng, tmp_path):
     np.testing.assert_array_equal(np.isnan(other.image[0]), np.isnan(second))
     one.save(tmp_path / "colours.png", place=tmp_path / "place.tif")
     np.testing.assert_allclose(read(tmp_path / "colours.png"), one.image, atol=1)
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_any_input_gives_a_sound_result_or_a_clear_error(seed):
-    image, _, options = hard_case(seed)
-    jobs = {
-        "strength": lambda: (fw.find_edges if seed % 2 else fw.find_ridges)(image, **options),
-        "illumination": lambda: fw.correct_lighting(image, tile=options["tile"]),
-        "porosity": lambda: fw.measure_fibres(image, **options),
-        "place": lambda: fw.ElasticMap.fit(image).colour(image, tile=options["tile"]),
-    }
-    for name, job in jobs.items():
-        try:
-            result = job()
-        except fw.InputError as error:
-            assert any(words in str(error) for words in ("in dB", "every band", "is missing", "one band"))
-            continue
-        values = np.asarray(getattr(result, name))
-        assert not np.isinf(values).any() and not np.any(values < 0), name
-        assert np.isfinite(values).any() or (name == "porosity" and np.isnan(result.diameter))
-        if seed == 1:
-            pyplot.switch_backend("agg")
-            pyplot.close(result.plot())

@@ -5,6 +5,7 @@ from matplotlib import pyplot
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from fieldwise.apps.histology.stains import white_level
 from fieldwise.core.preview import Preview
 from fieldwise.core.types import Array
 from fieldwise.report.figures import drawable, show
@@ -39,5 +40,5 @@ def draw_stains(preview: Preview | None) -> Figure:
 
 
 def _picture(bands: Array) -> Array:
-    values = np.nan_to_num(np.moveaxis(np.asarray(bands), 0, 2))
-    return np.asarray(np.clip(values / (values.max() or 1), 0, 1))
+    values = np.nan_to_num(np.moveaxis(np.asarray(bands, float), 0, 2), posinf=0, neginf=0)
+    return np.asarray(np.clip(values / white_level(values), 0, 1))

@@ -24,6 +24,7 @@ from fieldwise.engine.options import Keyword, RunOptions, SaveOptions
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import MIN_WINDOWS, draw_sample
 from fieldwise.engine.task import Task, Tiles
+from fieldwise.io.readers.fill_values import without_fill_values
 from fieldwise.io.readers.opening import Scene
 from fieldwise.io.types import Image
 from fieldwise.tasks.learning.network import Network, given_network
@@ -147,9 +148,9 @@ def _opened(run: Runner, image: Image) -> tuple[Scene, Source]:
             f"Stained tissue has red, green and blue, and this image has {scene.shape[0]} band(s): "
             "for fluorescence, use find_objects (fieldwise objects)."
         )
-    if not np.isfinite(draw_sample(scene, MIN_WINDOWS)).all(axis=0).any():
+    if not np.isfinite(sample := draw_sample(scene, MIN_WINDOWS)).all(axis=0).any():
         raise checks.no_valid_pixel()
-    return scene, Masked(scene, _without_unscanned)
+    return scene, Masked(scene if scene.header.nodata_given else without_fill_values(scene, sample), _without_unscanned)
 
 
 def _without_unscanned(values: Array, window: Window) -> Array:

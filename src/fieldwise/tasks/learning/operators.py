@@ -6,6 +6,7 @@ import numpy as np
 
 from fieldwise.core.interpolation import linear_weights
 from fieldwise.core.protocols import Source
+from fieldwise.core.quiet import ignoring
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window, tile_side
 from fieldwise.nn.sessions import Graph
@@ -39,7 +40,8 @@ class TileOperator:
         probability = self.probability(tile)
         winners = _winners(probability)
         if 1 < self.min_area < winners.size:
-            overrule(probability, winners := sieve(winners, self.min_area, connectivity=8))
+            with ignoring(UserWarning):  # that an array is not on a map
+                overrule(probability, winners := sieve(winners, self.min_area, connectivity=8))
         return _masked(self.numbers[winners], probability, tile)
 
 

@@ -56,7 +56,8 @@ class Averager:
     def sums(self, tile: Array, outer: Window, window: Window, chosen: Array) -> Array:
         """`tile` holds the pixels of `outer`, of which those in `window` count."""
         corner, known = np.array(outer.box[:2] * 2), np.isfinite(tile)
-        values = np.where(known, tile, 0)
+        # Single precision does not hold the square of every amplitude.
+        values = np.where(known, tile, 0).astype(float if self.noise.units == "amplitude" else tile.dtype, copy=False)
         values = speckle.bounded_intensity(values, self.noise.units) if self.noise.units else values
         spreads = self._spreads(values, outer)
         # Single precision must hold their products.
@@ -89,7 +90,8 @@ class Averager:
         with np.errstate(invalid="ignore"):
             mean, error = sums[..., 1] / pixels, np.sqrt(np.maximum(sums[..., 2], 0)) / pixels
         if self.noise.units:
-            mean, error = speckle.from_intensity(mean, error, self.noise.units)
+            unit = np.sqrt(np.nanmax(abs(mean), initial=0) or 1) if self.noise.units == "amplitude" else 1
+            mean, error = unit * np.array(speckle.from_intensity(mean / unit**2, error / unit**2, self.noise.units))
         return mean, np.where(self.noise.noisy, error, np.nan), pixels
 
 

@@ -4,6 +4,7 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [style.css]
 hooks: [scripts/manual_pages.py]
 validation:
   anchors: warn

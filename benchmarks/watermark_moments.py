@@ -87,4 +87,4 @@ def compare(photos: list[str]) -> Iterator[tuple]:
 
 if __name__ == "__main__":
     moments = "Moments: wrong bits in the best disc", "Moments: photographs under 10% wrong"
-    record("watermark-moments", ("Attack", *moments, "This mark: read whole"), compare(sys.argv[1:]))
+    record("watermark-moments", ("Attack", *moments, "This mark: read whole"), compare(sys.argv[1:]), keep=False)

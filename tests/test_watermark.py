@@ -194,6 +194,10 @@ def test_only_the_copy_that_was_just_marked_is_replaced_and_that_is_told(photo, 
             watermark.embed(photo[0], kept, MESSAGE, KEY)
 
 
+def test_white_space_round_a_key_is_no_part_of_it(photo):
+    assert watermark.read(photo[1], f"{KEY} \r\n \n").message == MESSAGE
+
+
 def test_the_verb_replaces_a_marked_copy_only_when_told(photo, tmp_path):
     def marked(*options):
         arguments = ["watermark", "embed", str(photo[0]), str(tmp_path / "out.png"), "--message", "Ada", *options]

@@ -107,3 +107,11 @@ def test_files_keep_the_attributes_and_text_stays_text(tmp_path, rng):
 def test_useless_zones_are_refused(rng, zones, words):
     with pytest.raises(fw.InputError, match=words):
         fw.zonal_statistics(rng.random((32, 32)), zones)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_zones_come_from_a_table_that_starts_with_their_outlines(tmp_path, delimiter):
+    rows = ["WKT", "crop name"], [f'"{shapely.box(2, 2, 6, 7).wkt}"', "wheat"]
+    (tmp_path / "zones.csv").write_text("\n".join(map(delimiter.join, rows)))
+    table = zonal_statistics(np.ones((9, 9)), tmp_path / "zones.csv")
+    assert table[["pixels", "crop name"]].values.tolist() == [[20, "wheat"]]

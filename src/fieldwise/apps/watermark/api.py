@@ -137,11 +137,11 @@ def _local_file(name: PathLike) -> Path:
 
 
 def _carriers(key: bytes | str) -> Carriers:
-    if not isinstance(key, bytes | str) or not key:
-        raise InputError("The key is missing or empty: give a secret of text or bytes.")
     if isinstance(key, str):
-        # Keyboards differ in how they compose accents.
-        key = unicodedata.normalize("NFC", key).encode(errors="surrogateescape")
+        # Keyboards differ in how they compose accents, and a shell's echo may add a space that nobody sees.
+        key = unicodedata.normalize("NFC", key.strip()).encode(errors="surrogateescape")
+    if not isinstance(key, bytes) or not key:
+        raise InputError("The key is missing or empty: give a secret of text or bytes.")
     return carriers_of(key)
 
 

@@ -84,7 +84,7 @@ def _key_in(path: Path) -> bytes | str:
     if len(data) > MAX_KEY_BYTES:
         raise InputError(f"The key's file has over {MAX_KEY_BYTES} bytes: check --key-file.")
     with suppress(UnicodeDecodeError):
-        return data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig").rstrip("\r\n")
+        return data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
     return data
 
 

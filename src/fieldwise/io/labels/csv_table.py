@@ -57,13 +57,16 @@ def _rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     with path.open(encoding="utf-8-sig") as file:
         lines = list(file)
     csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))  # One polygon can exceed the default.
+    found = []
     for delimiter in DELIMITERS:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         stripped = ([cell.strip() for cell in row] for row in reader)
         if headings := next(filter(_places, islice(stripped, MAX_TITLE_LINES + 1)), None):
-            break
-    else:
+            found.append((delimiter, headings, reader, stripped))
+    if not found:
         raise InputError(f"{path} shows no coordinates: head its columns lon and lat, or x and y.")
+    # Under a wrong delimiter, "WKT;name" is one heading.
+    delimiter, headings, reader, stripped = next((each for each in found if len(each[1]) > 1), found[0])
     numbered = ((reader.line_num, row) for row in stripped)
     rows = {line: row for line, row in numbered if any(row) and row != headings}
     width = max(n for n, name in enumerate(headings, 1) if name)

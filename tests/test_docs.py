@@ -92,8 +92,9 @@ def follow(tutorial):
 
 def test_the_flood_tutorial_finds_its_hectares():
     hectares = follow("flood")
-    *_, (kinds, areas) = pyogrio.raw.read("flood.gpkg", columns=["kind", "area"])
-    assert areas[kinds == "flood"].sum() / 1e4 == pytest.approx(hectares, rel=0.05)
+    about, *_, columns = pyogrio.raw.read("flood.gpkg")
+    floods = pd.DataFrame(dict(zip(about["fields"], columns, strict=True))).query("kind == 'flood'")
+    assert floods["area"].sum() / 1e4 == pytest.approx(hectares, rel=0.05)
 
 
 def test_the_nuclei_tutorial_counts_every_frame():

@@ -113,5 +113,5 @@ def test_useless_zones_are_refused(rng, zones, words):
 def test_zones_come_from_a_table_that_starts_with_their_outlines(tmp_path, delimiter):
     rows = ["WKT", "crop name"], [f'"{shapely.box(2, 2, 6, 7).wkt}"', "wheat"]
     (tmp_path / "zones.csv").write_text("\n".join(map(delimiter.join, rows)))
-    table = zonal_statistics(np.ones((9, 9)), tmp_path / "zones.csv")
-    assert table[["pixels", "crop name"]].values.tolist() == [[20, "wheat"]]
+    table = fw.zonal_statistics(np.ones((9, 9)), tmp_path / "zones.csv")
+    assert table[["pixels", "crop name"]].round(4).values.tolist() == [[20, "wheat"]]

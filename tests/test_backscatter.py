@@ -19,6 +19,7 @@ from fieldwise.core.window import Window
 from fieldwise.io.readers.geocoding.scene import open_geocoded
 from fieldwise.io.readers.geocoding.terrain import geoid
 from fieldwise.io.readers.scene import Request
+from fieldwise.noise import speckle
 
 DEGREE = 1 / 3600
 
@@ -183,3 +184,22 @@ def test_a_series_takes_products_of_unlike_passes(tmp_path, rng):
     result = fw.denoise_series(tmp_path, method="fast", bounds=(12.494, 41.995, 12.506, 42.005))
     assert result.header.band_names[2] == "2024-03-10 sigma0_VV"
     np.testing.assert_allclose(np.nanmean(result.image, axis=(2, 3)), levels, rtol=0.02)
+
+
+def test_no_seam_is_left_on_water_where_subswaths_meet(tmp_path, rng):
+    view = Pass()
+    grain = np.array([speckle.simulate(view.shape, 4, 0.45, rng=rng) for _ in range(2)])
+    result = fw.backscatter(write_product(tmp_path, view, np.full((2, *view.shape), 0.002), grain))
+    pixels = view.seen_at(*degrees(result), 0)[1]
+    for first in (143, 146, 151, 154):
+        assert np.nanmean(result.image[:, (pixels > first) & (pixels < first + 2)]) == pytest.approx(0.002, rel=0.06)
+
+
+def test_the_junk_along_an_old_product_is_missing_and_calm_water_is_not(tmp_path, rng):
+    view = Pass()
+    grain = speckle.simulate(view.shape, 4, 0.45, rng=rng)
+    grain[:, :30] *= 0.03
+    result = fw.backscatter(write_product(tmp_path, view, np.zeros(view.shape), grain, old=True), raw=True)
+    lines, pixels = view.seen_at(*degrees(result), 0)
+    assert np.isnan(result.image[0, pixels < 27]).all()
+    assert np.isfinite(result.image[0, (pixels > 33) & (pixels < 278) & (lines > 1) & (lines < 238)]).all()

@@ -28,7 +28,8 @@ def default_side(shape: tuple[int, int, int], halo: int, pixel_bytes: int, even:
 
 def even_tiles(scene: Window, side: int) -> list[Window]:
     """Of nearly one size, so that none is a sliver."""
-    rows, cols = (pairwise(np.linspace(0, n, 1 + math.ceil(n / side)).astype(int).tolist()) for n in scene.shape)
+    cuts = (np.linspace(start, stop, 1 + math.ceil((stop - start) / side)) for start, stop in scene.span)
+    rows, cols = (pairwise(each.astype(int).tolist()) for each in cuts)
     return [Window(top, left, bottom, right) for (top, bottom), (left, right) in product(rows, cols)]
 
 

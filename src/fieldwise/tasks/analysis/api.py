@@ -33,8 +33,7 @@ def analyze(image: Image, folder: PathLike, method: Method = "auto", **options: 
     folder : path
         It is made if need be.
     method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
-        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
-        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+        As in `denoise`.
     **options
 
     Returns

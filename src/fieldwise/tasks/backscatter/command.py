@@ -1,5 +1,6 @@
 """fieldwise backscatter"""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -28,5 +29,5 @@ def backscatter(
     product: Any = inputs
     noise = backscatter_file(product, output, radiometry=radiometry, db=db, raw=raw, std=std, **keywords)
     if not raw:
-        voice.identified(noise)
+        voice.identified(replace(noise, units="intensity"))
     return {"noise": noise}

@@ -14,18 +14,21 @@ from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.task import Task, Tiles
-from fieldwise.engine.tiles import read_and_apply
+from fieldwise.engine.tiles import even_tiles, read_and_apply
 from fieldwise.io.readers.geocoding.scene import Geocoded
 from fieldwise.io.readers.paths import paths_of
 from fieldwise.io.readers.scene import Request
 from fieldwise.noise.description import Noise
 from fieldwise.noise.speckle import DB_PER_NEPER
+from fieldwise.tasks.backscatter.subswaths import AcrossSubswaths
 from fieldwise.tasks.denoising.result import restoration_outputs
 
 # What is left of the darkest ground may be under zero, and has no logarithm. This is 10 dB below any product's noise.
 MIN_POWER = 1e-4
 # Tiles climb through the image as they cross it, so only the lines under two or three of them are read again.
 CACHE_BYTES = 112 * 2**20
+# The networks take 500 bytes a pixel, so what lies under a tile is despeckled in pieces of up to this side.
+PIECE_SIDE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +65,18 @@ class BackscatterTask(Task[Processing]):
         found = survey(self.source.powers.cropped(window), Noise(units="intensity", floor=0))
         noise = replace(found.noise, level=None)
         self.noise = replace(found.reported, units=self.noise.units, level=None)
-        return Processing(Denoiser.fit(found.sample, noise, "auto"), self._db)
+        denoiser = Denoiser.fit(found.sample, noise, "auto")
+        return Processing(AcrossSubswaths(denoiser, self.source.powers.noises), self._db)
 
     @staticmethod
     def apply(fitted: Processing, source: Any, window: Window) -> list[Array]:
         def read(part: Window) -> list[Array]:
             if fitted.denoiser is None:
                 return [source.powers.read(part)]
-            return read_and_apply(fitted.denoiser, source.powers, part)
+            layers = np.empty((2, source.shape[0], *part.shape), np.float32)
+            for piece in even_tiles(part, PIECE_SIDE):
+                layers[piece.within(part).index] = read_and_apply(fitted.denoiser, source.powers, piece)
+            return list(layers)
 
         image, *std = source.resampled(window, read, bilinear)
         std = std or [image] * bool(fitted.denoiser)

@@ -34,8 +34,7 @@ def denoise_series(
     fill : bool, default False
         Estimate the pixels that are missing on some dates.
     method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
-        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
-        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+        As in `denoise`.
     **options
 
     Returns
@@ -82,8 +81,7 @@ def denoise_series_file(
     fill : bool, default False
         Estimate the pixels that are missing on some dates.
     method : {"auto", "fast", "mixture", "autoregressive", "doubly-stochastic"}, default "auto"
-        "fast" has fewer components and patches. "autoregressive" is the Wiener filter of one field with multiple
-        roots, and "doubly-stochastic" lets its roots, variance and mean vary from window to window.
+        As in `denoise`.
     std : path, optional
         Where to write the standard deviation of each pixel's error.
     dated : callable, optional

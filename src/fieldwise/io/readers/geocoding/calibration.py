@@ -63,6 +63,14 @@ class ThermalNoise:
                 raise ValueError("its azimuth noise table is incomplete")
             self._azimuth += [AzimuthNoise(Window(top, left, bottom + 1, right + 1), lines, factors)] * bool(len(lines))
 
+    @property
+    def old(self) -> bool:
+        return not self._azimuth
+
+    def steps_in(self, window: Window) -> bool:
+        """Whether blocks of the azimuth table meet in it."""
+        return sum(bool(each.block.overlap(window)) for each in self._azimuth) > 1
+
     def at(self, window: Window) -> Array:
         noise = self._scale * self._range.at(window)
         for block, lines, factors in self._azimuth:

@@ -10,9 +10,11 @@ import pyproj
 from rasterio import Affine
 
 from fieldwise.core import checks
+from fieldwise.core.averages import smooth_known
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
 from fieldwise.core.interpolation import nearest
+from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
 from fieldwise.io.readers.damage import reporting_damage
@@ -32,6 +34,8 @@ HEIGHT_STEP = 2500.0
 HEIGHT_ROUNDS = 4
 # Layover and shadow are traced in cells of this many pixels, from this many metres away.
 RAY_CELL, RAY_REACH = 2, 3000.0
+# Junk has under this share of the thermal noise's power, in an average that speckle never brings so low.
+MAX_JUNK, JUNK_AVERAGE = 0.25, gaussian(1.5)
 
 
 def open_geocoded(path: str, request: Request, stack: ExitStack) -> Scene:
@@ -58,16 +62,21 @@ class Mapping(NamedTuple):
 
 
 class Powers(View):
-    """Squared digital numbers. Zero is how a product marks a missing pixel."""
+    """Squared digital numbers, and their thermal noise if it is still in them. Zero marks a missing pixel."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, noises: list[ThermalNoise]) -> None:
         super().__init__(scene, scene.shape, scene.header)
-        self.declared = Noise(units="intensity")
+        self.declared, self.noises = Noise(units="intensity"), noises
 
     def read(self, window: Window) -> Array:
-        values = self.scene.read(window)
+        old = any(noise.old for noise in self.noises)
+        outer = window.grown(len(JUNK_AVERAGE[0]) // 2 * old, 1, Window.covering(self.shape))
+        values = np.square(self.scene.read(outer))
         values[values == 0] = np.nan
-        return np.square(values, out=values)
+        # Old products have faint junk along their borders. No measurement is darker than the receiver's own noise.
+        for band, noise in zip(values, self.noises if old else (), strict=False):
+            band[smooth_known(band, np.isfinite(band), JUNK_AVERAGE) < MAX_JUNK * noise.at(outer)] = np.nan
+        return values[window.within(outer).index]
 
 
 class Geocoded(FileScene):
@@ -78,12 +87,12 @@ class Geocoded(FileScene):
         if measurements(path)[0].product_type != "GRD":
             raise InputError(f"{path} is an SLC product: give the GRD product of the same pass.")
         bands = chosen(path, request := _downloaded(path, request))
-        self.powers = Powers(open_sentinel_1(path, request, stack))
+        numbers = open_sentinel_1(path, request, stack)
         with reporting_damage(path, "Sentinel-1 product"):
             self._geometry = Geometry(annotation := bands[0].annotation())
             self._gains = [gain_table(band.calibration(), radiometry) for band in bands]
             removed = annotation.findtext(".//thermalNoiseCorrectionPerformed") == "true"
-            self._noises = [] if removed else [ThermalNoise(band) for band in bands]
+            self.powers = Powers(numbers, [] if removed else [ThermalNoise(band) for band in bands])
         self._dem, files = None, self.powers.header.files
         if request.dem is not None:
             self._dem = Dem(stack.enter_context(open_scene(request.dem)), self._geometry.spacing)
@@ -117,7 +126,7 @@ class Geocoded(FileScene):
         if (mapping := self._mapping(window)) is None:
             return [np.full((self.shape[0], *window.shape), np.nan, self.dtype)]
         layers = read(mapping.window)
-        for power, noise in zip(layers[0], self._noises, strict=False):
+        for power, noise in zip(layers[0], self.powers.noises, strict=False):
             power -= noise.at(mapping.window)
         for band, table in enumerate(self._gains):
             gain = np.square(table.at(mapping.window))

@@ -112,9 +112,8 @@ def endoscopy(rng):
     radius = np.hypot(*np.indices(retina.shape[1:]) - 180.0)
     light = retina * 0.7 / (1 + (radius / 190) ** 2)
     frame = rng.normal(light, np.sqrt(0.25 * light)).clip(0, 255).astype(np.uint8)
-    blood = ndimage.gaussian_filter(
-        1.0 * (relief(rng, radius.shape, 14) - np.roll(radius, (70, 60), (0, 1)) / 25 > -1.5), 3
-    )
+    pool = np.roll(radius, (70, 60), (0, 1)) < 38 + 25 * relief(rng, radius.shape, 14)
+    blood = ndimage.gaussian_filter(1.0 * pool, 3)
     bleeding = np.uint8(frame * np.array([0.85, 0.35, 0.4])[:, None, None] ** blood)
     finding = endoscope.find_bleeding(bleeding)
     return row(

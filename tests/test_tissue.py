@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import fieldwise as fw
 from fieldwise.cli import app
 from fieldwise.models.elastic_net import ElasticNet
+from fieldwise.tasks.lighting.exposure import contrast
 from fieldwise.tasks.tissue import study
 from fieldwise.tasks.tissue.estimates import Estimate, pooled
 
@@ -134,3 +135,12 @@ def test_one_net_gives_a_texture_one_colour_throughout_a_series(rng, tmp_path):
     np.testing.assert_array_equal(np.isnan(other.image[0]), np.isnan(second))
     one.save(tmp_path / "colours.png", place=tmp_path / "place.tif")
     np.testing.assert_allclose(read(tmp_path / "colours.png"), one.image, atol=1)
+
+
+@pytest.mark.parametrize(("share", "depth"), [(0, 1), (0.6, 1), (0, 0.7), (0.6, 1.4)])
+def test_a_deeper_stain_is_told_from_growth(rng, share, depth):
+    def logs(share):
+        masks, densities = micrograph(rng, share)[1].values(), [[0.06, 0.6, 0.13], [0.02] * 3, [0.8, 0.95, 0.38]]
+        return -np.tensordot(densities, np.array([*masks]) * rng.gamma(30, 1 / 30, (192, 192)), (0, 0))
+
+    assert contrast(depth * logs(share) + 0.4, logs(0.2)) == pytest.approx(1 / depth, rel=0.1)

@@ -42,8 +42,8 @@ def analyze_tissue(
 ) -> Tissue:
     """Follow the classes and the fibres of a series of micrographs, and write tables, maps and a report into a folder.
 
-    The images are evenly lit and brought to one brightness. One classifier and one elastic map serve them all. Views
-    of one sample are pooled, and then the samples of each time.
+    The images are evenly lit and brought to one brightness and contrast. One classifier and one elastic map serve them
+    all. Views of one sample are pooled, and then the samples of each time.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ def analyze_tissue(
             for shot, scene in zip(shots, scenes, strict=True)
         ]
         inputs = Header(files=sum((m.files for m in marks if m), sum((s.header.files for s in scenes), ())))
-        scenes = evenly_lit(scenes)
+        scenes = evenly_lit(scenes, max(n for n, each in enumerate(marks) if each))
         model, legend = train(scenes, marks)
         outputs: list[Any] = [Document("", inputs, MARK), Table("", inputs, COLUMNS), Table("", inputs, COLUMNS)]
         for scene in scenes:

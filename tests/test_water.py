@@ -30,7 +30,8 @@ def test_a_lake_is_found_in_any_units_and_bands(rng):
     assert np.mean(np.square(water.probability - LAKE)) < 0.005
     for other in (find_water(db(image)), find_water(image[::-1]), find_water(image[1])):
         assert np.mean(other.mask != water.mask) < 1e-4
-    assert np.mean(find_water(np.sqrt(image), units="amplitude").mask != water.mask) < 1e-4
+    for units in ("amplitude", None):
+        assert np.mean(find_water(np.sqrt(image), units=units).mask != water.mask) < 1e-4
     for other in (find_water(image[0]), find_water(image, polarisation="vv")):
         assert other.polarisation == "VV" and np.sum(other.mask != LAKE) < 0.1 * LAKE.sum()
 

@@ -23,7 +23,7 @@ def find_water(image: Image, **options: Unpack[WaterOptions]) -> Water:
     Parameters
     ----------
     image : array, DataArray, path, or list of paths
-        Sigma0 or gamma0 in dB or linear units, as `(row, col)` or `(band, row, col)`: VV, VH or both, or HH and HV.
+        Sigma0 or gamma0, in any units, as `(row, col)` or `(band, row, col)`: VV, VH or both, or HH and HV.
         A Sentinel-1 GRD product is calibrated and geocoded.
     **options
 
@@ -63,7 +63,7 @@ def find_water_file(
     Parameters
     ----------
     image : array, DataArray, path, or list of paths
-        Sigma0 or gamma0 in dB or linear units, as `(row, col)` or `(band, row, col)`: VV, VH or both, or HH and HV.
+        Sigma0 or gamma0, in any units, as `(row, col)` or `(band, row, col)`: VV, VH or both, or HH and HV.
         A Sentinel-1 GRD product is calibrated and geocoded.
     output : path
         A raster (`.tif`, `.cog.tif`, `.zarr`, `.nc`) holds 1 for land, 2 for water, 3 for flood and 0 for missing.

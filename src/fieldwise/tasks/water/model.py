@@ -97,7 +97,7 @@ class WaterMapper:
         labels = np.where(probability > 0.5, WATER, LAND * np.isfinite(probability)).astype(np.uint8)
         if self.before:
             # A shore that is uncertain on both dates is no flood.
-            labels[probability * (1 - self.before.probability(tile)) > 0.5] = FLOOD
+            labels[(labels == WATER) & (self.before.probability(tile) < probability / 2)] = FLOOD
         return labels[None], probability[None], (probability + 2 * (labels == FLOOD)).astype(np.float32)[None]
 
 

@@ -4,21 +4,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
+import numpy as np
+
 from fieldwise.core.errors import InputError
 from fieldwise.core.stacked import Stacked
-from fieldwise.core.types import Units
+from fieldwise.core.types import Array, Units
 from fieldwise.engine.options import Keyword, RunOptions, TerrainOptions, WriteOptions
 from fieldwise.engine.runner import Runner
 from fieldwise.engine.sample import draw_sample
+from fieldwise.engine.survey import survey
 from fieldwise.engine.task import Task, Tiles
 from fieldwise.io.areas import AreaCounter
 from fieldwise.io.readers.chunking import chunked_alike
-from fieldwise.io.readers.opening import without_untagged_fill
+from fieldwise.io.readers.opening import Scene, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.io.types import Image
 from fieldwise.tasks.water.bands import CO, CROSS, polarisations, refuse_uncalibrated, units_of
 from fieldwise.tasks.water.model import CO_POLARISED, CROSS_POLARISED, Band, WaterMapper
 from fieldwise.tasks.water.result import LEGEND, water_outputs
+
+# Only a band whose median is over this is bright enough to be amplitude, and only at these log odds is it taken so.
+MIN_AMPLITUDE, MIN_MARGIN = 0.02, 3
+NOISE_WINDOWS = 32
 
 
 class WaterOptions(RunOptions, TerrainOptions, total=False):
@@ -26,7 +33,7 @@ class WaterOptions(RunOptions, TerrainOptions, total=False):
     polarisation: Annotated[
         str | None, Keyword("The band to use, or what a single band holds: VH, HV, VV or HH. By default the first.")
     ]
-    units: Annotated[Units | None, Keyword('Give "amplitude" for the root of backscatter. The others are detected.')]
+    units: Annotated[Units | None, Keyword("intensity, amplitude or db. By default they are detected.")]
 
 
 class WaterFileOptions(WaterOptions, WriteOptions, total=False):
@@ -45,7 +52,7 @@ class WaterTask(Task[WaterMapper]):
         scenes = run.open_together({name: (each, {}) for name, each in zip(names, images, strict=False)})
         sources = [without_zero_border(without_untagged_fill(scene, draw_sample(scene))) for scene in scenes]
         samples = [draw_sample(source) for source in sources]
-        units = [units_of(sample, units or scene.declared.units) for sample, scene in zip(samples, scenes, strict=True)]
+        units = [_units(scene, sample, units) for sample, scene in zip(samples, scenes, strict=True)]
         found = [polarisations(samples[n], units[n], scene.header, stated) for n, scene in enumerate(scenes)]
         self.polarisation = next((name for name in found[0] if name in found[-1]), "")
         if not self.polarisation:
@@ -69,3 +76,12 @@ class WaterTask(Task[WaterMapper]):
         for window, results in tiles:
             self.counter.count(window, results[0][0])
             super().merge([(window, results)], sinks)
+
+
+def _units(scene: Scene, sample: Array, stated: Units | None) -> Units:
+    """The sign tells dB from linear units, and the speckle's skewness tells amplitude from intensity."""
+    units = units_of(sample, stated := stated or scene.declared.units)
+    if stated or units == "db" or np.nanmedian(sample) < MIN_AMPLITUDE:
+        return units
+    noise = survey(scene, None, NOISE_WINDOWS).noise
+    return "amplitude" if noise.units == "amplitude" and (noise.margin or 0) > MIN_MARGIN else units

@@ -60,3 +60,11 @@ def test_a_stain_that_deepens_smoothly_is_not_taken_for_light(rng):
     section, lamp = np.exp(-np.reshape([0.27, 0.57, 0.78], (3, 1, 1)) * depth), np.geomspace(0.5, 2, 128)
     assert np.log(section[1]).std() > 0.1
     assert np.log(fw.correct_lighting(section * lamp).illumination / lamp).std() < 0.03
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_one_picture_is_no_series(tmp_path, rng, bands):
+    """As when a folder is given, and each of its pictures is a job."""
+    path = write(tmp_path / "frame.png", rng.integers(50, 99, (bands, 20, 20), np.uint8), "PNG")
+    with pytest.raises(fw.InputError, match="name all its files"):
+        fw.correct_lighting(path, series=True)

@@ -10,17 +10,21 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from fieldwise.core.errors import InputError, ReadError
+from fieldwise.core.errors import InputError, InputNotFoundError, ReadError
+from fieldwise.core.names import is_remote
 from fieldwise.core.quiet import ignoring
 from fieldwise.io.gdal import gdal_reason, vector_path
 from fieldwise.io.labels.csv_table import read_table
 from fieldwise.io.labels.features import Features
 from fieldwise.io.labels.qupath import is_qupath, read_qupath
+from fieldwise.io.readers.paths import is_local
 from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
 
 
 def read_features(path: Path, layer: str | None, option: str) -> Features:
     """`option` is the one that chooses the layer."""
+    if not (is_local(str(path)) or is_remote(path)):
+        raise InputNotFoundError.at(path)
     try:
         if path.suffix.lower() == ".csv":
             return read_table(path)

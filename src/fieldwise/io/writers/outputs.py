@@ -66,7 +66,7 @@ def _choose(outputs: Sequence[Output], name: str, path: Path) -> tuple[Output, P
         if _ending(output, path) is not None:
             return output, path
     *endings, last = (ending for output in named for ending in output.endings)
-    raise InputError(f"The ending of {path} picks no format: use {', '.join(endings)} or {last}.")
+    raise InputError(f"The ending of {path} picks no format: use {', '.join(endings)}{' or ' * bool(endings)}{last}.")
 
 
 def _ending(output: Output, path: Path) -> str | None:

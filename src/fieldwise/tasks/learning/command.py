@@ -43,7 +43,7 @@ def train(
     given = [paths[0] if paths and len(paths) == 1 else paths or None for paths in (images, labels)]
     network = train_network_file(given[0], given[1], output, overwrite="ours" if overwrite else False, **keywords)
     seen = "whole frames" if network.side else "tiles"
-    voice.say(f"Trained on {seen} from {network.encoder}, in {network.steps:,} steps.")
+    voice.say(f"Trained on {seen}, with the encoder {network.encoder!r}, in {network.steps:,} step(s).")
     voice.show(network.scores)
     found = {"classes": [entry._asdict() for entry in network.legend], "whole": bool(network.side)}
     return found | {"encoder": network.encoder, "steps": network.steps, "scores": network.scores}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fieldwise.core.errors import InputError
 from fieldwise.core.header import is_date
 from fieldwise.core.types import Array
 from fieldwise.engine.runner import Runner
@@ -20,6 +21,10 @@ class LightingTask(Task[Light]):
         self.source = without_untagged_fill(scene, draw_sample(scene, MIN_WINDOWS))
         self.outputs = lighting_outputs(scene.shape, scene.header, scene.dtype)
         self._frames, self._bands = _layers(scene, series)
+        if series and (not self._frames.any() or ("red" in scene.header.band_colours and not scene.header.parts)):
+            raise InputError(
+                "A series needs several frames, and this is one: name all its files, as frames/*.tif does."
+            )
 
     def fit(self) -> Light:
         light = Light.fit(self.source, self._frames)

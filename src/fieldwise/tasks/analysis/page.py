@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from fieldwise.core.header import Header
 from fieldwise.core.types import Array, Units
 from fieldwise.engine.previews import MAX_SIDE
+from fieldwise.io.labels.legends import hex_code
 from fieldwise.noise.description import Noise
 from fieldwise.report.display import displayed, displayed_std, limits
 from fieldwise.report.page import embedded, render_page
@@ -64,7 +65,7 @@ def _picture(values: Array, span: tuple[float, float], colours: str) -> dict[str
     colour_map = colormaps[colours]
     rgba = colour_map(np.clip((values - span[0]) / (span[1] - span[0]), 0, 1), bytes=True)
     data = embedded(rgba, 70 if values.size > MAX_SIDE**2 / 3 else 90)
-    ramp = ", ".join("#{:02x}{:02x}{:02x}".format(*stop) for stop in colour_map(np.linspace(0, 1, 9), bytes=True))
+    ramp = ", ".join(hex_code(stop[:3]) for stop in colour_map(np.linspace(0, 1, 9), bytes=True))
     digits = int(np.clip(3 + np.log10(1 + max(map(abs, span)) / (span[1] - span[0])), 3, 15))
     low, high = (f"{end:,.0f}" if span[1] - span[0] > 100 else f"{end:.{digits}g}" for end in span)
     return {"data": data, "low": low, "high": high, "ramp": ramp}

@@ -31,7 +31,7 @@ def classify(
     layer: Annotated[str | None, _text("NAME", "The layer of the training file, if it has several.")] = None,
     classifier: Annotated[str | None, _text("FILE", "Apply a saved classifier, or a network (.onnx).")] = None,
     classes: Annotated[int | None, _text("N", "Clusters to find.  [default: by description length]")] = None,
-    source: Annotated[list[str] | None, _text("FILE", "Another sensor on the same grid. May be repeated.")] = None,
+    source: Annotated[list[str] | None, _text("FILE", "Another sensor, on any grid. May be repeated.")] = None,
     prior: Annotated[str | None, _text("FILE", "An earlier map, with any legend.")] = None,
     validation: Annotated[str | None, _text("FILE", "Like the training: print the map's accuracy on it.")] = None,
     validation_layer: Annotated[str | None, _text("NAME", "Its layer, if it has several.")] = None,

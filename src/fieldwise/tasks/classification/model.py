@@ -55,7 +55,7 @@ class Context:
         return potts.marginals(np.float32(self.weight) * odds, COARSE_STRENGTH, edge_weights)
 
     def probability(self, odds: Array, belief: Array) -> Array:
-        """Beliefs are nearly all 0 or 1. The odds know which places are doubtful, and borders always are."""
+        """Beliefs are nearly all 0 or 1. The odds know which places are uncertain, and borders always are."""
         support = smooth(np.nan_to_num(belief), BORDER)
         return normalised(np.exp(odds / ODDS_TEMPERATURE) * (1 + np.float32(TRUST / self.weight) * support))
 
@@ -94,7 +94,7 @@ class Model:
         if not (context := self.context):
             belief = potts.marginals(evidence, self.strength, edge_weights)
             probability = temperature_scaled(belief, self.inputs.correlation_factor, self.error_rate)
-            return decide(belief, self._doubted(probability, views[0]), self.numbers)
+            return decide(belief, self._with_novelty(probability, views[0]), self.numbers)
         features, coarse_edge_weights = (
             surroundings.describe(self.inputs, views),
             self.inputs.coarse_edge_weights(views[0]),
@@ -107,7 +107,7 @@ class Model:
         # A feature that the coarse map does not show is as probable as its own pixels make it.
         agreement = (belief * coarse).sum(axis=0)
         probability = agreement * probability + (1 - agreement) * softmax(evidence, axis=0)
-        return decide(belief, self._doubted(probability, views[0]), self.numbers)
+        return decide(belief, self._with_novelty(probability, views[0]), self.numbers)
 
     def novelty(self, components: Array) -> Array:
         """The probability that each place is of no known class, by how far it lies from the nearest."""
@@ -117,7 +117,7 @@ class Model:
         logs = np.log1p(nearest / len(components)).reshape(components.shape[1:])
         return np.asarray(expit(NOVELTY_SLOPE * (smooth_known(logs, np.isfinite(logs), BORDER) - np.log1p(NOVEL**2))))
 
-    def _doubted(self, probability: Array, components: Array) -> Array:
+    def _with_novelty(self, probability: Array, components: Array) -> Array:
         """Ground unlike every class may be any of them, however much nearer it is to one."""
         novelty = interpolate(self.novelty(components[:, ::2, ::2]), (LINEAR, LINEAR), probability.shape[1:])
         return np.asarray(probability + novelty.clip(0, MAX_NOVELTY) * (1 / len(probability) - probability))

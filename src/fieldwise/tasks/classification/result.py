@@ -15,6 +15,7 @@ from fieldwise.core.types import Array, PathLike
 from fieldwise.core.window import Window, tile_side
 from fieldwise.engine.options import SaveOptions, with_options
 from fieldwise.io.areas import AreaCounter, ClassAreas
+from fieldwise.io.labels.legends import hex_code
 from fieldwise.io.readers.opening import open_scene
 from fieldwise.io.types import Pixels
 from fieldwise.io.writers.outputs import open_outputs
@@ -192,7 +193,7 @@ def with_confidence(labels: Array, probability: Array) -> Array:
 
 def class_polygons(shape: tuple[int, ...], header: Header, legend: tuple[ClassEntry, ...]) -> Patches:
     fields = "patch", "class", "class_name", "colour", "pixels", "area", "confidence"
-    labels = {number: (number, name, f"#{bytes(colour).hex()}") for number, name, colour in legend}
+    labels = {number: (number, name, hex_code(colour)) for number, name, colour in legend}
     return Patches("output", header, "classes", fields, shape=(2, shape[-2], shape[-1]), labels=labels)
 
 

@@ -50,7 +50,7 @@ FURTHER = {"nodata": None, "variable": None}
 class ClassOptions(Options, total=False):
     field: Annotated[str | None, Keyword("The attribute of a vector file that holds each class's name or number.")]
     layer: Annotated[str | None, Keyword("The layer of the training file, if it has several.")]
-    sources: Annotated[Sequence[Any], Keyword("Further images on the same grid, which may have gaps.", ())]
+    sources: Annotated[Sequence[Any], Keyword("Further images, on any grid, which may have gaps.", ())]
     prior: Annotated[Any, Keyword("An earlier map, with any legend, which may have gaps.")]
     classes: Annotated[
         int | None, Keyword("How many clusters to find without training: by default, by minimum description length.")

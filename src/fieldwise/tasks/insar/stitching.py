@@ -1,6 +1,6 @@
 """Tiles of unwrapped phase, each right up to whole cycles, joined into one surface.
 
-A tile is cut into pieces: stretches of well-measured ground, each with the doubtful ground nearest to it. Pieces are
+A tile is cut into pieces: stretches of well-measured ground, each with the uncertain ground nearest to it. Pieces are
 shifted one by one, since the two banks of a river may meet only in another tile.
 """
 

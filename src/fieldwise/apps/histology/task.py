@@ -155,7 +155,7 @@ def _opened(run: Runner, image: Image) -> tuple[Scene, Source]:
 
 def _without_unscanned(values: Array, window: Window) -> Array:
     """Scanners leave black what they skip. No stain stops all light over a solid area."""
-    values[:, masks.solid((values <= 0).all(axis=0)) | ~np.isfinite(values).all(axis=0)] = np.nan
+    values[:, masks.solid(values.max(axis=0) <= 0) | ~np.isfinite(values).all(axis=0)] = np.nan
     return values
 
 

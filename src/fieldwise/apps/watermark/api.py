@@ -72,7 +72,7 @@ def embed(
     ...     read(f"{folder}/marked.png", "a long secret").message
     b'Ada 2027'
     """
-    again = overwrite is None and _identity(destination) in filter(None, tuple(_last_marked))
+    again = overwrite is None and _identity(destination) in [*filter(None, _last_marked.copy())]
     path = _local_file(source)
     job = Job(_carriers(key), _message(message), destination, "ours" if again else overwrite or False)
     with serial_blas():

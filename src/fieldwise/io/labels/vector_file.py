@@ -17,8 +17,7 @@ from fieldwise.io.gdal import gdal_reason, vector_path
 from fieldwise.io.labels.csv_table import read_table
 from fieldwise.io.labels.features import Features
 from fieldwise.io.labels.qupath import is_qupath, read_qupath
-from fieldwise.io.readers.paths import is_local
-from fieldwise.io.writers.sidecars import SHAPEFILE_PARTS
+from fieldwise.io.readers.paths import SHAPEFILE_PARTS, is_local
 
 
 def read_features(path: Path, layer: str | None, option: str) -> Features:

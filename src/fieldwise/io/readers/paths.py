@@ -8,6 +8,7 @@ from typing import Any
 
 from fieldwise.core.names import is_remote, redacted
 
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 ARCHIVES = re.compile(r"(?:/vsi(?:zip|tar|gzip)/\{?)*")
 
 

@@ -4,7 +4,8 @@ import glob
 from contextlib import suppress
 from pathlib import Path
 
-SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+from fieldwise.io.readers.paths import SHAPEFILE_PARTS
+
 SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx", ".qpj")
 # GDAL, SQLite and ArcGIS trust these over a file's own content. They follow its whole name, in either case.
 SIDECARS = (

@@ -45,7 +45,7 @@ def contrast(logs: Array, reference: Array) -> float:
     ranges = np.transpose([low - (margin := (high - low) / 2 + BIN), high + margin])
 
     def joint(sample: Array) -> Array:
-        counts = np.histogramdd(sample.T.clip(*ranges.T), JOINT_BINS, ranges)[0]
+        counts = np.histogramdd(sample.T.clip(*ranges.T), JOINT_BINS, ranges.tolist())[0]
         flat = ndimage.gaussian_filter(counts, 0.7).ravel() ** FLATTENING
         return np.asarray(flat / np.linalg.norm(flat))
 

@@ -4,13 +4,14 @@ import io
 
 import numpy as np
 import pytest
-from helpers import FROM_INTENSITY, picture, radar
+from helpers import FROM_INTENSITY, picture, radar, rms
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from fieldwise import Noise, denoise_series, estimate_noise
+from fieldwise import Noise, denoise, denoise_series, estimate_noise, segment
 from fieldwise.core.errors import InputError
 from fieldwise.noise import speckle
+from fieldwise.noise.estimation.enlargement import native_step
 
 
 @pytest.mark.parametrize("units", FROM_INTENSITY)
@@ -379,3 +380,20 @@ def test_many_small_layers_do_not_share_speckle_by_chance(rng):
         speckle.simulate((32, 32), 5, 0.7, rng=rng) for _ in range(60)
     ]
     np.testing.assert_array_equal(estimate_noise(stack).band_correlation, np.eye(60))
+
+
+@pytest.mark.parametrize(("factor", "order"), [(4, 0), (5, 1), (6.5, 3), (8, 0), (8, 1)])
+def test_noise_that_was_enlarged_is_found_removed_and_makes_no_regions(factor, order, rng):
+    clean = np.where(np.arange(64) < 32, 10.0, 13) * np.ones((64, 1))
+    truth, noisy = (
+        ndimage.zoom(image, factor, order=order, grid_mode=True, mode="nearest") for image in (clean, rng.normal(clean))
+    )
+    result = denoise(noisy)
+    assert result.noise.sigma == pytest.approx(np.std(noisy - truth), rel=0.12)
+    assert rms(result.image - truth) < 0.45 * rms(noisy - truth)
+    assert segment(noisy).labels.max() == 2
+
+
+def test_a_smooth_scene_is_not_taken_for_enlarged_noise(rng):
+    for width in (2, 4, 8):
+        assert native_step(ndimage.gaussian_filter(rng.normal(size=(1, 9, 64, 64)), width, axes=(2, 3))) == 1

@@ -21,17 +21,26 @@ class Reduced:
     def read(self, window: Window) -> Array:
         if self.step == 1:
             return self.source.read(window)
-        means = np.empty((self.shape[0], *window.shape), self.dtype)
+        reduced = np.empty((self.shape[0], *window.shape), self.dtype)
         for tile in window.tiles(max(tile_side(self.source.shape) // self.step, 1)):
             top, left, bottom, right = (self.step * edge for edge in tile.box)
             values = self.source.read(Window(top, left, *map(min, (bottom, right), self.source.shape[1:])))
-            known = np.isfinite(values)
-            sums, counts = self._sums(np.where(known, values, 0)), self._sums(known)
-            means[tile.within(window).index] = sums / np.where(counts, counts, np.nan)
-        return means
+            reduced[tile.within(window).index] = self._reduced(values)
+        return reduced
+
+    def _reduced(self, values: Array) -> Array:
+        counts = self._sums(known := np.isfinite(values))
+        return np.asarray(self._sums(np.where(known, values, 0)) / np.where(counts, counts, np.nan))
 
     def _sums(self, values: Array) -> Array:
         down = np.zeros((len(values), -(-values.shape[1] // self.step), values.shape[2]))
         for first in range(self.step):
             down[:, : len(values[0, first :: self.step])] += values[:, first :: self.step]
         return np.add.reduceat(down, np.arange(0, values.shape[2], self.step), axis=2)
+
+
+class Decimated(Reduced):
+    """Every `step`-th pixel, which keeps the distribution of the noise."""
+
+    def _reduced(self, values: Array) -> Array:
+        return values[:, :: self.step, :: self.step]

@@ -8,12 +8,14 @@ from fieldwise.core.bands import typical
 from fieldwise.core.errors import InputError
 from fieldwise.core.header import Header
 from fieldwise.core.protocols import Source
+from fieldwise.core.reduced import Decimated
 from fieldwise.core.threads import serial_blas
 from fieldwise.core.types import Array
 from fieldwise.engine.sample import MAX_WINDOWS, SIDE, draw_windows
 from fieldwise.io.readers.opening import Scene, may_hold_fill, without_untagged_fill
 from fieldwise.io.readers.zero_border import without_zero_border
 from fieldwise.noise.description import Noise
+from fieldwise.noise.estimation.enlargement import native_step, on_fine_grid
 from fieldwise.noise.estimation.noise import VOTING_BANDS, identify
 from fieldwise.noise.estimation.swath import Swath
 from fieldwise.noise.speckle import MAX_DB
@@ -62,14 +64,18 @@ def survey(
         given = replace(given, floor=0)
 
     def identified(given: Noise) -> Noise:
-        swath = Swath(corners + SIDE / 2, scene.shape[1:])
         with serial_blas():
             if of_mean and len(sample) >= MIN_CUBE_BANDS and not (given.kind or given.numbers):
                 # Averaging would hide speckle, so the kind is read from single bands.
                 kind = identify(sample[:: len(sample) // VOTING_BANDS | 1], given).kind
                 if kind != "speckle" and np.isfinite(mean := sample.mean(axis=0, keepdims=True)).any():
-                    return identify(mean, Noise(kind=kind), swath)
-            return identify(sample, given, swath, series)
+                    return identify(mean, Noise(kind=kind), Swath(corners + SIDE / 2, scene.shape[1:]))
+            if given.correlation is None and (step := native_step(sample)) > 1:
+                native, places = draw_windows(Decimated(source, step), windows)
+                found = identify(native, given, Swath(step * (places + SIDE / 2), scene.shape[1:]), series)
+                if found.noisy.any():
+                    return on_fine_grid(found, sample, step)
+            return identify(sample, given, Swath(corners + SIDE / 2, scene.shape[1:]), series)
 
     noise = identified(given)
     if not asked.kind and noise.looks is not None and np.median(noise.looks) < MIN_DECLARED_LOOKS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core.types import Array
 
-# Wide enough that a correlation of 0.95 with Gaussian falloff has died out half way round.
+# Wide enough that a correlation of 0.99 with Gaussian falloff has died out half way round.
 GRID = 64
 LAGS = np.fft.fftfreq(GRID, 1 / GRID)
 # Real noise is never band-limited: quantisation and resampling leave this much at every frequency.

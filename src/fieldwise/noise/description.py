@@ -23,7 +23,7 @@ RANGES = {
     "floor": (0, np.inf),
     "gain": (0, np.inf),
     "offset": (-np.inf, np.inf),
-    "correlation": (0, 0.95),
+    "correlation": (0, 0.99),
     "falloff": (0.5, 10),
 }
 WORDS = {"sigma": "sigma {}", "looks": "{} looks", "floor": "noise floor {}", "gain": "gain {}", "offset": "offset {}"}

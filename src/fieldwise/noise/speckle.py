@@ -11,7 +11,7 @@ DB_PER_NEPER = 10 / float(np.log(10))
 MAX_DB = 300
 # The log of nearly the largest number in single precision.
 MAX_LOG = 85
-# Terms of the covariance series. At a correlation of 0.95 the last is under a thousandth of the first.
+# Terms of the covariance series. At any correlation the last is under a thousandth of the first.
 ORDERS = np.arange(1, 65)
 
 

@@ -28,6 +28,8 @@ MIN_TWO_SCALE_BANDS, COARSE_WEIGHT = 4, 0.5
 # The noise's correlation is followed this far: to lag 2 at half the resolution, and the wavelet's reach beyond.
 LAGS = np.arange(13)
 MAX_WHITE_CORRELATION = 0.1
+# Speckle that is more correlated than this at lag 2 was enlarged, which only the additive networks have learnt.
+MAX_SPECKLE_REACH = 0.55
 # An estimate from half the resolution has about this share of the variance that the network states there: its noise is
 # a quarter of a pixel's if white, and it misses the finest detail.
 HALVED_VARIANCE = 0.5
@@ -45,7 +47,7 @@ class Networks:
         two_scales = self.guided and len(sample) >= MIN_TWO_SCALE_BANDS
         rotation = BandRotation.fit(sample, np.asarray(noise.band_correlation), 1 if two_scales else COARSE_SCALE)
         correlations = component_correlations(rotation, noise, LAGS)
-        if noise.looks is not None:
+        if noise.looks is not None and correlations[..., 2].min() < MAX_SPECKLE_REACH:
             log_std = speckle.log_variance(np.asarray(noise.looks).item()) ** 0.5
             return NetworkFilter(rotation, correlations, self.speckle, None, log_std)
         non_local = bool(self.guided) and len(correlations) > 1 and correlations[..., 1].max() < MAX_WHITE_CORRELATION

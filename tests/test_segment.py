@@ -139,8 +139,13 @@ def test_bands_with_no_pixel_in_common_are_refused(rng):
 def test_a_steep_trend_is_one_region(rng, side, span, bowl):
     rows, cols = np.indices((side, side)) / side
     trend = (rows - 0.5) ** 2 + (cols - 0.4) ** 2 if bowl else cols
-    # About one draw in ten is cut in two.
-    assert np.median([segment(span * trend + rng.normal(size=trend.shape)).labels.max() for _ in range(3)]) == 1
+    assert [segment(span * trend + rng.normal(size=trend.shape)).labels.max() for _ in range(6)] == [1] * 6
+
+
+def test_a_faint_field_on_a_steep_trend_is_still_found(rng):
+    rows, cols = np.indices((128, 128))
+    field = (abs(rows - 50) < 25) & (abs(cols - 70) < 30)
+    assert segment(cols / 18 + 0.6 * field + rng.normal(size=field.shape)).labels.max() == 2
 
 
 @pytest.mark.parametrize(("gaps", "seed"), [("scattered", 7), ("stripes", 1), ("stripes", 7), ("stripes", 22)])

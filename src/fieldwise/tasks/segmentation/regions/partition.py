@@ -71,8 +71,8 @@ def partition(
     valid = np.isfinite(observed[0])
     weighted, true = families * (1, detail * correlation_weight), families * (1, detail)
     # A steep trend would be cut into strips too narrow to show it, so it is first measured between neighbouring blocks.
-    if pairs := Interiors.of_like_pairs(in_noise_units(pilot[:1], families[:1])[0], valid):
-        remove_trends([observed, pilot], weighted, pairs)
+    pairs = Interiors.of_like_pairs(in_noise_units(pilot[:1], families[:1])[0], valid)
+    sloping = bool(pairs and remove_trends([observed, pilot], weighted, pairs))
     grid = PolygonGrid.along(_first_regions(pilot, valid, weighted), running_sums(observed, weights), weighted)
     texture = trend_error = 0.0
     for plan in ROUNDS:
@@ -100,7 +100,7 @@ def partition(
     nats = regions_nats(grid.sums[1:], true) + grid.description_length()
     alone = regions_nats(grid.sums[1:].sum(axis=0, keepdims=True), true)
     if len(grid.sums) <= FEW_REGIONS:
-        alone -= bare_trend_saving(observed, weights, true)
+        alone -= bare_trend_saving(observed, weights, true, paid=sloping or trend_error > 0)
     if alone < nats:
         return Outlines.trace(connected_components(valid)), alone + _pixels_nats(observed, weights, true)
     return grid.outlines, nats + _pixels_nats(observed, weights, true)

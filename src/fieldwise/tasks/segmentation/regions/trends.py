@@ -25,8 +25,11 @@ def remove_trends(stacks: list[Array], families: Array, interiors: Interiors) ->
     return error
 
 
-def bare_trend_saving(observed: Array, weights: Array, families: Array) -> float:
-    """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves."""
+def bare_trend_saving(observed: Array, weights: Array, families: Array, paid: bool) -> float:
+    """The nats that a smooth trend saves one region. Regions that follow a faint trend hide it from themselves.
+
+    It is `paid` for if one was taken out already, since this then only corrects that one's coefficients.
+    """
     saving, valid = 0.0, weights > 0
     if whole := Interiors.of(valid.astype(np.int32)):
         for image, means, (family, weight) in zip(observed, whole.means(observed), families, strict=True):
@@ -38,7 +41,7 @@ def bare_trend_saving(observed: Array, weights: Array, families: Array) -> float
                     each = np.log(mean(values.astype(float)) / mean(values / np.exp(trend)))
                 else:
                     each = mean(trend * (values - trend / 2))
-                saving += weight * each * weights.sum() - TREND_TERMS * np.log(len(values)) / 2
+                saving += weight * each * weights.sum() - (not paid) * TREND_TERMS * np.log(len(values)) / 2
     return max(saving, 0)
 
 

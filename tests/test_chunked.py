@@ -9,6 +9,7 @@ from helpers import GRID, radar, read, write
 from matplotlib import pyplot
 from rasterio.control import GroundControlPoint
 
+import fieldwise as fw
 from fieldwise import Noise, denoise, denoise_file
 from fieldwise.core.errors import InputError, OutputExistsError, ReadError
 
@@ -34,6 +35,29 @@ def test_chunks_change_nothing_and_results_stay_lazy(cube, chunks, tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "out.tif"), eager.image.transpose(*cube.dims))
     pyplot.switch_backend("agg")
     assert len(lazy.plot().axes) == 4
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (fw.find_water, "probability"),
+        (fw.find_edges, "strength"),
+        (fw.find_ridges, "width"),
+        (fw.correct_lighting, "illumination"),
+        (lambda image: fw.unwrap(image[0] * np.exp(0.2j * image.y)), "image"),
+        (lambda image: fw.ElasticMap.fit(image).colour(image), "place"),
+        (lambda image: fw.histology.separate_stains(image[[0, 1, 0]]), "amounts"),
+    ],
+)
+def test_every_map_stays_lazy_and_on_its_grid(cube, tmp_path, function, name):
+    lazy, eager = function(cube.chunk(x=50, y=70)), function(cube)
+    assert getattr(lazy, name).chunks and getattr(lazy, name).rio.crs == GRID["crs"]
+    xr.testing.assert_allclose(getattr(lazy, name).compute(), getattr(eager, name), atol=1e-4)
+    for result, path in ((lazy, tmp_path / "lazy.tif"), (eager, tmp_path / "eager.tif")):
+        result.save(path)
+    with rasterio.open(tmp_path / "lazy.tif") as saved:
+        assert (saved.crs, saved.transform) == (GRID["crs"], GRID["transform"])
+    np.testing.assert_allclose(read(tmp_path / "lazy.tif"), read(tmp_path / "eager.tif"), atol=1e-2)
 
 
 def test_a_large_chunk_is_computed_once_for_the_fit_and_once_for_both_results(cube):

@@ -1,1 +1,1 @@
-"""Files, numpy and xarray, as the tiler's sources and sinks."""
+"""Files, numpy and xarray, as the runner's sources and sinks."""

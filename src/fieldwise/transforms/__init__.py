@@ -1,1 +1,1 @@
-"""Wavelets and minimum noise fractions."""
+"""Wavelets, shearlets, oriented filters and minimum noise fractions."""

@@ -1,1 +1,1 @@
-"""Images of any kind, opened as the tiler's sources."""
+"""Images of any kind, opened as the runner's sources."""

@@ -1,1 +1,1 @@
-"""Maps of classes, on plain numpy arrays."""
+"""Maps of classes, with their probabilities."""

@@ -8,6 +8,7 @@ import numpy as np
 from fieldwise.core.gaps import fill
 from fieldwise.core.separable import gaussian, smooth
 from fieldwise.core.types import Array
+from fieldwise.models.spectrum import axis_correlation
 from fieldwise.noise.description import Noise
 from fieldwise.noise.models import noise_model
 
@@ -51,8 +52,8 @@ class Brightness:
         """The deviation of the white noise that would be as strong after block means and a Gaussian of this width."""
         if not self.deviations.any():
             return np.zeros_like(grey)
-        lags = abs(np.arange(-64, 65))
+        lags = np.arange(-64, 65)
         overlap = np.exp(-np.square(lags / (2 * width * step)))
-        power = np.prod([rho ** (lags**falloff) @ overlap for rho, falloff in zip(*self.noise_shape, strict=True)])
+        power = np.prod([axis_correlation(*shape, lags) @ overlap for shape in zip(*self.noise_shape, strict=True)])
         deviations = self.deviations * np.sqrt(power) / step
         return np.asarray(np.interp(smooth(grey, gaussian(1.5)), self.levels, deviations), np.float32)

@@ -11,6 +11,7 @@ from fieldwise.core.bands import typical
 from fieldwise.core.gaps import fill
 from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array
+from fieldwise.models.spectrum import axis_correlation
 from fieldwise.noise.description import CoarseMap, Noise
 from fieldwise.noise.level_map import joint_level
 from fieldwise.noise.models import NoiseModel, SpeckleModel, noise_model
@@ -82,9 +83,10 @@ def _spectra(model: NoiseModel, mixing: Array) -> Array:
     noise, speckled = model.noise, isinstance(model, SpeckleModel)
     if not noise.noisy.any():
         return np.zeros((len(mixing), GRID, GRID // 2 + 1))
-    lags, frequencies = abs(np.fft.fftfreq(GRID, 1 / GRID)), 2 * np.pi * np.fft.fftfreq(GRID)
+    lags, frequencies = np.fft.fftfreq(GRID, 1 / GRID), 2 * np.pi * np.fft.fftfreq(GRID)
     down, across = (
-        np.maximum(np.fft.fft(rho ** (lags**falloff)).real, 0) * np.exp(-speckled * (MULTILOOK * frequencies) ** 2)
+        np.maximum(np.fft.fft(axis_correlation(rho, falloff, lags)).real, 0)
+        * np.exp(-speckled * (MULTILOOK * frequencies) ** 2)
         for rho, falloff in zip(*noise.mean_shape, strict=True)
     )
     power = np.outer(down, across[: GRID // 2 + 1]) / GRID**2

@@ -8,6 +8,7 @@ import shapely
 
 from fieldwise.core.types import Array
 from fieldwise.core.window import Window
+from fieldwise.models.spectrum import axis_correlation
 from fieldwise.noise import speckle
 from fieldwise.noise.description import Noise
 from fieldwise.tasks.zonal.coverage import polygon_sums
@@ -100,7 +101,7 @@ def _covariance(noise: Noise, bands: int) -> Array:
         np.broadcast_to(default if value is None else value, (bands, 2))[..., None]
         for value, default in ((noise.correlation, 0.0), (noise.falloff, 2.0))
     )
-    down, across = np.moveaxis(correlation ** (np.arange(MAX_LAG + 1) ** falloff), 1, 0)
+    down, across = np.moveaxis(axis_correlation(correlation, falloff, np.arange(MAX_LAG + 1)), 1, 0)
     shared = down[:, :, None] * across[:, None]
     shared[shared < MIN_CORRELATION] = 0
     shared = shared[:, : shared.any(axis=(0, 2)).sum(), : shared.any(axis=(0, 1)).sum()]

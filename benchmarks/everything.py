@@ -1,4 +1,4 @@
-"""Wall time of every task through every interface, over that of the fastest usual recipe. Prints a Markdown table."""
+"""Wall time of every task through every interface, over that of the fastest usual recipe."""
 
 import argparse
 import os
@@ -12,10 +12,13 @@ from tempfile import TemporaryDirectory
 
 import dask
 import numpy as np
+import pyogrio.raw
 import rasterio
 import recipes
+import shapely
 import xarray as xr
 from jobs import JOBS, Inputs, Job, Land
+from results import record
 
 CHIP, LARGE, MIDDLE, SPECTRAL, BANDS, CHUNK = 128, 2560, 1024, 192, 200, 512
 COLUMNS = {
@@ -50,6 +53,8 @@ def saved(inputs: Inputs, folder: str) -> list[str]:
     for path, values in zip(paths, inputs, strict=True):
         with rasterio.open(path, "w", "GTiff", *values.shape[::-1], dtype=values.dtype, **grid) as dataset:
             dataset.write(values)
+    zones = shapely.transform(recipes.parcels(inputs[0].shape), lambda points: (5e5, 5e6) + points * (10, -10))
+    pyogrio.raw.write(f"{folder}/zones.gpkg", shapely.to_wkb(zones), [], [], geometry_type="Polygon", crs=grid["crs"])
     return paths
 
 
@@ -70,7 +75,8 @@ def interfaces(job: Job, inputs: Inputs, first: bool) -> Times:
     yield seconds(partial(chunked, job, inputs)), theirs
     with TemporaryDirectory() as folder:
         paths = saved(inputs, folder)
-        words = ["-m", "fieldwise", *(word.format(*paths, out="{folder}/out") for word in job.command.split())]
+        names = {"out": "{folder}/out", "zones": f"{folder}/zones.gpkg"}
+        words = ["-m", "fieldwise", *(word.format(*paths, **names) for word in job.command.split())]
         script = seconds(python(recipes.__file__, job.recipe.__name__, *paths, "{folder}/out.tif"))
         yield seconds(python(*words)), script
         if first:
@@ -106,6 +112,14 @@ def cell(times: tuple[float, float] | None, absolute: bool) -> str:
     return f"{ours:.3g} / {theirs:.3g}" if absolute else f"{float(f'{ours / theirs:.2g}'):g}"
 
 
+def row(name: str, cases: list[str], seed: int, absolute: bool) -> list[str]:
+    job = JOBS[name]
+    # Load the kernels, and the recipe's libraries, before any clock starts.
+    for function in (job.call, job.recipe):
+        function(*job.inputs(Land(CHIP, 1, seed)))
+    return [name, *(cell(times, absolute) for case in cases for times in measure(job, case, seed))]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS), help=f"any of: {'; '.join(JOBS)}")
@@ -115,11 +129,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     warnings.filterwarnings("ignore", module="skimage|sklearn|recipes")
     headings = ["Task", *(heading for case in options.cases for heading in COLUMNS[case])]
-    print("|", " | ".join(headings), "|\n|" + " --- |" * len(headings))
-    for name in options.jobs:
-        job = JOBS[name]
-        # Load the kernels, and the recipe's libraries, before any clock starts.
-        for function in (job.call, job.recipe):
-            function(*job.inputs(Land(CHIP, 1, options.seed)))
-        cells = [cell(times, options.seconds) for case in options.cases for times in measure(job, case, options.seed)]
-        print("|", " | ".join([name, *cells]), "|", flush=True)
+    whole = options.jobs == list(JOBS) and options.cases == list(COLUMNS) and not options.seconds
+    rows = (row(name, options.cases, options.seed, options.seconds) for name in options.jobs)
+    record("speed", headings, rows, keep=whole)

@@ -73,6 +73,21 @@ class Land:
             centres.flat[self.rng.choice(inner, 8)] = cover + 1
         return self.seen(self.clean), ndimage.maximum_filter(centres, 9)[None]
 
+    def lakes(self) -> Inputs:
+        return (self.seen(np.where(self.smooth(25) > 0.8, 0.005, 3 * self.clean)),)
+
+    def mat(self) -> Inputs:
+        """Winding fibres in photon noise, under uneven light."""
+        cover = np.max([np.abs(self.smooth(14)) < 0.15 for _ in range(3)], axis=0)
+        light = ndimage.gaussian_filter(20.0 + 60 * cover, 0.8) * np.linspace(0.7, 1.3, self.shape[1])
+        return (np.float32(self.rng.poisson(light, (self.bands, *self.shape))),)
+
+    def section(self) -> Inputs:
+        nuclei = ndimage.distance_transform_edt(self.rng.random(self.shape) > 4 / PARCEL_AREA) < 7
+        stains = ndimage.gaussian_filter(0.1 + 0.9 * nuclei, 1), 0.3 + 0.05 * self.smooth(3)
+        light = 245 * np.exp(-np.tensordot([[0.65, 0.07], [0.7, 0.99], [0.29, 0.11]], stains, 1))
+        return (np.uint8(self.rng.normal(light, 2).clip(0, 255)),)
+
     def pair(self) -> Inputs:
         return self.seen(self.clean), self.seen(self.clean * np.where(self.parcel % 9 == 3, 0.2, 1))
 
@@ -83,7 +98,7 @@ class Job:
     call: Callable[..., Any]
     """Returns the rasters that a user would then compute."""
     command: str
-    """With `{0}` and `{1}` for the inputs, and `{out}` for an output without its ending."""
+    """With `{0}` and `{1}` for the inputs, `{zones}` for polygons, and `{out}` for an output's stem."""
     recipe: Callable[..., np.ndarray]
     many_bands: bool = True
 
@@ -147,6 +162,37 @@ JOBS = {
     ),
     "change": Job(
         Land.pair, lambda *dates: fw.detect_change(*dates).mask, "change {0} {1} {out}.tif", recipes.log_ratio
+    ),
+    "water": Job(
+        Land.lakes, lambda image: fw.find_water(image).mask, "water {0} {out}.tif", recipes.lee_threshold, False
+    ),
+    "zonal": Job(
+        Land.image,
+        lambda image: fw.zonal_statistics(image, recipes.parcels(image.shape))["mean"].to_numpy(),
+        "zonal {0} {zones} {out}.csv",
+        recipes.rasterised_means,
+    ),
+    "unwrap": Job(
+        Land.interferogram,
+        lambda *inputs: fw.unwrap(*inputs).phase,
+        "unwrap {0} {out}.tif --coherence {1}",
+        recipes.unwrapped_boxcar,
+        many_bands=False,
+    ),
+    "edges": Job(Land.image, lambda image: fw.find_edges(image).mask, "edges {0} {out}.tif", recipes.canny),
+    "ridges": Job(Land.mat, lambda image: fw.find_ridges(image).mask, "ridges {0} {out}.tif", recipes.sato),
+    "lighting": Job(
+        Land.mat, lambda image: fw.correct_lighting(image).image, "lighting {0} {out}.tif", recipes.flat_field
+    ),
+    "fibres": Job(
+        Land.mat, lambda image: fw.measure_fibres(image).diameter, "fibres {0} {out}.csv", recipes.medial_axis
+    ),
+    "histology nuclei": Job(
+        Land.section,
+        lambda image: fw.histology.find_nuclei(image).labels,
+        "histology nuclei {0} {out}.tif",
+        recipes.haematoxylin_watershed,
+        many_bands=False,
     ),
     "analyze": Job(Land.image, analyze, "analyze {0} {out}", recipes.means_and_regions),
 }

@@ -92,6 +92,65 @@ def log_ratio(before: np.ndarray, after: np.ndarray, width: float = 3) -> np.nda
     return ratio > filters.threshold_otsu(ratio.ravel())
 
 
+def lee_threshold(image: np.ndarray, side: int = 7, looks: float = 3) -> np.ndarray:
+    from scipy import ndimage
+
+    mean, square = (ndimage.uniform_filter(each, side, axes=(1, 2)) for each in (image, image**2))
+    gain = np.clip(1 - mean**2 / looks / (square - mean**2 + 1e-20), 0, 1)
+    return mean + gain * (image - mean) < 10**-1.8
+
+
+def parcels(shape: tuple[int, ...], side: int = 40) -> np.ndarray:
+    """Polygons, in pixels."""
+    import shapely
+
+    rows, cols = np.mgrid[: shape[-2] - side : side, : shape[-1] - side : side].reshape(2, -1) + side / 2
+    return shapely.buffer(shapely.points(cols, rows), side / 2, quad_segs=2)
+
+
+def rasterised_means(image: np.ndarray) -> np.ndarray:
+    from rasterio import features
+
+    zones = features.rasterize(((each, n + 1) for n, each in enumerate(parcels(image.shape))), image.shape[1:]).ravel()
+    return np.array([[np.bincount(zones, band.ravel()) / np.bincount(zones) for band in image]])
+
+
+def canny(image: np.ndarray) -> np.ndarray:
+    from skimage import feature
+
+    return feature.canny(np.log(image).mean(axis=0), 3)[None]
+
+
+def sato(image: np.ndarray) -> np.ndarray:
+    from skimage import filters
+
+    return filters.sato(image.mean(axis=0), (1, 2, 4), black_ridges=False)[None]
+
+
+def flat_field(image: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    light = image
+    for _ in range(3):
+        light = ndimage.uniform_filter(light, image.shape[-1] // 6, axes=(1, 2))
+    return image / light
+
+
+def medial_axis(image: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+    from skimage import filters, morphology
+
+    smooth = ndimage.gaussian_filter(image.mean(axis=0), 1)
+    mask = smooth > filters.threshold_otsu(smooth)
+    return np.reshape(2 * np.median(ndimage.distance_transform_edt(mask)[morphology.skeletonize(mask)]), (1, 1, 1))
+
+
+def haematoxylin_watershed(image: np.ndarray) -> np.ndarray:
+    from skimage import color
+
+    return otsu_watershed(color.rgb2hed(image, channel_axis=0)[:1])
+
+
 def means_and_regions(image: np.ndarray) -> np.ndarray:
     return np.concatenate([means_of_logs(image), felzenszwalb(image)], dtype=np.float32)
 

@@ -174,7 +174,7 @@ JOBS = {
     ),
     "unwrap": Job(
         Land.interferogram,
-        lambda *inputs: fw.unwrap(*inputs).phase,
+        lambda *inputs: fw.unwrap(*inputs).image,
         "unwrap {0} {out}.tif --coherence {1}",
         recipes.unwrapped_boxcar,
         many_bands=False,
@@ -185,7 +185,7 @@ JOBS = {
         Land.mat, lambda image: fw.correct_lighting(image).image, "lighting {0} {out}.tif", recipes.flat_field
     ),
     "fibres": Job(
-        Land.mat, lambda image: fw.measure_fibres(image).diameter, "fibres {0} {out}.csv", recipes.medial_axis
+        Land.mat, lambda image: fw.measure_fibres(image).diameter, "fibres {0} {out}.csv", recipes.medial_axis, False
     ),
     "histology nuclei": Job(
         Land.section,

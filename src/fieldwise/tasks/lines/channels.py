@@ -9,6 +9,7 @@ from fieldwise.core import checks
 from fieldwise.core.averages import smooth_known
 from fieldwise.core.bands import typical
 from fieldwise.core.gaps import fill
+from fieldwise.core.quantiles import quantile
 from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array
 from fieldwise.models.spectrum import axis_correlation
@@ -23,6 +24,8 @@ MULTILOOK = 0.8
 MIN_VARIANCE = 0.02
 # The lag of the steps from which the components are found, in pixels.
 LAG = 4
+# A sample of more values than this, as of a hyperspectral cube, is thinned for them.
+MAX_VALUES = 2**21
 # In units of the usual step. Anything beyond it is a fault, whose square would overflow.
 LARGEST = 1e6
 
@@ -44,11 +47,13 @@ class Channels:
         bands = _stabilised(model, sample)
         if not np.isfinite(bands).all(axis=0).any():
             raise checks.no_valid_pixel()
-        steps = np.hstack([(bands - np.roll(bands, LAG, axis))[..., LAG:, LAG:] for axis in (2, 3)])
+        stride = 1 + int(np.sqrt(bands.size / MAX_VALUES))
+        later, earlier = slice(LAG, None, stride), slice(None, -LAG, stride)
+        steps = np.hstack([bands[..., later, later] - bands[..., *at] for at in ((earlier, later), (later, earlier))])
         steps = steps.reshape(len(bands), -1)
         steps = steps[:, np.isfinite(steps).all(axis=0)]
         # So that a few wild values, or a band in other units, do not choose the components.
-        sizes = np.array([np.quantile(abs(row[row != 0]), 0.9) if row.any() else 1 for row in steps])
+        sizes = np.array([quantile(abs(row[row != 0]), 0.9) if row.any() else 1 for row in steps])
         steps = np.clip(steps / sizes[:, None], -5, 5)
         variances, axes = (part[..., ::-1][..., :most] for part in np.linalg.eigh(steps @ steps.T))
         axes = (axes * np.where(axes.sum(axis=0) < 0, -1, 1)).T[variances >= MIN_VARIANCE * variances[0]]

@@ -44,9 +44,9 @@ def _resample(image: Array, taps: Taps, grid: tuple[int, ...], spread: int, step
     rows = _mirrored(grid[-2], len(down) // 2, spread, phase[0] - first_row)[first_row:]
     cols = _mirrored(grid[-1], len(across) // 2, spread, phase[1] - first_col)
     shape = len(range(first_row, grid[-2], step)), len(range(first_col, grid[-1], step))
-    planes = np.ascontiguousarray(image, np.float32).reshape(math.prod(image.shape[:-2]), *image.shape[-2:])
-    out = np.empty((len(planes), *shape), np.float32)
-    _filter(planes, rows, cols, down, across, spread, step, first_col, out)
+    out = np.empty((math.prod(image.shape[:-2]), *shape), np.float32)
+    pixels = np.ascontiguousarray(image, np.float32).ravel()
+    _filter(pixels, *image.shape[-2:], rows, cols, down, across, spread, step, first_col, out)
     return out.reshape(*image.shape[:-2], *shape)
 
 
@@ -61,11 +61,21 @@ def _mirrored(length: int, reach: int, spread: int, phase: int) -> Array:
 
 @kernel
 def _filter(
-    planes: Array, rows: Array, cols: Array, down: Array, across: Array, spread: int, step: int, first: int, out: Array
+    pixels: Array,
+    height: int,
+    width: int,
+    rows: Array,
+    cols: Array,
+    down: Array,
+    across: Array,
+    spread: int,
+    step: int,
+    first: int,
+    out: Array,
 ) -> None:
     """Each output row is filtered down into `sums`, laid out with its mirrored margins, and filtered across."""
-    reach, (_, height, width), pixels = len(across) // 2, planes.shape, planes.ravel()
-    extended = np.zeros(len(cols), np.float32)
+    reach, extended = len(across) // 2, np.empty(len(cols), np.float32)
+    clear(extended)
     inside = extended[reach + (cols[reach] < 0) :]
     sums = inside[:width] if spread == 1 else np.empty(width, np.float32)
     whole_line = np.empty(len(cols) - 2 * reach - first, np.float32)
@@ -73,7 +83,7 @@ def _filter(
     shifts = np.empty(len(across), np.int64)
     for tap in range(len(across)):
         shifts[tap] = first + tap
-    for plane in range(len(planes)):
+    for plane in range(len(out)):
         for row in range(out.shape[1]):
             count = 0
             for tap in range(len(down)):

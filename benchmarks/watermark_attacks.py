@@ -18,7 +18,7 @@ import numpy as np
 from results import record
 
 from fieldwise import watermark
-from fieldwise.io.video import ENDINGS
+from fieldwise.io.video_formats import ENDINGS
 
 KEY, MESSAGE = "a benchmark's key", b"Ada 2027"
 RNG = np.random.default_rng(0)

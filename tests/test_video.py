@@ -108,3 +108,21 @@ def test_only_an_earlier_result_is_replaced(tmp_path, ending):
 def test_subtitles_that_do_not_fit_are_not_dropped(tmp_path):
     with pytest.raises(fw.InputError, match=r"subtitle.*write \.mkv"):
         copy(film(tmp_path / "in.mkv", PICTURES, subtitles=True), tmp_path / "out.mp4")
+
+
+def test_a_copy_does_not_say_where_it_was_filmed(tmp_path):
+    tags = {"location": "+48.8577+002.2950/", "title": "Lesson"}
+    source = film(tmp_path / "in.mkv", PICTURES[:3], tags=tags)
+    assert b"48.8577" in source.read_bytes()
+    for ending in (".mp4", ".mkv"):
+        result = copy(source, tmp_path / f"out{ending}")
+        with av.open(result) as file:
+            assert file.metadata["title"] == "Lesson" and "48.85" not in str(file.metadata)
+        assert b"48.85" not in result.read_bytes()
+
+
+def test_a_turned_frame_is_resized_as_it_is_shown(tmp_path):
+    source = film(tmp_path / "in.mp4", PICTURES[:1], turn=(90, False))
+    with Video(source) as video:
+        small = np.moveaxis(next(iter(video)).rgb((32, 24)), 0, 2)
+    assert abs(small - shown(source)[0].reshape(32, 2, 24, 2, 3).mean(axis=(1, 3))).mean() < 3

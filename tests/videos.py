@@ -19,9 +19,12 @@ def drawn(count=12, shape=(48, 64), seed=0):
     return np.stack([scene[:, k : k + shape[1]] for k in range(count)])
 
 
-def film(path, pictures, *, crf=16, times=None, sound=False, subtitles=False, turn=None, pixels="yuv420p", **options):
+def film(
+    path, pictures, *, crf=16, times=None, sound=False, subtitles=False, turn=None, pixels="yuv420p", tags=(), **options
+):
     """`times` are in milliseconds, and `turn` is (degrees, mirrored)."""
     with av.open(f"file:{path}", "w", container_options=options) as out:
+        out.metadata.update(tags)
         codec, base = ("rawvideo", Fraction(1, 25)) if path.suffix == ".y4m" else ("libx264", Fraction(1, 1000))
         stream = out.add_stream(codec, 25, {"crf": str(crf), "preset": "veryfast"}, time_base=base)
         stream.height, stream.width, stream.pix_fmt, stream.thread_count = *pictures[0].shape[:2], pixels, 1

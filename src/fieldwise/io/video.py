@@ -1,7 +1,7 @@
 """A video file, read a frame at a time and upright. `writers/video.py` writes one like it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,20 +14,15 @@ import numpy as np
 from fieldwise.core.errors import InputError, InputNotFoundError, ReadError, needs_extra
 from fieldwise.core.names import is_remote
 from fieldwise.core.types import Array, PathLike
+from fieldwise.io.video_formats import FORMATS
 
 with needs_extra("video"):
     import av
 
-ENDINGS = (
-    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".y4m", ".wmv", ".flv", ".ogv", ".mxf"),
-    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
-)
-# None of these is a playlist or a pattern, which would lead FFmpeg to further files or to the network.
-FORMATS = "mov,matroska,avi,yuv4mpegpipe,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,gif,h264,hevc"
 MAX_PIXELS = 8192 * 4352
 # A file's streams may end this many seconds before the length that it declares.
 LENGTH_TOLERANCE = 0.5
-FULL_RANGE, LIMITED_RANGE, BT601 = 2, 1, 6
+LIMITED_RANGE, BT601 = 1, 6
 
 
 @contextmanager
@@ -86,9 +81,11 @@ class Frame:
         """Whether it was stored as an I-frame."""
         return bool(self.decoded.pict_type == av.video.frame.PictureType.I)
 
-    def rgb(self) -> Array:
-        """uint8 (band, row, col), upright: a view of interleaved pixels."""
-        picture = self.decoded.reformat(*self.video.stored_size, "rgb24", threads=1)
+    def rgb(self, shape: tuple[int, int] | None = None) -> Array:
+        """uint8 (band, row, col), upright and resized to any `shape` given: a view of interleaved pixels."""
+        rows, cols = shape or self.video.shape
+        size = (rows, cols) if self.video.orientation.transposes else (cols, rows)
+        picture = self.decoded.reformat(*size, "rgb24", threads=1)
         return self.video.orientation.upright(np.moveaxis(picture.to_ndarray(), 2, 0))
 
     def planes(self) -> Sequence[Array]:
@@ -133,6 +130,13 @@ class Video:
             # Raw streams have no times, and joined ones may go back.
             pts = picture.pts if picture.pts is not None and picture.pts > pts else pts + step
             yield Frame(self, index, pts, picture)
+
+    def counted(self, progress: Callable[[int, int], None] | None) -> Iterator[Frame]:
+        """The frames. `progress` is told how many are done, of how many."""
+        for frame in self:
+            yield frame
+            if progress:
+                progress(frame.index + 1, max(self.count, frame.index + 1))
 
     def to_yuv(self, picture: Any) -> Any:
         """One of PyAV's frames, in the size, pixel format and colours in which this video is worked on."""

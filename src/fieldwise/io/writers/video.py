@@ -1,6 +1,7 @@
 """A video with new pictures, and with the sound, subtitles, chapters, timing and rotation of its source."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ ENCODERS = {"h264": "libx264", "h265": "libx265"}
 CONTAINERS = {".mp4": "mp4", ".mkv": "matroska", ".y4m": "yuv4mpegpipe"}
 # Tags that describe how the source was stored, and would be untrue of its copy.
 STALE_TAGS = ("encod", "major_brand", "minor_version", "compatible_brands", "duration", "bps", "number_of_", "_stat")
+# A copy is made to be passed on, so it does not say where it was filmed, as com.apple.quicktime.location.ISO6709 does.
+PLACE_TAG = re.compile(r"location|gps|xyz|latitude|longitude", re.I)
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +181,8 @@ def _remedy(matroska: bool) -> str:
 
 
 def _tags(holder: Any) -> dict[str, str]:
-    return {name: text for name, text in holder.metadata.items() if not name.lower().startswith(STALE_TAGS)}
+    tags = holder.metadata.items()
+    return {name: text for name, text in tags if not (name.lower().startswith(STALE_TAGS) or PLACE_TAG.search(name))}
 
 
 def _as_subrip(packet: Any) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+import signers
 import tifffile
 import tutorial_inputs
 from helpers import GRID, mat, picture, radar, write
@@ -247,3 +248,15 @@ def footage(path, _):
 
     film(path, drawn(8, (180, 320)))
     path.with_name("secret.txt").write_text("a long secret\n")
+
+
+@makes("lessons")
+def lessons(path, rng):
+    signers.lessons(path, rng, glosses=["hello", "да", "take"])
+
+
+@makes("pupil.mp4")
+def pupil(path, _):
+    from videos import film
+
+    film(path, [signers.painted(signers.POINT, (150, 170), 50)[0]] * 8)

@@ -1,6 +1,7 @@
 from . import inverse as inverse
 from .apps import endoscopy as endoscopy
 from .apps import histology as histology
+from .apps import signs as signs
 from .apps import watermark as watermark
 from .core.errors import ClusterError as ClusterError
 from .core.errors import FieldwiseError as FieldwiseError

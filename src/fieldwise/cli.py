@@ -48,6 +48,7 @@ GROUPS = {
         "histology": "apps.histology",
         "endoscopy": "apps.endoscopy",
         "watermark": "apps.watermark",
+        "signs": "apps.signs",
     },
     "Models": {"simulate": "tasks.fields"},
 }

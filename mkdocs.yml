@@ -37,6 +37,6 @@ nav:
       - lines.md
       - classification.md
       - learning.md
-  - Applications: [tissue.md, histology.md, endoscopy.md, watermark.md]
+  - Applications: [tissue.md, histology.md, endoscopy.md, watermark.md, signs.md]
   - Models: [fields.md, gibbs.md, inverse.md, methods.md]
   - Reference: [library.md, command-line.md, classifier-format.md, network-format.md, speed.md, benchmarks.md, architecture.md]

@@ -51,7 +51,7 @@ class Job:
 
         marker, was_intra = Marker(self.carriers, self.message, VIDEO), False
         with _open_video(path, MIN_SIDE_TO_MARK) as video, self._open(VideoOutput("output", video, **encoding)) as sink:
-            for frame in _counted(video, progress):
+            for frame in video.counted(progress):
                 # Where every frame is an I-frame, they say nothing of shots.
                 intra, was_intra = frame.is_intra and not was_intra, frame.is_intra
                 luma, blue, red = frame.planes()
@@ -97,11 +97,11 @@ def read_file(path: Path, carriers: Carriers, quick: bool, progress: Progress = 
         found = Detector(carriers).find([picture.on_grid()])
     else:
         with _open_video(path, MIN_SIDE_TO_READ) as video:
-            found = Detector(carriers).find(map(_on_grid, _counted(video, progress)))
+            found = Detector(carriers).find(map(_on_grid, video.counted(progress)))
         if found and not quick:
             # The clock is read from the start again, now that the geometry is known.
             with _open_video(path, MIN_SIDE_TO_READ) as video:
-                lumas = (_on_grid(frame, 1)[0] for frame in _counted(video, progress))
+                lumas = (_on_grid(frame, 1)[0] for frame in video.counted(progress))
                 numbers = order.original_numbers(order.clock_values(lumas, carriers, found), carriers)
     return Reading(found.message, found.false_alarm, Geometry.of(found.linear), numbers) if found else Reading()
 
@@ -113,13 +113,6 @@ def _open_video(path: Path, min_side: int) -> Iterator["Video"]:
     with Video(path) as video:
         _check_size(video, min_side)
         yield video
-
-
-def _counted(video: "Video", progress: Progress) -> Iterator["Frame"]:
-    for frame in video:
-        yield frame
-        if progress:
-            progress(frame.index + 1, max(video.count, frame.index + 1))
 
 
 def _on_grid(frame: "Frame", planes: int = 2) -> Array:

@@ -14,7 +14,7 @@ test: $(VENV)/test.installed
 	$(BIN)/pytest $(PARALLEL)
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/pytest $(PARALLEL) \
 		tests/test_filters.py tests/test_any_input.py tests/test_valid_tilings.py tests/test_objects.py tests/test_autoregressive.py \
-		tests/test_watermark.py
+		tests/test_signs.py tests/test_watermark.py
 
 # The quick tests of every library's use, with each at the lowest version that pyproject.toml allows.
 floors: .venv-floors/installed

@@ -45,8 +45,8 @@ def _resample(image: Array, taps: Taps, grid: tuple[int, ...], spread: int, step
     cols = _mirrored(grid[-1], len(across) // 2, spread, phase[1] - first_col)
     shape = len(range(first_row, grid[-2], step)), len(range(first_col, grid[-1], step))
     out = np.empty((math.prod(image.shape[:-2]), *shape), np.float32)
-    pixels = np.ascontiguousarray(image, np.float32).ravel()
-    _filter(pixels, *image.shape[-2:], rows, cols, down, across, spread, step, first_col, out)
+    pixels, (height, width) = np.ascontiguousarray(image, np.float32).ravel(), image.shape[-2:]
+    _filter(pixels, height, width, rows, cols, down, across, spread, step, first_col, out)
     return out.reshape(*image.shape[:-2], *shape)
 
 

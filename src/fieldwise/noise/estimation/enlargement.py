@@ -56,7 +56,7 @@ def _step_share(windows: Array, lag: int, step: int) -> float:
 def _period(windows: Array) -> float:
     """Along the rows, or 0 if there is none."""
     steps = np.diff(windows)
-    differs, seen = (np.abs(steps) > 0).any(axis=1), np.isfinite(steps).any(axis=1)
+    differs, seen = np.asarray((np.abs(steps) > 0).any(axis=1)), np.isfinite(steps).any(axis=1)
     if not differs.any():
         return 0
     # Nearest-neighbour resampling repeats every column.

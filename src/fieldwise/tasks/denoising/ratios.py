@@ -76,7 +76,7 @@ class RatioFilter:
         )
         looks = np.asarray(noise.looks)
         event = special.fdtri(2 * looks, 2 * (looks.sum() - looks), 1 - EVENT_PROBABILITY)
-        weights, event = np.float32([weights, event if alone else np.full(len(logs), MAX_RATIO)])
+        weights, event = np.array([weights, event if alone else np.full(len(logs), MAX_RATIO)], np.float32)
         return cls(weights, log_mean, power_mean, outlier, sigmas, unit, alone, log_stds, event)
 
     def smooth(self, logs: Array) -> Array:

@@ -109,7 +109,7 @@ class ObjectTask(Task[Finder]):
         if band not in (None, *range(count)):
             raise InputError(f"The image has {count} band{'s' * (count > 1)}: choose one that it has.")
         bands = np.arange(count) == band if band is not None else np.ones(count, bool)
-        if not np.isfinite(found.sample).any(axis=(1, 2, 3))[bands].all():
+        if not np.all(np.isfinite(found.sample).any(axis=(1, 2, 3)), where=bands):
             raise InputError("A band is empty: choose one that holds data.")
         if len(found.noise.noisy) < count:
             brightness = Brightness.fit(found.sample.mean(axis=0, keepdims=True), found.noise)

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import sys
 from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
@@ -76,7 +77,8 @@ def test_example_runs_and_leaves_its_inputs_alone(example, store, offline):
         before = files()
         example.run({}, offline)
     except (fw.MissingExtraError, ModuleNotFoundError) as error:
-        if PLAIN_INSTALL and (isinstance(error, fw.MissingExtraError) or error.name in EXTRAS):
+        no_wheel = sys.version_info >= (3, 13) and "signs" in example.code  # MediaPipe has none
+        if (PLAIN_INSTALL or no_wheel) and (isinstance(error, fw.MissingExtraError) or error.name in EXTRAS):
             pytest.skip(str(error))
         raise
     assert files().items() >= before.items()

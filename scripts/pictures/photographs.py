@@ -1,6 +1,10 @@
-"""Pictures of the photographs that scikit-image bundles. docs/gallery.md credits each."""
+"""Pictures of the photographs that scikit-image bundles, which docs/gallery.md credits, and of painted hands."""
+
+from pathlib import Path
 
 import numpy as np
+import signers
+import videos
 from manual_examples import examples
 from matplotlib import pyplot
 from panels import backscatter, image, picture, row
@@ -10,6 +14,7 @@ from scipy import ndimage
 from skimage import data
 
 import fieldwise as fw
+from fieldwise import signs as signing
 from fieldwise import watermark as marks
 
 
@@ -84,6 +89,21 @@ def watermark(_):
             f'Turned, cropped, JPEG: "{found.text}"': image(bands(Image.open("copy.jpg"))),
         }
     )
+
+
+@picture
+def signs(_):
+    """MediaPipe misses some of these flat hands when they are painted larger."""
+    shapes = {"zero": signers.FIST, "one": signers.POINT, "two": signers.VICTORY, "five": signers.OPEN}
+    frames = []
+    for (gloss, curls), lean in zip(shapes.items(), (0.15, -0.2, 0.2, -0.1), strict=True):
+        Path("lessons", gloss).mkdir(parents=True)
+        Image.fromarray(signers.painted(curls, (150, 170), 50)[0]).save(f"lessons/{gloss}/teacher.jpg")
+        frames += [signers.painted(curls, (180, 260), 70, (360, 360), lean)[0]] * 20
+        frames += [np.full_like(frames[-1], frames[-1][0, 0])] * 15
+    signing.train("lessons").transcribe(videos.film(Path("pupil.mp4"), frames), draw="drawn.mp4")
+    drawn = videos.decoded("drawn.mp4")
+    return row({f"At {index / 25:.1f} s": image(bands(drawn[index])) for index in range(10, len(drawn), 35)})
 
 
 @picture

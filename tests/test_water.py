@@ -36,6 +36,13 @@ def test_a_lake_is_found_in_any_units_and_bands(rng):
         assert other.polarisation == "VV" and np.sum(other.mask != LAKE) < 0.1 * LAKE.sum()
 
 
+def test_a_thin_river_is_found_and_a_dark_field_leaves_no_specks(rng):
+    river = abs(COLS - 60) <= 1
+    found = find_water(scene(rng, river, land=np.where(COLS > 120, -19.5, -15))).mask
+    assert found[river].mean() > 0.9
+    assert ndimage.label(found)[1] <= 3
+
+
 @pytest.mark.parametrize("land", [-13, -16, -18])
 def test_dry_land_stays_dry(rng, land):
     assert find_water(scene(rng, ROWS < 0, land)).mask.mean() < 0.005

@@ -10,7 +10,10 @@ from fieldwise.core.averages import blur, local_mean, smooth_known
 from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array, Units
 from fieldwise.noise import speckle
+from fieldwise.noise.description import Noise
+from fieldwise.noise.estimation.noise import identify
 from fieldwise.noise.fringe import without_fringe
+from fieldwise.tasks.denoising.denoiser import Denoiser
 
 # The values of a water raster, in which 0 is missing.
 LAND, WATER, FLOOD = 1, 2, 3
@@ -26,11 +29,11 @@ class Levels(NamedTuple):
     """Anything brighter is a building, and says nothing of the ground around it."""
 
 
-CROSS_POLARISED, CO_POLARISED = Levels(-27, -16, -13), Levels(-20.5, -10, -7)
+CROSS_POLARISED, CO_POLARISED = Levels(-26, -16, -13), Levels(-19.5, -10, -7)
 # This is 20 dB under any radar's noise.
 DARKEST_DB = -42
-# The width of the average against speckle, in pixels, and the dB of it that are worth one unit of log odds.
-WIDTH, DB_PER_LOG_ODDS = 1.2, 1.1
+# The dB that are worth one unit of log odds.
+DB_PER_LOG_ODDS = 1.1
 # Levels of `blur`: about 6, 13 and 26 pixels.
 NEAR, AROUND, FAR = 3, 4, 5
 # The prior mean of the land counts as this share of the neighbourhood, which it gets this many rounds of EM to leave.
@@ -44,11 +47,9 @@ WEAK, POOLING, WEAK_SHARE = 3.0, gaussian(5), 0.85
 
 
 def water_probability(intensity: Array, levels: Levels) -> Array:
-    """For a `(row, col)` band. It is NaN where that is missing."""
-    intensity = without_fringe(intensity, 10 ** (DARKEST_DB / 10))
+    """For a despeckled `(row, col)` band. It is NaN where that is missing."""
     known = np.isfinite(intensity)
-    amplitude = smooth_known(np.sqrt(np.clip(intensity, 0, 1e3)), known, gaussian(WIDTH))
-    db = 20 * np.log10(np.maximum(amplitude, 10 ** (DARKEST_DB / 20)))
+    db = 10 * np.log10(np.clip(np.nan_to_num(intensity), 10 ** (DARKEST_DB / 10), 1e3), dtype=np.float32)
     texture = local_mean(np.square(local_mean(db, known, NEAR) - local_mean(db, known, FAR)), known, NEAR)
     trust = known * np.square(np.minimum(texture / TEXTURE, 1))
     ground, land = np.minimum(db, levels.brightest) - levels.land, np.full_like(db, levels.land)
@@ -78,10 +79,22 @@ class Band(NamedTuple):
     number: int
     units: Units
     levels: Levels
+    denoiser: Denoiser
 
-    def probability(self, tile: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return water_probability(speckle.bounded_intensity(tile[self.number], self.units), self.levels)
+    @classmethod
+    def fit(cls, sample: Array, number: int, units: Units, levels: Levels) -> "Band":
+        """`sample` is the band's own, as `(window, row, col)`."""
+        powers = _intensity(sample.reshape(-1, sample.shape[-1]), units).reshape(1, *sample.shape)
+        return cls(number, units, levels, Denoiser.fit(powers, identify(powers, Noise(units="intensity")), "fast"))
+
+    def probability(self, tile: Array, origin: tuple[int, int]) -> Array:
+        intensity = _intensity(tile[self.number], self.units).astype(np.float32)
+        return water_probability(self.denoiser.apply(intensity[None], origin)[0][0], self.levels)
+
+
+def _intensity(values: Array, units: Units) -> Array:
+    with np.errstate(over="ignore"):
+        return without_fringe(np.clip(speckle.bounded_intensity(values, units), -1e3, 1e3), 10 ** (DARKEST_DB / 10))
 
 
 @dataclass(frozen=True)
@@ -93,11 +106,11 @@ class WaterMapper:
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array, Array]:
         """Labels, the probability of water, and the two packed into one band."""
-        probability = self.now.probability(tile)
+        probability = self.now.probability(tile, origin)
         labels = np.where(probability > 0.5, WATER, LAND * np.isfinite(probability)).astype(np.uint8)
         if self.before:
             # A shore that is uncertain on both dates is no flood.
-            labels[(labels == WATER) & (self.before.probability(tile) < probability / 2)] = FLOOD
+            labels[(labels == WATER) & (self.before.probability(tile, origin) < probability / 2)] = FLOOD
         return labels[None], probability[None], (probability + 2 * (labels == FLOOD)).astype(np.float32)[None]
 
 

@@ -60,7 +60,8 @@ class WaterTask(Task[WaterMapper]):
         levels, self._bands = CROSS_POLARISED if self.polarisation in CROSS else CO_POLARISED, []
         for first, sample, unit, numbers in zip((0, len(samples[0])), samples, units, found, strict=False):
             refuse_uncalibrated(sample[numbers[self.polarisation]], unit)
-            self._bands.append(Band(first + numbers[self.polarisation], unit, levels))
+            number = numbers[self.polarisation]
+            self._bands.append((sample[number], first + number, unit, levels))
         files = tuple(file for scene in scenes for file in scene.header.files)
         placed = next((scene.header for scene in scenes if scene.header.placed), scenes[0].header)
         self.scene, self.source = scenes[0], Stacked(sources)
@@ -69,7 +70,7 @@ class WaterTask(Task[WaterMapper]):
         self.counter = AreaCounter(self.header.classes, self.source.shape, self.header)
 
     def fit(self) -> WaterMapper:
-        now, *before = self._bands
+        now, *before = (Band.fit(*band) for band in self._bands)
         return WaterMapper(now, before[0] if before else None)
 
     def merge(self, tiles: Tiles, sinks: Sequence[Any]) -> None:

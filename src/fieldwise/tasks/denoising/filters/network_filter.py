@@ -32,7 +32,7 @@ MAX_WHITE_CORRELATION = 0.1
 MAX_SPECKLE_REACH = 0.55
 # An estimate from half the resolution has about this share of the variance that the network states there: its noise is
 # a quarter of a pixel's if white, and it misses the finest detail.
-HALVED_VARIANCE = 0.5
+HALVED_VARIANCE = 0.7
 
 
 @dataclass(frozen=True)

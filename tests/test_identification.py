@@ -397,3 +397,10 @@ def test_noise_that_was_enlarged_is_found_removed_and_makes_no_regions(factor, o
 def test_a_smooth_scene_is_not_taken_for_enlarged_noise(rng):
     for width in (2, 4, 8):
         assert native_step(ndimage.gaussian_filter(rng.normal(size=(1, 9, 64, 64)), width, axes=(2, 3))) == 1
+
+
+def test_one_enlarged_band_does_not_speak_for_the_others(rng):
+    bands = rng.normal(100, 8, (3, 240, 240))
+    bands[0] = bands[0, :40, :40].repeat(6, 0).repeat(6, 1)
+    found = estimate_noise(bands)
+    assert found.sigma[1:] == pytest.approx(8, rel=0.05) and not found.correlation[1:].any()

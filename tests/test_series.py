@@ -236,3 +236,10 @@ def test_a_ship_on_one_date_keeps_its_brightness_and_leaves_no_ghost(rng):
 def test_threads_within_one_tile_change_nothing(rng):
     noisy = np.array([radar(rng, 64)[1] for _ in range(4)])
     np.testing.assert_array_equal(*(denoise_series(noisy, jobs=jobs).image for jobs in (1, 3)))
+
+
+def test_the_mean_is_kept_where_few_dates_are_known(rng):
+    noisy = rng.exponential(size=(8, 192, 256))
+    noisy[2:, :, 100:180] = np.nan
+    clean = denoise(noisy, noise=Noise(looks=1, units="intensity")).image
+    assert clean[:2, :, 115:165].mean() == pytest.approx(noisy[:2, :, 115:165].mean(), rel=0.02)

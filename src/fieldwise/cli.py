@@ -62,7 +62,7 @@ def _load(verb: str) -> Any:
 def _summary(verb: str) -> str:
     """The first line of its help, without the cost of building its options."""
     command = _load(verb)
-    return str(command.info.help if isinstance(command, typer.Typer) else command.__doc__).splitlines()[0]
+    return ((command.info.help if isinstance(command, typer.Typer) else command.__doc__) or "").partition("\n")[0]
 
 
 class _Commands(Mapping[str, Any]):

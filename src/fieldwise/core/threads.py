@@ -14,6 +14,9 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Each thread holds a network's buffers, which the tile's budget of memory does not count.
+MAX_SPREAD = 4
+
 _lent = ContextVar("threads", default=1)
 _controller = cache(ThreadpoolController)
 _limit_lock = threading.Lock()
@@ -31,7 +34,7 @@ def with_threads(threads: int, function: Callable[[Item], Result], item: Item) -
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The function of each item, on the threads that this tile was lent."""
-    if (threads := min(_lent.get(), len(items))) <= 1:
+    if (threads := min(_lent.get(), len(items), MAX_SPREAD)) <= 1:
         return list(map(function, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))

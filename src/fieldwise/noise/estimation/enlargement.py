@@ -31,7 +31,10 @@ def native_step(sample: Array) -> int:
     if not all(periods) or max(periods) > MAX_ANISOTROPY * min(periods):
         return 1
     # A step of just one period would meet the original pixels at one phase only, where the variance is not the usual.
-    return round(max(periods)) + 1
+    step = round(max(periods)) + 1
+    # Bands of several resolutions may share one grid, and those that were not enlarged must be identified on it.
+    shares = [_step_share(band[:, ::8], 1, step) for band in sample if np.nansum(np.abs(np.diff(band)))]
+    return step if max(shares) < 2 * min(shares) else 1
 
 
 def on_fine_grid(native: Noise, sample: Array, step: int) -> Noise:

@@ -150,8 +150,10 @@ def _mean_without_events(bands: Array, known: Array, weights: Array, event: Arra
             for col in range(len(total)):
                 weight, value = usual if seen[col] else zero, values[col]
                 rest = share[col] - weight
+                # The mean of fewer others is less sure.
+                ratio = limit * (one - usual) / max(rest, np.float32(1e-3))
                 others = max(total[col] - weight * value, np.float32(1e-6) * total[col]) / max(rest, tiny)
-                under = min(limit * others / max(value, tiny), one)
+                under = min(ratio * others / max(value, tiny), one)
                 kept[col] += weight * (max(value * under**3, others) if under < one else value)
         for col in range(len(total)):
             mean[row, col] = max(kept[col] / share[col], tiny) if share[col] else one

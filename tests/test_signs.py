@@ -120,6 +120,18 @@ def test_one_signers_takes_are_held_out_singly_and_add_no_confidence(tmp_path, r
     assert model.hands_only.sharpness == alone.hands_only.sharpness
 
 
+def test_two_forms_of_one_clip_do_not_test_each_other(tmp_path, rng):
+    for file in list(lessons(tmp_path, rng, ["anna"]).glob("*/*.npy")):
+        signs.Landmarks(np.load(file)).save(file.with_suffix(".npz"))
+    assert signs.train(tmp_path).validation.accuracy is None
+
+
+def test_clips_outside_any_gloss_are_named(tmp_path, rng):
+    np.save(lessons(tmp_path, rng) / "thanks.npy", signed("hello", rng))
+    (reason,) = signs.train(tmp_path).left_out
+    assert "thanks.npy" in reason and "sub-folder" in reason
+
+
 MOUTHS = {"closed": lambda t: 0 * t, "opening": lambda t: t, "closing": lambda t: 1 - t}
 
 

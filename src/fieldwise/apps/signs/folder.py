@@ -45,12 +45,14 @@ class Folder:
         if not (folder := cls(Path(name))).path.exists():
             raise InputNotFoundError.at(name)
         try:
-            for entry in sorted(folder.path.iterdir()):
-                if entry.is_dir() and not entry.name.startswith(HIDDEN):
-                    folder._add(entry)
+            entries = sorted(entry for entry in folder.path.iterdir() if not entry.name.startswith(HIDDEN))
+            for entry in filter(Path.is_dir, entries):
+                folder._add(entry)
         except OSError as error:
             raise ReadError(f"Cannot list {name} ({error.strerror}): give a folder of sub-folders.") from None
         folder._check(set(folder.files.values()), len(folder.files))
+        for loose in (entry for entry in entries if entry.suffix.lower() in ENDINGS and not entry.is_dir()):
+            folder._leave_out(f"{loose} has no gloss: to learn from it, move it into a sub-folder of that name.")
         if any(file.suffix.lower() not in landmarks.ENDINGS for file in folder.files):
             solutions()
         return folder

@@ -38,6 +38,8 @@ def landmarks_of(clip: Any, *, face: bool, progress: Progress = None) -> Landmar
 def local_file(name: PathLike) -> Path:
     if (path := Path(name)).is_file():
         return path
+    if path.is_dir():
+        raise InputError(f"{name} is a folder, and clips are taken one at a time: name a file in it.")
     if path.exists() or is_remote(name):
         raise InputError(f"{name} is not a local file: name a video, a photograph or landmarks on disk.")
     raise InputNotFoundError.at(name)

@@ -19,7 +19,9 @@ def trained(folder: Folder, progress: Progress) -> Model:
     examples = folder.examples(progress)
     glosses = tuple(sorted({example.gloss for example in examples}))
     labels = np.array([glosses.index(example.gloss) for example in examples])
-    folds, by_signer = folds_of(labels, [e.signer for e in examples], [str(e.file) for e in examples])
+    # A video and the landmarks that were saved beside it are one clip.
+    clips = [str(example.file.with_suffix("")) for example in examples]
+    folds, by_signer = folds_of(labels, [example.signer for example in examples], clips)
 
     def fitted(signs: list[Sign]) -> tuple[Matcher, Validation]:
         features = np.array([both_ways(sign) for sign in signs])

@@ -206,6 +206,50 @@ def test_the_verb_replaces_a_marked_copy_only_when_told(photo, tmp_path):
     assert [marked(), marked(), marked("--overwrite")] == [True, False, True]
 
 
+def test_a_folder_is_marked_and_read_file_by_file(photo, clip, tmp_path, monkeypatch):
+    def run(*words):
+        done = CliRunner().invoke(app, ["watermark", *words, "--json"], catch_exceptions=False)
+        found = json.loads(done.stdout)
+        return done.exit_code, found["done"], [Path(name).name for name in found["failed"]]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FIELDWISE_WATERMARK_KEY", KEY)
+    Path("in").mkdir()
+    for name in ("a.JPG", "a.tif"):
+        Image.open(photo[0]).save(f"in/{name}")
+    Path("in/a.mov").write_bytes(clip[0].read_bytes())
+    for name in ("0.png", "._a.JPG", "notes.txt"):
+        Path("in", name).write_text("no picture")
+    assert run("embed", "in", "out", "--message", "Ada")[::2] == (1, ["0.png"])
+    # Copies for one person must not pass for those of the next.
+    assert run("embed", "in", "out", "--message", "Bob")[:2] == (1, {})
+    status, done, _ = run("read", "out", "--quick")
+    texts = {Path(name).name: found["text"] for name, found in done.items()}
+    assert (status, texts) == (0, {"a.JPG": "Ada", "a.mov.mp4": "Ada", "a.tif.png": "Ada"})
+    Image.open(photo[0]).save("out/a.png")
+    assert run("read", "out", "--quick")[::2] == (1, ["a.png"])
+    for output in ("in", "out.png", "out/{}.png"):
+        with pytest.raises(fw.InputError, match="name another folder"):
+            run("embed", "in", output, "--message", "Ada", "--overwrite")
+    Image.open(photo[0]).save("in/a.tif.png")
+    with pytest.raises(fw.InputError, match="would have one name"):
+        run("embed", "in", "out", "--message", "Ada", "--overwrite")
+
+
+def test_a_reading_is_saved_and_drawn(tmp_path):
+    found = watermark.Reading(b"$^^$\0\0\0\0", 1e-9, frames=np.array([0, 1, -1, 9]))
+    found.save(tmp_path / "found.json")
+    found.save(tmp_path / "found.json", overwrite="ours")
+    with pytest.raises(fw.OutputExistsError):
+        found.save(tmp_path / "found.json")
+    saved = json.loads((tmp_path / "found.json").read_text())
+    assert (saved["fieldwise reading"], saved["text"], saved["frames"]) == (1, "$^^$", [0, 1, -1, 9])
+    (figure := found.plot()).savefig(tmp_path / "found.png")
+    np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), [0, 1, np.nan, 9])
+    with pytest.raises(fw.InputError, match="no frames"):
+        watermark.Reading().plot()
+
+
 def test_a_damaged_picture_is_refused(photo, tmp_path):
     (tmp_path / "cut.png").write_bytes(photo[1].read_bytes()[:9000])
     with pytest.raises(fw.ReadError, match="cannot be read"):

@@ -1,13 +1,23 @@
 """What a copy tells of itself."""
 
+import json
 import math
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fieldwise.apps.watermark import order
-from fieldwise.core.types import Array
+from fieldwise.core.errors import InputError
+from fieldwise.core.header import Header
+from fieldwise.core.types import Array, PathLike
+from fieldwise.io.writers.outputs import Document, open_outputs
+from fieldwise.io.writers.protocol import Overwrite
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT, VERSION = "fieldwise reading", 1
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,38 @@ class Reading:
     def reordered(self) -> list[int]:
         """The copy's frames at which the original jumps back, by 6 frames or more."""
         return order.reordered(self.frames)
+
+    def plot(self) -> "Figure":
+        """Draw each frame's place in the original, on which a cut is a step up and a jump back is a step down.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        if not len(self.frames):
+            raise InputError("This reading has no frames to draw: read a marked video, without quick.")
+        from matplotlib import pyplot
+
+        figure, axes = pyplot.subplots(layout="constrained")
+        axes.plot(np.where(self.frames == order.UNPLACED, np.nan, self.frames), ".")
+        axes.set(xlabel="Frame of the copy", ylabel="Frame of the original")
+        axes.set_xlim(-1, len(self.frames))
+        axes.set_title(f"{self.text}: {self.geometry}", parse_math=False)
+        return figure
+
+    def save(self, path: PathLike, *, overwrite: Overwrite = False) -> None:
+        """Write it as JSON: the format's version, and then what `to_dict` gives.
+
+        Parameters
+        ----------
+        path : str or path
+            A `.json` file.
+        overwrite : bool or "ours"
+            Replace the file, if it exists. "ours" replaces only a reading.
+        """
+        output = Document("output", Header(), FORMAT, (".json",))
+        with open_outputs([output], {"output": path}, overwrite=overwrite) as (scratch,):
+            scratch.write_text(json.dumps({FORMAT: VERSION, **self.to_dict()}) + "\n", "utf-8")
 
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""

@@ -16,6 +16,7 @@ from fieldwise.models.elastic_net import ElasticNet
 from fieldwise.tasks.lighting.exposure import contrast
 from fieldwise.tasks.tissue import study
 from fieldwise.tasks.tissue.estimates import Estimate, pooled
+from fieldwise.tasks.tissue.result import Measurement, Tissue
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 
@@ -89,9 +90,24 @@ def test_times_are_read_from_names(names, times):
     assert [shot.time for shot in study.shots([f"{name}.tif" for name in names], None, [], Path("out"))] == times
 
 
-def test_given_days_order_the_images():
-    found = study.shots(["a.tif", "b.tif"], "14,3", [], Path("out"))
+@pytest.mark.parametrize("text", [None, "14\n3", "\ufeffday\r\n14.0\r\n\r\n3  # the control\r\n"])
+def test_given_days_order_the_images(tmp_path, text):
+    (tmp_path / "days.csv").write_bytes((text or "").encode())
+    found = study.shots(["a.tif", "b.tif"], tmp_path / "days.csv" if text else "14,3", [], Path("out"))
     assert [(shot.name, shot.time) for shot in found] == [("b", "day 3"), ("a", "day 14")]
+
+
+def test_a_file_of_dates_in_digits_alone_is_not_taken_for_days(tmp_path):
+    (tmp_path / "dates.txt").write_text("20260308\n20260301\n")
+    found = study.shots(["a.tif", "b.tif"], str(tmp_path / "dates.txt"), [], Path("out"))
+    assert [(shot.time, shot.day) for shot in found] == [("2026-03-01", 0), ("2026-03-08", 7)]
+
+
+def test_the_trend_is_drawn_with_its_errors(tmp_path):
+    trend = tuple(Measurement("", "", day, 1, {"$^^$": Estimate(day / 20, 0.01)}, {}) for day in (2, 14))
+    (figure := Tissue(trend, trend, "pixels", ()).plot()).savefig(tmp_path / "trend.png")
+    (bars,) = figure.axes[0].collections
+    np.testing.assert_allclose(bars.get_segments(), [[[2, 9], [2, 11]], [[14, 69], [14, 71]]])
 
 
 def test_names_give_samples_and_the_owners_of_areas():

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fieldwise.core.types import Array
 from fieldwise.tasks.tissue.estimates import Estimate, pooled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 COLUMNS = ("name", "time", "day", "images", "quantity", "value", "error", "unit")
 
@@ -73,6 +76,25 @@ class Tissue:
             f"{each.name}: " + ", ".join(f"{name} {s.value:.1%} ± {s.error:.1%}" for name, s in each.shares.items())
             for each in self.trend
         )
+
+    def plot(self) -> "Figure":
+        """Draw each class's share of the area through time, with bars of one standard error.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from matplotlib import pyplot
+
+        figure, axes = pyplot.subplots(layout="constrained")
+        days, names, lines = [each.day for each in self.trend], list(self.trend[0].shares), []
+        for name in names:
+            values, errors = 100 * np.array([each.shares[name][:2] for each in self.trend]).T
+            lines.append(axes.errorbar(days, values, errors, marker="o", capsize=3))
+        for label in axes.legend(lines, names).get_texts():
+            label.set_parse_math(False)
+        axes.set(xlabel="Day", ylabel="Share of the area, %", ylim=(0, None))
+        return figure
 
     def rows(self, measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
         """A row for each figure, as the tables have them.

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,11 +80,24 @@ def _names(paths: list[str]) -> list[str]:
     return names
 
 
+def _day_numbers(given: Any) -> list[float]:
+    """From a list with commas, or a file with one on each line. There are none if it holds anything else."""
+    if not isinstance(given, str | Path):
+        return []
+    text = str(given)
+    # A file that cannot be read is refused as a list of dates is.
+    with suppress(OSError, ValueError):
+        if Path(text).is_file() and Path(text).stat().st_size <= dates.MAX_BYTES:
+            lines = (line.split("#")[0].strip() for line in Path(text).read_text("utf-8-sig").splitlines())
+            # The first may be a spreadsheet's heading.
+            text = re.sub(r"^[^\d,]*,", "", ",".join(filter(None, lines)))
+    plain = re.fullmatch(r"\d+(\.\d+)?(, ?\d+(\.\d+)?)*", text) and not dates.is_dated(text)
+    return [float(day) for day in text.split(",")] if plain else []
+
+
 def _times(names: list[str], given: Any) -> list[tuple[str, float]]:
     """Each image's time, in words and in days."""
-    if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)?(, ?\d+(\.\d+)?)*", given) and not dates.is_dated(given):
-        given = [float(day) for day in given.split(",")]
-    times = dates.from_names(names) if given is None else dates.as_times(given)
+    times = dates.from_names(names) if given is None else dates.as_times(_day_numbers(given) or given)
     if times is not None:
         if len(times) != len(names):
             raise InputError(f"There are {len(names)} images and {len(times)} times: give one for each, in order.")

@@ -123,7 +123,7 @@ def test_what_cannot_be_read_or_written_is_refused_and_leaves_nothing(model, tmp
     for clip, options, reason in [
         (tmp_path / "cut.mov", {}, "as a video"),
         (tmp_path / "phone.heic", {}, "export it as JPEG"),
-        (tmp_path, {}, "not a local file"),
+        (tmp_path, {}, "is a folder"),
         (tmp_path / "cut.jpg", {"draw": tmp_path / "out.mp4"}, "Only a video"),
         (source, {"draw": source, "overwrite": True}, "is an input"),
         (source, {"draw": tmp_path / "out.gif"}, "picks no format"),

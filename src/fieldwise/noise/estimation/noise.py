@@ -14,6 +14,8 @@ from fieldwise.noise.estimation.swath import Swath
 
 # Bands that vote on the kind, and the blocks that each is read on. More change no verdict.
 VOTING_BANDS, VOTING_BLOCKS = 7, 384
+# The layers of a series repeat one sensor, so fewer will do.
+VOTING_LAYERS = 3
 # A date with fewer pixels in the sample shows its noise less well than its difference from the next does.
 MIN_DATE_PIXELS = 4096
 # Estimates within this of white noise's correlation, or of plain counts' gain, are taken to be exactly that.
@@ -33,7 +35,7 @@ def identify(sample: Array, given: Noise, swath: Swath | None = None, series: Ar
         found = _measured(pooled, Noise(kind=given.kind, units=given.units), None, dates).bands(series)
         found = replace(found, band_correlation=np.eye(len(sample)), components=None)
     else:
-        found = _measured(sample, given, swath)
+        found = _measured(sample, given, swath, voters=VOTING_BANDS if series is None else VOTING_LAYERS)
     if given.correlation is not None or given.band_correlation is not None:
         found = replace(found, components=given.components)
     kept: dict[str, Any] = given.numbers
@@ -42,14 +44,14 @@ def identify(sample: Array, given: Noise, swath: Swath | None = None, series: Ar
     return replace(found, **kept)
 
 
-def _measured(sample: Array, given: Noise, swath: Swath | None, dates: int = 1) -> Noise:
+def _measured(sample: Array, given: Noise, swath: Swath | None, dates: int = 1, voters: int = VOTING_BANDS) -> Noise:
     """With several `dates`, the windows are those of one date after another."""
     bands = Blocks.cut(sample)
-    kind, units, margin, shifted = _hypothesis(bands, given)
+    kind, units, margin, shifted = _hypothesis(bands, given, voters)
     linear = [b.holding(speckle.bounded_intensity(b.pixels, units)) for b in bands] if units else bands
     if units in ("amplitude", "db") and given.floor is None:
         # The floor is sought in intensity, so that it does not depend on the units.
-        shifted = _hypothesis(linear, Noise(units="intensity"))[-1]
+        shifted = _hypothesis(linear, Noise(units="intensity"), voters)[-1]
     shifts = _shifts(linear, kind, given, shifted)
     additive = [_additive(blocks, kind, shift) for blocks, shift in zip(linear, shifts, strict=True)]
     if dates > 1:
@@ -86,7 +88,7 @@ def _measured(sample: Array, given: Noise, swath: Swath | None, dates: int = 1) 
     )
 
 
-def _hypothesis(bands: list[Blocks], given: Noise) -> tuple[Kind, Units | None, float | None, bool]:
+def _hypothesis(bands: list[Blocks], given: Noise, count: int) -> tuple[Kind, Units | None, float | None, bool]:
     """The likeliest kind and units among those that `given` allows, their margin, and whether the curve is shifted."""
     allowed = [n for n, (kind, units) in enumerate(curve.HYPOTHESES) if given.kind in (None, kind)]
     allowed = [n for n in allowed if given.units in (None, curve.HYPOTHESES[n][1])]
@@ -97,7 +99,7 @@ def _hypothesis(bands: list[Blocks], given: Noise) -> tuple[Kind, Units | None, 
     if not measurable or given.kind == "gaussian":
         kind, units = curve.HYPOTHESES[allowed[0]]
         return kind, units, None, False
-    voters = _voters(measurable)
+    voters = _voters(measurable, count)
     votes = [
         curve.evidence(*pair) for pair in zip(voters, between_bands.SharedDetail.of(voters).own_shares(), strict=True)
     ]
@@ -108,10 +110,10 @@ def _hypothesis(bands: list[Blocks], given: Noise) -> tuple[Kind, Units | None, 
     return kind, units, margin, any(vote.shifted for vote in votes)
 
 
-def _voters(bands: list[Blocks]) -> list[Blocks]:
+def _voters(bands: list[Blocks], count: int) -> list[Blocks]:
     """Some of the bands, at golden-ratio steps since even ones could meet the same band on every date."""
-    spread = dict.fromkeys((np.arange(4 * VOTING_BANDS) * 0.618034 % 1 * len(bands)).astype(int).tolist())
-    voters = [bands[n] for n in list(spread)[:VOTING_BANDS]]
+    spread = dict.fromkeys((np.arange(4 * count) * 0.618034 % 1 * len(bands)).astype(int).tolist())
+    voters = [bands[n] for n in list(spread)[:count]]
     if len(usable := np.flatnonzero(np.any([blocks.usable for blocks in voters], axis=0))) <= VOTING_BLOCKS:
         return voters
     # An even stride would keep to the same columns of every window.

@@ -26,6 +26,8 @@ PILOT_LEVELS = 2
 # Bands whose noise is the same have ratios with none, which must not be divided by.
 MIN_VARIANCE = 1e-8
 MAX_RATIO = 1e12
+# So many dates show only coarse change in common, and are filtered together at half the resolution.
+MAX_HALVED_BANDS = 16
 # Where the two estimates differ by more than their variances allow, the joint one has missed something of one band's
 # own. This share of the squared difference, times its ratio to those variances, is added to its variance.
 DISAGREEMENT = 0.05
@@ -65,8 +67,7 @@ class RatioFilter:
         mean = np.nansum(shares * logs, axis=0) / np.maximum(shares.sum(axis=0), 1e-30)
         standard = (logs - mean) / per_band(sigma)[..., None].astype(np.float32)
         if isinstance(design, Networks) and len(logs) > 2:
-            # What dates share is mostly coarse, and each one's finest detail is better found in it alone.
-            unit: UnitFilter = design.fit_halved(standard, shape)
+            unit: UnitFilter = (design.fit_halved if len(logs) <= MAX_HALVED_BANDS else design.fit)(standard, shape)
             alone = tuple(design.fit(standard[n], noise.bands(n)) for n in np.arange(len(logs))[:, None])
         else:
             unit, alone = design.fit(standard, shape), ()

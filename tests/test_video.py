@@ -121,6 +121,14 @@ def test_a_copy_does_not_say_where_it_was_filmed(tmp_path):
         assert b"48.85" not in result.read_bytes()
 
 
+def test_a_tag_that_is_not_utf_8_does_not_stop_a_copy(tmp_path):
+    source = film(tmp_path / "in.mp4", PICTURES[:3], tags={"title": "Lecon"})
+    source.write_bytes(source.read_bytes().replace(b"Lecon", "Leçon".encode("latin-1")))
+    for ending in (".mp4", ".mkv"):
+        with Video(copy(source, tmp_path / f"out{ending}")) as video:
+            assert len(list(video)) == 3
+
+
 def test_a_turned_frame_is_resized_as_it_is_shown(tmp_path):
     source = film(tmp_path / "in.mp4", PICTURES[:1], turn=(90, False))
     with Video(source) as video:

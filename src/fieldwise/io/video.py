@@ -23,6 +23,8 @@ MAX_PIXELS = 8192 * 4352
 # A file's streams may end this many seconds before the length that it declares.
 LENGTH_TOLERANCE = 0.5
 LIMITED_RANGE, BT601 = 1, 6
+# Before version 19, PyAV refuses by default a file whose tags are not UTF-8.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @contextmanager
@@ -32,7 +34,7 @@ def open_container(path: Path) -> Iterator[Any]:
     with (
         path.open("rb") as named,
         open(named.fileno(), "rb", closefd=False) as file,
-        av.open(file, container_options=limits, metadata_errors="replace") as container,
+        av.open(file, container_options=limits, **LENIENT_TAGS) as container,
     ):
         yield container
 

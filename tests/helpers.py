@@ -1,7 +1,10 @@
 """Scenes, files and measures that the tests share."""
 
+import json
+
 import numpy as np
 import rasterio
+import shapely
 from scipy import ndimage
 
 from fieldwise.core.window import Window
@@ -33,6 +36,20 @@ def mat(rng, side, diameter, directions):
         cover = np.clip(diameter / 2 + 0.5 - abs(distance), 0, 1)
         image, bare = image + cover * (level - image), bare * (1 - cover)
     return rng.poisson(ndimage.gaussian_filter(image, 0.8)).astype(float), bare
+
+
+def training_squares(rng, masks):
+    """GeoJSON with small squares well inside each class's mask."""
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"class": name},
+            "geometry": shapely.box(x - 1, y - 1, x + 2, y + 2).__geo_interface__,
+        }
+        for name, mask in masks.items()
+        for y, x in rng.permutation(np.argwhere(ndimage.binary_erosion(mask, iterations=3)))[:40].tolist()
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
 
 
 def db(intensity):

@@ -1,6 +1,5 @@
 """Small simulated inputs, under the names that the manual's examples use."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ import shapely
 import signers
 import tifffile
 import tutorial_inputs
-from helpers import GRID, mat, picture, radar, write
+from helpers import GRID, mat, picture, radar, training_squares, write
 from PIL import Image
 from rasterio.windows import Window, bounds
 from scipy import ndimage
@@ -180,17 +179,9 @@ def micrographs(folder, rng, side=128):
         lit = np.where(grown, rng.poisson(150, image.shape), image) * np.geomspace(1, rng.uniform(0.7, 1.4), side)
         tifffile.imwrite(folder / f"micrographs/week{week}.tif", np.uint16(50 * lit))
         masks = {"fibres": (bare < 0.5) & ~grown, "pores": (bare >= 0.5) & ~grown, "tissue": grown}
-        features = [
-            {
-                "type": "Feature",
-                "properties": {"class": name},
-                "geometry": shapely.box(x - 1, y - 1, x + 2, y + 2).__geo_interface__,
-            }
-            for name, mask in masks.items()
-            for y, x in rng.permutation(np.argwhere(ndimage.binary_erosion(mask, iterations=3)))[:40].tolist()
-        ]
+        squares = training_squares(rng, masks)
         if week == 2:
-            (folder / "areas/week2.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+            (folder / "areas/week2.geojson").write_text(squares)
 
 
 makes("micrographs")(lambda path, rng: micrographs(path.parent, rng))

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import shapely
 import tifffile
-from helpers import mat, read
+from helpers import mat, read, training_squares
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -34,19 +33,6 @@ def micrograph(rng, share, side=192):
     }
 
 
-def draw(rng, path, masks):
-    features = [
-        {
-            "type": "Feature",
-            "properties": {"class": name},
-            "geometry": shapely.box(x - 1, y - 1, x + 2, y + 2).__geo_interface__,
-        }
-        for name, mask in masks.items()
-        for y, x in rng.permutation(np.argwhere(ndimage.binary_erosion(mask, iterations=3)))[:40].tolist()
-    ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-
-
 def test_the_whole_job_follows_growth_and_pools_views(rng, tmp_path):
     truths, out = {}, tmp_path / "out"
     for folder in ("images", "areas"):
@@ -55,7 +41,7 @@ def test_the_whole_job_follows_growth_and_pools_views(rng, tmp_path):
         image, truths[name] = micrograph(rng, share)
         tifffile.imwrite(tmp_path / "images" / f"{name}.tif", image.astype("u2"))
     for name in ("week0", "week2"):  # The first has no tissue, so the files number their classes differently.
-        draw(rng, tmp_path / "areas" / f"{name}.geojson", truths[name])
+        (tmp_path / "areas" / f"{name}.geojson").write_text(training_squares(rng, truths[name]))
     arguments = ["tissue", str(tmp_path / "images"), str(out), "--training", str(tmp_path / "areas")]
     done = CliRunner().invoke(app, [*arguments, "--pixel-size", "0.5", "--json"], catch_exceptions=False)
     found = json.loads(done.stdout)

@@ -25,6 +25,11 @@ def typical(sample: Array) -> Array:
     return per_band([median(values[:: 1 + len(values) // 10_000]) if len(values) else 0 for values in valid])
 
 
+def are_whole(values: Array) -> bool:
+    """Whether every value that is not missing is a whole number."""
+    return not np.any(values > np.floor(values))
+
+
 def solid_zeros(bands: Array) -> Array:
     """Each band's areas of zeros that were filled in, not measured."""
     return stack([masks.solid(band == 0) for band in bands])

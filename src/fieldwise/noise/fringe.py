@@ -7,7 +7,6 @@ from fieldwise.core.types import Array
 
 # Thermal-noise removal leaves single dark pixels on water, but no square of this side.
 SIDE = 5
-HALO = SIDE + 1
 
 
 def without_fringe(intensity: Array, darkest: Array | float) -> Array:

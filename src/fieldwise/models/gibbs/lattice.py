@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fieldwise.core.bands import are_whole
 from fieldwise.core.checks import centred, observed, whole
 from fieldwise.core.errors import InputError
 from fieldwise.core.types import Array
@@ -37,7 +38,7 @@ class Lattice:
         if not any(kind is each for each in KINDS):
             raise InputError(f"Unknown field {kind!r}: choose {', '.join(each.__name__ for each in KINDS)}.")
         offsets, known, deviations = half_neighbourhood(order), np.isfinite(values), centred(values)
-        rounded = bool(np.all(values[known] % 1 == 0))
+        rounded = are_whole(values[known])
         family: Family
         if kind is GaussMarkovField:
             scale = float(np.nanstd(deviations))

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from fieldwise.core.bands import are_whole
 from fieldwise.core.types import Array
 from fieldwise.models.gibbs import potts
 from fieldwise.noise import speckle
@@ -15,7 +16,7 @@ from fieldwise.tasks.change.background import WIDTH, Picked, averaged, picker, u
 from fieldwise.tasks.change.mixture import Mixture
 from fieldwise.tasks.change.registration import MAX_SHIFT, aligned, whole_shift
 from fieldwise.tasks.change.result import BRIGHTER, DARKER, UNCHANGED
-from fieldwise.tasks.change.scales import PRESMOOTHING, Linear, Logarithmic, are_whole
+from fieldwise.tasks.change.scales import PRESMOOTHING, Linear, Logarithmic
 from fieldwise.tasks.change.signals import Difference
 from fieldwise.tasks.change.stretch import Crossing, stretched_scale
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldwise.core.bands import broadcasting
+from fieldwise.core.bands import are_whole, broadcasting
 from fieldwise.core.quantiles import median, quantile
 from fieldwise.core.types import Array, Units
 from fieldwise.noise import speckle
@@ -91,10 +91,6 @@ class Linear:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.stack([self.model.stabilise(date) for date in pair]) - _like(self.offsets, pair)
             return _presmoothed(np.clip(values * _like(self.gains, pair), -1e9, 1e9), pair)
-
-
-def are_whole(values: Array) -> bool:
-    return bool(np.array_equal(values, np.floor(values)))
 
 
 def _like(values: Array, image: Array) -> Array:

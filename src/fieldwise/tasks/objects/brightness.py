@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldwise.core import averages, masks
-from fieldwise.core.bands import typical
+from fieldwise.core.bands import are_whole, typical
 from fieldwise.core.separable import gaussian
 from fieldwise.core.types import Array, Units
 from fieldwise.models.spectrum import axis_correlation
@@ -50,7 +50,7 @@ class Brightness:
     def fit(cls, sample: Array, noise: Noise) -> Self:
         if noise.units and noise.noisy.any():
             spread = _spread_of_mean(np.asarray(noise.looks) ** -0.5, noise)
-            eight_bits = not np.any(sample > np.floor(sample)) and np.nanmax(sample) <= 255 and noise.units != "db"
+            eight_bits = are_whole(sample) and np.nanmax(sample) <= 255 and noise.units != "db"
             fitted = cls(noise, speckle_model(noise, sample).typical, spread, WIDTHS[0], saturated=eight_bits)
             enough = (width for width in WIDTHS if replace(fitted, width=width).unit <= MAX_LOG_SPECKLE)
             return replace(fitted, width=float(next(enough, WIDTHS[-1])))

@@ -49,9 +49,10 @@ class FootprintDenoiser:
         return max(denoiser.halo for runs in self.runs for _, denoiser in runs)
 
     def apply(self, tile: Array, origin: tuple[int, int]) -> tuple[Array, Array]:
-        known = np.isfinite(tile)
-        if known.all() and np.array_equal(self.runs[-1][0][0], np.arange(len(tile))):
-            return self.runs[-1][0][1].apply(tile, origin)
+        known, (layers, denoiser) = np.isfinite(tile), self.runs[-1][0]
+        # A whole tile of one run, in order, needs no copies.
+        if known.all() and np.array_equal(layers, np.arange(len(tile))):
+            return denoiser.apply(tile, origin)
         image, std, waiting = np.full_like(tile, np.nan), np.full_like(tile, np.nan), known.any(axis=0)
         for cover, runs in zip(self.covers, self.runs, strict=True):
             own = waiting & ~known[~cover].any(axis=0)
